@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/escape.h"
+
 static bool is_word_byte(char byte)
 {
 	return isalnum((unsigned char)byte) || byte == '_' || byte == '$' || (byte & 0x80);
@@ -14,35 +16,61 @@ static const char *past_word(const char *at)
 	return at;
 }
 
-/* `at` is the opening quote. A doubled one stands for itself. */
-static const char *past_quoted(const char *at, bool backslashes)
+/*
+ * Where a token ends can depend on settings of the connection that a probe cannot see. The
+ * functions below then return IN_DOUBT, and the rest of the text is left out.
+ */
+static const char IN_DOUBT[] = "";
+
+enum backslash {
+	BACKSLASH_PLAIN,
+	BACKSLASH_ESCAPES,
+	/*
+	 * By standard_conforming_strings, NO_BACKSLASH_ESCAPES or ANSI_QUOTES. In GBK, Big5 and
+	 * Shift JIS it may also be half a character, so even counting backslashes proves nothing.
+	 */
+	BACKSLASH_UNKNOWN,
+};
+
+/* `at` is the opening quote. A doubled one stands for itself. NULL if it is never closed. */
+static const char *past_quoted(const char *at, enum backslash backslash)
 {
 	for (char quote = *at++; *at; at++) {
-		if ((backslashes && *at == '\\' && at[1]) || (*at == quote && at[1] == quote))
+		if (backslash == BACKSLASH_UNKNOWN && *at == '\\' && at[1] == quote)
+			return IN_DOUBT;
+		if ((backslash == BACKSLASH_ESCAPES && *at == '\\' && at[1]) ||
+		    (*at == quote && at[1] == quote))
 			at++;
 		else if (*at == quote)
 			return at + 1;
 	}
-	return at;
+	return NULL;
+}
+
+static const char *past_string(const char *at, enum backslash backslash)
+{
+	return past_quoted(at, backslash) ?: at + strlen(at);
 }
 
 static const char *past_number(const char *at)
 {
-	while (is_word_byte(*at) || *at == '.' ||
+	while ((is_word_byte(*at) && *at != '$') || *at == '.' ||
 	       ((*at == '+' || *at == '-') && (at[-1] == 'e' || at[-1] == 'E')))
 		at++;
 	return at;
 }
 
-/* PostgreSQL's $tag$...$tag$. */
-static const char *past_dollar_quoted(const char *at)
+/* $tag$...$tag$. MySQL has them from 8.1 on; before that, and in MariaDB, $tag$ is a name. */
+static const char *past_dollar_quoted(const char *at, enum sql_dialect dialect)
 {
 	size_t length = 1;
 
 	while (is_word_byte(at[length]) && at[length] != '$')
 		length++;
-	if (at[length++] != '$' || isdigit((unsigned char)at[1]))
+	if (at[length++] != '$')
 		return NULL;
+	if (dialect == SQL_MYSQL || isdigit((unsigned char)at[1]))
+		return IN_DOUBT;
 
 	const char *end = memmem(at + length, strlen(at + length), at, length);
 
@@ -55,34 +83,77 @@ static const char *past_literal(const char *at, enum sql_dialect dialect)
 	bool mysql = dialect == SQL_MYSQL;
 
 	if (*at == '\'' || (mysql && *at == '"'))
-		return past_quoted(at, mysql);
+		return past_string(at, BACKSLASH_UNKNOWN);
 	if (at[1] == '\'' && strchr("eEbBxXnN", *at))
-		return past_quoted(at + 1, mysql || *at == 'e' || *at == 'E');
+		return past_string(at + 1, !mysql && tolower(*at) == 'e' ? BACKSLASH_ESCAPES
+									 : BACKSLASH_UNKNOWN);
 	if (isdigit((unsigned char)at[*at == '.']))
 		return past_number(at);
-	return !mysql && *at == '$' ? past_dollar_quoted(at) : NULL;
+	return *at == '$' ? past_dollar_quoted(at, dialect) : NULL;
+}
+
+/* MySQL runs a comment that begins with ! or M!, and parses one with +: a string may hide its end.
+ */
+static bool may_hide_its_end(const char *inside, const char *end)
+{
+	bool parsed = *inside == '!' || *inside == '+' || (inside[0] == 'M' && inside[1] == '!');
+
+	return parsed &&
+	       (inside + strcspn(inside, "'\"`#") < end || memmem(inside, end - inside, "/*", 2) ||
+		memmem(inside, end - inside, "--", 2));
 }
 
 static const char *past_blank(const char *at, enum sql_dialect dialect)
 {
 	bool mysql = dialect == SQL_MYSQL;
-	size_t depth = 1;
+	const char *end = at + 2;
 
 	if (isspace((unsigned char)*at))
 		return at + 1;
-	if ((at[0] == '-' && at[1] == '-' && (!mysql || isspace((unsigned char)at[2]))) ||
+	if ((at[0] == '-' && at[1] == '-' &&
+	     (!mysql || at[2] == ' ' || iscntrl((unsigned char)at[2]))) ||
 	    (mysql && *at == '#'))
-		return strchrnul(at, '\n');
+		return at + strcspn(at, mysql ? "\n" : "\r\n");
 	if (at[0] != '/' || at[1] != '*')
 		return NULL;
-	for (at += 2; *at && depth; at++) {
-		int change =
-			at[0] == '*' && at[1] == '/' ? -1 : !mysql && at[0] == '/' && at[1] == '*';
+	for (size_t depth = 1; *end && depth; end++) {
+		int change = end[0] == '*' && end[1] == '/'
+				     ? -1
+				     : !mysql && end[0] == '/' && end[1] == '*';
 
 		depth += change;
-		at += change != 0;
+		end += change != 0;
 	}
-	return at;
+	return mysql && may_hide_its_end(at + 2, end) ? IN_DOUBT : end;
+}
+
+static bool is_utf8(const char *at, const char *end)
+{
+	uint32_t character;
+
+	for (size_t size; at < end; at += size)
+		if (!(size = utf8_decode(at, &character)))
+			return false;
+	return true;
+}
+
+/* A name, a keyword or a sign. */
+static const char *past_other(const char *at, enum sql_dialect dialect)
+{
+	bool mysql = dialect == SQL_MYSQL;
+	const char *end = at + 1;
+
+	if (*at == (mysql ? '`' : '"'))
+		end = past_quoted(at, BACKSLASH_PLAIN);
+	else if (is_word_byte(*at))
+		end = past_word(at);
+	/*
+	 * MariaDB's MSSQL mode quotes names with brackets. MySQL's text is in the client's
+	 * character set, where a backquote may be half a character.
+	 */
+	if (!end || (mysql && (*at == '[' || !is_utf8(at, end))))
+		return IN_DOUBT;
+	return end;
 }
 
 struct output {
@@ -138,12 +209,13 @@ static void put_bracket(struct output *out)
 		put(out, "(?)", 3);
 }
 
-char *sql_without_literals(const char *text, enum sql_dialect dialect)
+char *sql_without_literals(const char *text, enum sql_dialect dialect, bool *cut)
 {
 	/* "1,1" grows the most: to "?, ...". */
 	struct output out = { .text = xmalloc(2 * strlen(text) + 1) };
+	const char *end = text;
 
-	for (const char *at = text, *end; *at; at = end) {
+	for (const char *at = text; *at; at = end) {
 		if ((end = past_blank(at, dialect))) {
 			if (out.length && out.text[out.length - 1] != ' ')
 				put(&out, " ", 1);
@@ -152,13 +224,11 @@ char *sql_without_literals(const char *text, enum sql_dialect dialect)
 		} else if (*at == ')') {
 			end = at + 1;
 			put_bracket(&out);
-		} else {
-			end = *at == '"' || *at == '`' ? past_quoted(at, false)
-			      : is_word_byte(*at)      ? past_word(at)
-						       : at + 1;
+		} else if ((end = past_other(at, dialect)) != IN_DOUBT) {
 			put(&out, at, end - at);
 		}
 	}
+	*cut = end == IN_DOUBT;
 	while (out.length && strchr(" ;", out.text[out.length - 1]))
 		out.length--;
 	out.text[out.length] = '\0';
@@ -173,9 +243,10 @@ char *call_describe(const struct call *call, bool with_literals)
 	if (call->name || !call->query)
 		return xstrdup(call->name ?: "[no text]");
 
+	bool in_doubt = false;
 	_cleanup_free_ char *bare =
-		with_literals ? NULL : sql_without_literals(call->query, dialect);
+		with_literals ? NULL : sql_without_literals(call->query, dialect, &in_doubt);
 
 	return xasprintf("%s%s%s", call->only_prepares ? "[prepare] " : "", bare ?: call->query,
-			 call->query_cut ? " [cut]" : "");
+			 call->query_cut || in_doubt ? " [cut]" : "");
 }

@@ -101,6 +101,28 @@ def test_every_query_is_counted_under_its_text_without_literals(server, connect,
     assert not re.search(b"swordfish|hunter2", capture.path.read_bytes())
 
 
+OTHER_QUOTING = {
+    "postgres": {"SET standard_conforming_strings = off": r"SELECT 'a\' swordfish '"},
+    "mysql": {
+        "SET sql_mode = NO_BACKSLASH_ESCAPES": r"SELECT 'c:\', ' swordfish '",
+        "SET sql_mode = ANSI_QUOTES": r"""SELECT 1 AS "a\", '" swordfish '""",
+        "SET sql_mode = MSSQL": "SELECT 1 AS [it's], ' swordfish '",
+    },
+}
+
+
+def test_no_literal_is_kept_under_other_quoting(server, connect, record):
+    client = connect()
+    recording = record("-p", server.pid, "--request", server.engine)
+    for setting, query in OTHER_QUOTING[server.engine].items():
+        assert not client.query(setting) and not client.query(query)
+    settle(client)
+    capture = recording.stop()
+    cut = [label for label in counts(capture.json()) if label.endswith(" [cut]")]
+    assert b"swordfish" not in capture.path.read_bytes()
+    assert len(cut) == len(OTHER_QUOTING[server.engine])
+
+
 def test_literals_are_kept_on_request(server, connect, record):
     client = connect()
     recording = record("-p", server.pid, "--request", server.engine, "--literals")
