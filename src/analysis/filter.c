@@ -191,19 +191,37 @@ static const char *spell_kinds(struct arena *arena, uint32_t kinds)
 	return text ?: "--wait-kind";
 }
 
-static struct error *filter_matches(struct view *view, const char *const *expressions, size_t count,
-				    bool excluding)
+static struct error *filter_matches(struct view *view, const char *text,
+				    const char *const *expressions, size_t count, bool excluding)
 {
 	const char *flag = excluding ? "--exclude" : "--include";
 	_cleanup_(matches_deinit) struct matches matches = {};
-	_cleanup_(arena_deinit) struct arena arena = {};
 
 	for (size_t i = 0; i < count; i++)
 		TRY(add_matches(&matches, view->capture, flag, expressions[i]));
 	if (count)
-		run_filter(view, spell(&arena, flag, expressions, count),
+		run_filter(view, text,
 			   (struct filter){ .matches = &matches, .excluding = excluding });
 	return NULL;
+}
+
+struct error *filter_redact(struct view *view, const struct view_options *options)
+{
+	_cleanup_free_ regex_t *patterns = xcalloc(options->exclude.count, sizeof(*patterns));
+	struct error *error = NULL;
+	size_t count = 0;
+
+	while (count < options->exclude.count &&
+	       !(error = compile(&patterns[count], "--exclude", options->exclude.items[count])))
+		count++;
+	view->shown = view->capture;
+	if (count) {
+		redacted_capture_init(&view->redacted, view->capture, patterns, count);
+		view->shown = &view->redacted.capture;
+	}
+	while (count)
+		regfree(&patterns[--count]);
+	return error;
 }
 
 struct error *filter_apply(struct view *view, const struct view_options *options)
@@ -231,8 +249,12 @@ struct error *filter_apply(struct view *view, const struct view_options *options
 			   arena_printf(&arena, "--min-wait %s",
 					format_duration(options->min_wait_ns).text),
 			   (struct filter){ .min_wait_ns = options->min_wait_ns });
-	TRY(filter_matches(view, options->include.items, options->include.count, false));
+	TRY(filter_matches(
+		view, spell(&arena, "--include", options->include.items, options->include.count),
+		options->include.items, options->include.count, false));
+	/* The expression is often the very name to hide, so these go by their number. */
 	for (size_t i = 0; i < options->exclude.count; i++)
-		TRY(filter_matches(view, &options->exclude.items[i], 1, true));
+		TRY(filter_matches(view, arena_printf(&arena, "--exclude #%zu", i + 1),
+				   &options->exclude.items[i], 1, true));
 	return NULL;
 }

@@ -166,7 +166,7 @@ uint32_t resource_words(struct resource_namer *namer, uint32_t event, const char
 	uint32_t number = intern_bytes(&namer->questions, &question, sizeof(question));
 
 	if (number > namer->answers.count) {
-		_cleanup_free_ char *words = answer(namer->view->capture, &question);
+		_cleanup_free_ char *words = answer(namer->view->shown, &question);
 
 		vec_push(&namer->answers, *words ? intern_text(&namer->view->words, words) : 0);
 	}

@@ -146,6 +146,7 @@ struct error *view_create(const struct capture *capture, const struct view_optio
 	view->show_idle = options->show_idle;
 	TRY(filter_check(options));
 	TRY(set_range(view, options));
+	TRY(filter_redact(view, options));
 	TRY(rules_load(&view->rules, capture, options->presets.items, options->presets.count));
 
 	view->user = user_facts_create(capture, &view->rules);
@@ -158,6 +159,7 @@ struct error *view_create(const struct capture *capture, const struct view_optio
 	idle_judge(view);
 	TRY(filter_apply(view, options));
 	set_idle_aside(view);
+	view->capture = view->shown;
 	*out = take_ptr(&view);
 	return NULL;
 }
@@ -166,6 +168,7 @@ void view_destroy(struct view *view)
 {
 	if (view->timeline)
 		timeline_destroy(view->timeline);
+	redacted_capture_deinit(&view->redacted);
 	map_deinit(&view->survivors);
 	intern_deinit(&view->words);
 	rules_deinit(&view->rules);

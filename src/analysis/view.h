@@ -3,7 +3,7 @@
 
 #include "analysis/kind.h"
 #include "analysis/preset.h"
-#include "capture/capture.h"
+#include "analysis/redact.h"
 
 /* Zero means no filter. The text is borrowed. */
 struct view_options {
@@ -54,10 +54,12 @@ struct filter_effect {
 };
 
 struct view {
-	const struct capture *capture;
-	struct judgement *events;    /* by event id */
-	uint64_t since_ns, until_ns; /* within the window */
-	bool ranged;                 /* they leave some of it out */
+	/* Events are judged by their true names. After that, `capture` is `shown` too. */
+	const struct capture *capture, *shown;
+	struct redacted_capture redacted; /* what is shown under --exclude */
+	struct judgement *events;         /* by event id */
+	uint64_t since_ns, until_ns;      /* within the window */
+	bool ranged;                      /* they leave some of it out */
 	bool show_idle;
 	bool *selected; /* by thread id: a target that --thread keeps */
 	VEC(struct filter_effect) filters;
