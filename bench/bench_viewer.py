@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchlib import BUILD, WALLPROF, Effort, Figure
-from browser import Browser
+from browser import Chromium
 
 THREADS = 200
 FUNCTIONS = 5000
@@ -92,7 +92,7 @@ def make_capture(path: Path, stacks: int, events: int) -> None:
 
 def time_page(page: Path) -> tuple[float, float]:
     """Seconds until it can be used, and for the slowest of a few actions, in a new browser."""
-    with closing(Browser()) as browser:
+    with closing(Chromium()) as browser:
         browser.open(page)
         run = browser.driver.execute_async_script
         usable_ms = run(UNTIL_USABLE)

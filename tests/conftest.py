@@ -56,9 +56,17 @@ def contended(spawn):
 
 @pytest.fixture(scope="module")
 def chromium():
-    from browser import Browser  # here, as Selenium is slow to import and few tests need it
+    from browser import Chromium  # here, as Selenium is slow to import and few tests need it
 
-    with closing(Browser()) as browser:
+    with closing(Chromium()) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def firefox():
+    from browser import Firefox
+
+    with closing(Firefox()) as browser:
         yield browser
 
 
@@ -67,6 +75,14 @@ def page(chromium):
     """page.open(path). The test fails on any console error or network request."""
     yield chromium
     assert chromium.complaints() == []
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def each_page(request):
+    """As `page`, but the test runs once in each browser."""
+    browser = request.getfixturevalue(request.param)
+    yield browser
+    assert browser.complaints() == []
 
 
 @functools.cache

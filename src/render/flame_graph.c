@@ -7,6 +7,7 @@
 #include "base/units.h"
 
 EMBED(flame_svg_css, "src/web/flame_svg.css");
+EMBED(flame_svg_header_js, "src/web/flame_svg_header.js");
 EMBED(flame_svg_js, "src/web/flame_svg.js");
 
 /* In pixels. flame_svg.js reads those that it needs from the root element. */
@@ -266,5 +267,6 @@ void flame_graph_write(const struct flame_graph *graph, FILE *out)
 		"</g>\n<g id=\"header\"><rect class=\"paper\" width=\"100%%\" height=\"%u\"/>\n",
 		canvas.header_height - 1);
 	write_header(&canvas, out);
-	fprintf(out, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_svg_js);
+	fprintf(out, "</g>\n<script><![CDATA[\n%s%s]]></script>\n</svg>\n", flame_svg_header_js,
+		flame_svg_js);
 }

@@ -5,8 +5,9 @@
 
   /**
    * @typedef {object} Frame
-   * @property {Element} group
+   * @property {SVGElement} group
    * @property {string} name
+   * @property {string} tooltip as it was written, with idle time counted
    * @property {number} depth
    * @property {number} start the weight to its left
    * @property {number} weight
@@ -17,6 +18,9 @@
    */
 
   const HINT = "Click to zoom, / to search, Esc to reset; arrows and Enter move and zoom.";
+  const PAGE_HINT = "Click to zoom, / to search, Esc to reset; Tab to a frame, then arrows and Enter.";
+  /** @type {[ns: number, unit: string][]} */
+  const UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "us"]];
   const THINNEST_PIXELS = 0.1;
 
   /**
@@ -26,7 +30,7 @@
   function find(parent, selector) {
     const element = parent.querySelector(selector);
     if (!element) throw new Error(`the flame graph has no ${selector}`);
-    return element;
+    return /** @type {HTMLElement} */ (element);
   }
 
   /**
@@ -35,16 +39,6 @@
    */
   function numberOf(element, name) {
     return Number(element.getAttribute(`data-${name}`));
-  }
-
-  /**
-   * @param {string} tag
-   * @param {Record<string, string>} attributes
-   */
-  function html(tag, attributes) {
-    const element = document.createElementNS("http://www.w3.org/1999/xhtml", tag);
-    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-    return element;
   }
 
   const svg = find(document, "svg.flame");
@@ -61,12 +55,13 @@
     /** @type {Frame[]} */
     const path = [];
     let idleBefore = 0;
-    return Array.from(layer.children, (group) => {
+    return Array.from(layer.querySelectorAll("g"), (group) => {
       const depth = numberOf(group, "depth");
       /** @type {Frame} */
       const frame = {
         group,
         name: group.getAttribute("data-name") ?? "",
+        tooltip: group.children[0].textContent ?? "",
         depth,
         start: numberOf(group, "start"),
         weight: numberOf(group, "weight"),
@@ -89,13 +84,12 @@
   if (frames.length === 0) return;
 
   const byGroup = new Map(frames.map((frame) => [frame.group, frame]));
-  const matched = html("span", { id: "matched", role: "status" });
-  const reset = html("button", { id: "reset", hidden: "" });
-  const idleButton = html("button", { id: "idle" });
-  const search = /** @type {HTMLInputElement} */ (
-    html("input", { id: "search", type: "search", placeholder: "Search (regex)" })
-  );
+  const matched = find(svg, "#matched");
+  const reset = find(svg, "#reset");
+  const idleButton = find(svg, "#idle");
+  const search = /** @type {HTMLInputElement} */ (find(svg, "#search"));
   let zoomed = frames[0];
+  /** Where the keys act, and the graph's one stop for Tab. */
   let current = frames[0];
   /** @type {Set<Frame>} the zoomed frame and all above it */
   let inView = new Set();
@@ -166,26 +160,25 @@
   }
 
   /**
-   * Matches as a regular expression or as it stands, so that "[idle]" and "operator()" work.
+   * As in the HTML report: any part of a name, "a whole name", or a /regular expression/.
    * @param {string} text
-   * @returns {(name: string) => boolean}
+   * @returns {((name: string) => boolean) | null} null for an expression that is not valid
    */
   function matcher(text) {
-    const anyCase = text === text.toLowerCase();
-    /** @param {string} name */
-    const literal = (name) => (anyCase ? name.toLowerCase() : name).includes(text);
-    if (/[[(*+]/.test(text) && frames.some((frame) => literal(frame.name))) return literal;
+    const [inside, lower] = [text.slice(1, -1), text.toLowerCase()];
+    if (/^".+"$/.test(text)) return (name) => name === inside;
+    if (!/^\/.+\/$/.test(text)) return (name) => name.toLowerCase().includes(lower);
     try {
-      const pattern = new RegExp(text, anyCase ? "i" : "");
+      const pattern = new RegExp(inside, "i");
       return (name) => pattern.test(name);
     } catch {
-      return literal;
+      return null;
     }
   }
 
   function highlight() {
-    const searching = search.value !== "";
     const matches = matcher(search.value);
+    const searching = search.value !== "" && matches !== null;
     // A match above another, as in recursion, is time that was already counted.
     const counted = new Set();
     let weight = 0;
@@ -207,115 +200,160 @@
     matched.textContent = searching
       ? `Matched ${bound}${percent(weight / weightOf(frames[0]))}${ofWhat}${ofZoom}`
       : "";
+    if (!matches) matched.textContent = "Not a valid regular expression";
+  }
+
+  /** With the time that the frame is drawn for, and the share that a search for it gives.
+   * @param {Frame} frame */
+  function tooltipOf(frame) {
+    if (!idleHidden) return frame.tooltip;
+    const ns = weightOf(frame);
+    const [size, unit] = UNITS.find(([least]) => ns >= least) ?? [1, "ns"];
+    const time = `${ns >= 100 * size ? Math.round(ns / size) : (ns / size).toPrecision(3)} ${unit}`;
+    const first = `${frame.name} (${time}, ${percent(ns / weightOf(frames[0]))} without idle)`;
+    const rest = frame.tooltip.split("\n").slice(1);
+    return [first, ...rest.filter((line) => line !== "mostly idle")].join("\n");
   }
 
   /** @param {Frame | undefined} frame */
   function describe(frame) {
-    const text = frame?.group.firstElementChild?.textContent?.replaceAll("\n", " \u00b7 ");
-    details.textContent = fitted(text ?? HINT, fullWidth());
+    const text = frame ? tooltipOf(frame) : standalone ? HINT : PAGE_HINT;
+    if (frame) frame.group.children[0].textContent = text;
+    details.textContent = text.replaceAll("\n", " \u00b7 ");
+  }
+
+  /** @param {Frame} frame */
+  function makeCurrent(frame) {
+    current.group.removeAttribute("tabindex");
+    current = frame;
+    frame.group.setAttribute("tabindex", "0");
   }
 
   /** @param {Frame} frame */
   function zoom(frame) {
     zoomed = frame;
-    current.group.classList.remove("current");
-    current = frame;
+    if (frame !== current) makeCurrent(frame);
     draw();
     highlight();
   }
 
+  /** Scrolls no further than it takes, and clear of the header. @param {Element} element */
+  function bringIntoSight(element) {
+    const { top, bottom } = element.getBoundingClientRect();
+    const ceiling = element === header ? 0 : header.getBoundingClientRect().height;
+    if (top < ceiling - 1) window.scrollBy(0, top - ceiling);
+    else if (bottom > window.innerHeight) window.scrollBy(0, bottom - window.innerHeight + margin);
+  }
+
+  /** @param {Frame} frame */
+  const isDrawn = (frame) => !frame.group.classList.contains("hidden");
+
   /** @param {Frame | undefined} frame */
-  function moveTo(frame) {
-    if (!frame) return;
-    if (!inView.has(frame)) zoom(frame);
-    current.group.classList.remove("current");
-    current = frame;
-    frame.group.classList.add("current");
-    frame.group.scrollIntoView({ block: "center" });
+  function moveTo(frame = current) {
+    if (!isDrawn(frame)) zoom(frame);
+    if (frame !== current) makeCurrent(frame);
+    frame.group.focus({ preventScroll: true });
+    bringIntoSight(frame.group);
     describe(frame);
   }
 
+  /** @param {Frame} frame */
+  function zoomAndMoveTo(frame) {
+    zoom(frame);
+    moveTo(frame);
+  }
+
   /** @param {number} step */
-  function sibling(step) {
-    const siblings = current.parent?.children.filter(weightOf) ?? [];
-    return siblings[siblings.indexOf(current) + step];
+  function neighbour(step) {
+    const row = frames.filter((frame) => frame.depth === current.depth && isDrawn(frame));
+    return row[row.indexOf(current) + step];
+  }
+
+  function heaviestMatch() {
+    const matches = frames.filter((frame) => frame.group.classList.contains("match"));
+    return matches.filter(weightOf).sort((a, b) => weightOf(b) - weightOf(a))[0];
   }
 
   function heaviestChild() {
-    return current.children.filter(weightOf).sort((a, b) => weightOf(b) - weightOf(a))[0];
+    return current.children.filter(isDrawn).sort((a, b) => weightOf(b) - weightOf(a))[0];
   }
 
   function toggleIdle() {
+    if (!canHideIdle) return;
     idleHidden = !idleHidden;
     zoom(weightOf(zoomed) > 0 ? zoomed : frames[0]);
+    describe(undefined);
   }
 
   function resetAll() {
+    const hadFocus = svg.contains(document.activeElement);
     search.value = "";
-    search.blur();
     zoom(frames[0]);
+    if (hadFocus) current.group.focus({ preventScroll: true });
   }
 
-  /** @type {Record<string, () => void>} */
-  const keys = {
-    "/": () => search.focus(),
-    Enter: () => zoom(current),
-    ArrowLeft: () => moveTo(sibling(-1)),
-    ArrowRight: () => moveTo(sibling(1)),
+  function startSearch() {
+    bringIntoSight(header);
+    search.focus({ preventScroll: true });
+    search.select();
+  }
+
+  /** @typedef {Record<string, () => void>} Keys */
+  /** @type {Keys} */
+  const searchKeys = { Escape: resetAll, Enter: () => moveTo(heaviestMatch()) };
+  /** @type {Keys} */
+  const pageKeys = { Escape: resetAll, "/": startSearch, d: toggleIdle };
+  /** @type {Keys} */
+  const frameKeys = {
+    ...pageKeys,
+    Enter: () => zoomAndMoveTo(current),
+    " ": () => zoomAndMoveTo(current),
+    Backspace: () => zoomAndMoveTo(zoomed.parent ?? zoomed),
+    ArrowLeft: () => moveTo(neighbour(-1)),
+    ArrowRight: () => moveTo(neighbour(1)),
     ArrowUp: () => moveTo(inverted ? current.parent : heaviestChild()),
     ArrowDown: () => moveTo(inverted ? heaviestChild() : current.parent),
   };
 
-  /** @param {Event} event */
+  /** Inside a page, the arrows and Space scroll it until a frame has the focus.
+   * @param {Event} event */
+  function keysFor(event) {
+    if (event.target === search) return searchKeys;
+    if (event.target instanceof HTMLButtonElement) return pageKeys;
+    return standalone || frameAt(event) ? frameKeys : pageKeys;
+  }
+
+  /** @param {KeyboardEvent} event */
   function onKey(event) {
-    const { key, ctrlKey, metaKey, altKey, target } = /** @type {KeyboardEvent} */ (event);
-    const chord = ctrlKey || metaKey || altKey;
-    const taken = target === search || (key === "Enter" && target instanceof HTMLButtonElement);
-    if (key === "Escape") resetAll();
-    else if (key === "f" && (ctrlKey || metaKey)) search.focus();
-    else if (Object.hasOwn(keys, key) && !chord && !taken) keys[key]();
+    const { key, ctrlKey, metaKey, altKey } = event;
+    const keys = keysFor(event);
+    if (key === "f" && (ctrlKey || metaKey) && standalone) startSearch();
+    else if (Object.hasOwn(keys, key) && !(ctrlKey || metaKey || altKey)) keys[key]();
     else return;
     event.preventDefault();
   }
 
   /** @param {Event} event */
-  function frameAt(event) {
-    const group = /** @type {Element} */ (event.target).closest(".frame");
+  function frameAt({ target }) {
+    const group = target instanceof Element ? target.closest("g") : null;
     return group ? byGroup.get(group) : undefined;
   }
 
-  function addControls() {
-    const holder = document.createElementNS(svg.namespaceURI, "foreignObject");
-    const controls = html("div", { class: "controls" });
-    holder.setAttribute("width", "100%");
-    holder.setAttribute("height", "36");
-    search.setAttribute("aria-label", "Search frames");
-    reset.textContent = "Reset zoom";
-    controls.append(matched, reset, ...(canHideIdle ? [idleButton] : []), search);
-    holder.append(controls);
-    header.append(holder);
-  }
-
-  // The controls stay in sight above a graph that is taller than the window.
-  function pinHeader() {
-    const hidden = Math.max(0, -svg.getBoundingClientRect().top);
-    header.setAttribute("transform", `translate(0 ${hidden})`);
-  }
-
-  if (numberOf(svg, "fluid")) svg.setAttribute("width", "100%");
-  addControls();
+  idleButton.hidden = !canHideIdle;
+  makeCurrent(current);
   draw();
   describe(undefined);
-  layer.addEventListener("click", (event) => zoom(frameAt(event) ?? zoomed));
+  layer.addEventListener("click", (event) => zoomAndMoveTo(frameAt(event) ?? zoomed));
   layer.addEventListener("mouseover", (event) => describe(frameAt(event)));
   layer.addEventListener("mouseleave", () => describe(undefined));
-  reset.addEventListener("click", () => zoom(frames[0]));
+  reset.addEventListener("click", () => {
+    zoom(frames[0]);
+    current.group.focus({ preventScroll: true }); // the button is gone
+  });
   idleButton.addEventListener("click", toggleIdle);
   search.addEventListener("input", highlight);
+  window.addEventListener("focusin", (event) => frameAt(event) && describe(current));
   window.addEventListener("resize", draw);
-  window.addEventListener("scroll", pinHeader);
-  // Inside a page, the keys are the page's until the graph has the focus.
-  (standalone ? window : svg).addEventListener("keydown", onKey);
-  if (!standalone) svg.setAttribute("tabindex", "0");
+  window.addEventListener("keydown", onKey);
   if (standalone && !inverted) window.scrollTo(0, svg.getBoundingClientRect().height);
 })();

@@ -1,4 +1,4 @@
-"""Zoom, search and keys of the SVG flame graph and of the diff's page, in Chromium."""
+"""Zoom, search and keys of the SVG flame graph and of the diff's page."""
 
 import pytest
 from harness import SECOND, wallprof
@@ -67,9 +67,11 @@ def test_a_click_zooms_and_the_button_resets(graph):
     "pattern, frames, share",
     [
         ("parse", 2, "30.0%"),  # recursion counts once
-        ("^(read|write)$", 3, "89.5%"),
+        ("/^(read|write)$/", 3, "89.5%"),
         ("[idle]", 1, "10.0%"),  # a name as it stands is not taken for a class of characters
-        ("Read", 0, "0.0%"),
+        ("Read", 2, "50.0%"),
+        ('"rea"', 0, "0.0%"),
+        ("re.d", 0, "0.0%"),
         ("(", 0, "0.0%"),
     ],
 )

@@ -83,6 +83,10 @@ def java_classes() -> Path:
     return folder
 
 
+def geckodriver() -> Path:
+    return from_conda_forge("geckodriver", "0.37", "bin/geckodriver")
+
+
 def dotnet() -> Path:
     return from_conda_forge("dotnet-sdk", DOTNET, "lib/dotnet/dotnet")
 
@@ -143,6 +147,7 @@ def prepare() -> None:
         python(version)
     java(NEWEST_JAVA)
     dotnet()
+    geckodriver()
     for version, cgo in ((DEBIAN_GO, "cgo"), (NEWEST_GO, "cgo-stripped")):
         go_build(ROOT / "examples/catalog", version)
         go_build(WORKLOADS / "go/waits.go", version, "pie")
