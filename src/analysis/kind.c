@@ -30,7 +30,7 @@ enum wait_kind kind_from_name(const char *name)
 {
 	enum wait_kind kind = 0;
 
-	while (kind < KIND_COUNT && strcmp(names[kind], name) != 0)
+	while (kind < KIND_COUNT && strcasecmp(names[kind], name) != 0)
 		kind++;
 	return kind;
 }

@@ -6,28 +6,31 @@
 #include <math.h>
 #include <string.h>
 
+#define BLANKS " \t\r\n"
+
 struct unit {
-	const char *name;
 	uint64_t factor;
+	const char *names[6]; /* the first is the one printed */
 };
 
-/* Ascending, and the first of equal units is the one printed. */
+/* Ascending. */
 static const struct unit durations[] = {
-	{ "ns", 1 },
-	{ "us", NS_PER_US },
-	{ "µs", NS_PER_US },
-	{ "ms", NS_PER_MS },
-	{ "s", NS_PER_S },
-	{ "m", 60 * NS_PER_S },
-	{ "min", 60 * NS_PER_S },
-	{ "h", 3600 * NS_PER_S },
-	{ NULL, 0 },
+	{ 1, { "ns", "nsec" } },
+	{ NS_PER_US, { "us", "usec", "\u00b5s", "\u03bcs" } },
+	{ NS_PER_MS, { "ms", "msec", "millisecond", "milliseconds" } },
+	{ NS_PER_S, { "s", "sec", "secs", "second", "seconds" } },
+	{ 60 * NS_PER_S, { "m", "min", "mins", "minute", "minutes" } },
+	{ 3600 * NS_PER_S, { "h", "hr", "hrs", "hour", "hours" } },
+	{ 86400 * NS_PER_S, { "d", "day", "days" } },
+	{},
 };
 
 static const struct unit sizes[] = {
-	{ "B", 1 },        { "KiB", KIB },     { "K", KIB },  { "KB", KIB },
-	{ "MiB", MIB },    { "M", MIB },       { "MB", MIB }, { "GiB", MIB *KIB },
-	{ "G", MIB *KIB }, { "GB", MIB *KIB }, { NULL, 0 },
+	{ 1, { "B" } },
+	{ KIB, { "KiB", "K", "KB", "Ki" } },
+	{ MIB, { "MiB", "M", "MB", "Mi" } },
+	{ GIB, { "GiB", "G", "GB", "Gi" } },
+	{},
 };
 
 uint64_t clock_ns(clockid_t clock)
@@ -38,24 +41,50 @@ uint64_t clock_ns(clockid_t clock)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
+static const char *skip_blanks(const char *text)
+{
+	return text + strspn(text, BLANKS);
+}
+
+/* 0 if there is no such unit. */
+static uint64_t find_factor(const struct unit *units, const char *word, size_t length)
+{
+	for (const struct unit *unit = units; unit->factor; unit++)
+		for (const char *const *name = unit->names; *name; name++)
+			if (strlen(*name) == length && strncasecmp(word, *name, length) == 0)
+				return unit->factor;
+	return 0;
+}
+
+/* One number that counts `bare`, or a sum of numbers in ever smaller units. */
 static bool parse_scaled(const char *text, const struct unit *units, uint64_t bare, uint64_t *out)
 {
-	size_t digits = strspn(text, "0123456789.");
-	char *end;
-	double number = strtod(text, &end);
+	uint64_t larger = UINT64_MAX;
+	double sum = 0;
 
-	if (!digits || end != text + digits)
+	text = skip_blanks(text);
+	do {
+		size_t digits = strspn(text, "0123456789.");
+		char *end;
+		double number = strtod(text, &end);
+
+		if (!digits || end != text + digits)
+			return false;
+
+		const char *word = skip_blanks(end);
+		size_t length = strcspn(word, BLANKS "0123456789.");
+		bool is_bare = !*word && larger == UINT64_MAX;
+		uint64_t factor = is_bare ? bare : find_factor(units, word, length);
+
+		if (factor >= larger || (!factor && !(is_bare && number == 0)))
+			return false;
+		sum += number * (double)factor;
+		larger = factor;
+		text = skip_blanks(word + length);
+	} while (*text);
+	if (sum >= 0x1p62)
 		return false;
-	end += strspn(end, " ");
-
-	uint64_t factor = *end ? 0 : bare;
-
-	for (const struct unit *unit = units; unit->name; unit++)
-		if (strcasecmp(end, unit->name) == 0)
-			factor = unit->factor;
-	if ((!factor && (*end || number != 0)) || number * (double)factor >= 0x1p62)
-		return false;
-	*out = llround(number * (double)factor);
+	*out = llround(sum);
 	return true;
 }
 
@@ -65,7 +94,7 @@ struct error *parse_duration(const char *what, const char *text, uint64_t bare_u
 	if (parse_scaled(text, durations, bare_unit_ns, out_ns))
 		return NULL;
 	return error_hint(error_usage("%s: '%s' is not a duration", what, text),
-			  "give a number with a unit, such as 250us, 10ms or 2.5s");
+			  "give a number with a unit, such as 250us, 2.5s or 1m30s");
 }
 
 struct error *parse_size(const char *what, const char *text, uint64_t *out_bytes)
@@ -83,7 +112,8 @@ struct error *parse_number(const char *what, const char *text, uint64_t min, uin
 
 	errno = 0;
 	*out = strtoull(text, &end, 10);
-	if (isdigit((uint8_t)*text) && !*end && !errno && *out >= min && *out <= max)
+	if (isdigit((uint8_t)*skip_blanks(text)) && !*skip_blanks(end) && !errno && *out >= min &&
+	    *out <= max)
 		return NULL;
 	return error_usage("%s: '%s' is not a whole number from %" PRIu64 " to %" PRIu64, what,
 			   text, min, max);
@@ -94,14 +124,14 @@ static struct short_text format_scaled(uint64_t value, const struct unit *units,
 	const struct unit *best = units;
 	struct short_text result;
 
-	for (const struct unit *unit = units; unit->name && unit->factor <= largest; unit++)
+	for (const struct unit *unit = units; unit->factor && unit->factor <= largest; unit++)
 		if (unit->factor > best->factor && (double)value >= 0.9995 * (double)unit->factor)
 			best = unit;
 
 	double scaled = (double)value / (double)best->factor;
 	int decimals = best->factor > 1 && scaled < (best->factor == NS_PER_S ? 99.95 : 9.95);
 
-	snprintf(result.text, sizeof(result.text), "%.*f %s", decimals, scaled, best->name);
+	snprintf(result.text, sizeof(result.text), "%.*f %s", decimals, scaled, best->names[0]);
 	return result;
 }
 

@@ -11,13 +11,17 @@
 #define NS_PER_S 1000000000ULL
 #define KIB 1024ULL
 #define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+/* For strtok_r(): what parts the items of a list, typed or from `pgrep`, `pidof` or `ps`. */
+#define LIST_SEPARATORS ", \t\r\n"
 
 /* CLOCK_MONOTONIC is the clock of the BPF programs and of perf events. */
 uint64_t clock_ns(clockid_t clock);
 
-/* The parsers give usage errors that name `what`, such as "-d". */
+/* The parsers give usage errors that name `what`, such as "-d", and ignore blanks around. */
 
-/* "250us", "1.5s", "2m"; a bare number counts `bare_unit_ns`, or is refused if that is 0. */
+/* "250us", "1.5s", "1m30s"; a bare number counts `bare_unit_ns`, or is refused if that is 0. */
 struct error *parse_duration(const char *what, const char *text, uint64_t bare_unit_ns,
 			     uint64_t *out_ns);
 /* "4096", "64K", "8MiB": powers of 1024. */

@@ -70,7 +70,7 @@ static void print_help(void)
 static struct error *parse_palette(const char *name, enum flame_palette *out)
 {
 	for (*out = 0; *out < PALETTE_COUNT; ++*out)
-		if (strcmp(palette_name(*out), name) == 0)
+		if (strcasecmp(palette_name(*out), name) == 0)
 			return NULL;
 	return error_hint(error_usage("--color: unknown palette '%s'", name),
 			  "choose from " PALETTE_NAMES);

@@ -54,8 +54,8 @@ static struct error *parse_option(void *context, int option, const char *value)
 		return parse_number("--top", value, 1, 1000000, &options->top);
 	if (option == OPTION_HOLD)
 		options->hold = true;
-	else if (strcmp(value, "json") == 0 || strcmp(value, "text") == 0)
-		options->json = *value == 'j';
+	else if (strcasecmp(value, "json") == 0 || strcasecmp(value, "text") == 0)
+		options->json = strcasecmp(value, "json") == 0;
 	else
 		return error_hint(error_usage("--format: unknown format '%s'", value),
 				  "give text or json");

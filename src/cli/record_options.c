@@ -91,10 +91,11 @@ static struct error *parse_bytes(const char *flag, const char *text, uint64_t mi
 
 static struct error *parse_hook(const char *name, const char **out)
 {
-	*out = name;
-	for (enum resume_hook hook = 0; hook < RESUME_HOOK_COUNT; hook++)
-		if (strcmp(name, resume_hook_name(hook)) == 0)
+	for (enum resume_hook hook = 0; hook < RESUME_HOOK_COUNT; hook++) {
+		*out = resume_hook_name(hook);
+		if (strcasecmp(name, *out) == 0)
 			return NULL;
+	}
 	return error_hint(error_usage("--resume-hook: unknown hook '%s'", name),
 			  "give sched_exit, kprobe or sys_exit");
 }

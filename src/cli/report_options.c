@@ -57,7 +57,7 @@ static struct error *parse_format(const char *name, const struct format **out)
 	_cleanup_free_ char *known = NULL;
 
 	registry_for_each(format, formats) {
-		if (strcmp((*format)->name, name) == 0) {
+		if (strcasecmp((*format)->name, name) == 0) {
 			*out = *format;
 			return NULL;
 		}
@@ -75,7 +75,7 @@ static struct error *parse_profile_kind(const char *name, enum profile_kind *out
 							       "goroutine" };
 
 	for (*out = 0; *out < PROFILE_KIND_COUNT; ++*out)
-		if (strcmp(names[*out], name) == 0)
+		if (strcasecmp(names[*out], name) == 0)
 			return NULL;
 	return error_hint(error_usage("--kind: unknown kind '%s'", name), "%s",
 			  kind_from_name(name) < KIND_COUNT
@@ -88,7 +88,9 @@ static struct error *parse_wait_kinds(const char *list, uint32_t *kinds)
 	_cleanup_free_ char *copy = xstrdup(list);
 	char *rest = copy;
 
-	for (const char *name; (name = strsep(&rest, ","));) {
+	if (!list[strspn(list, LIST_SEPARATORS)])
+		return error_usage("--wait-kind: the list of kinds is empty");
+	for (const char *name; (name = strtok_r(NULL, LIST_SEPARATORS, &rest));) {
 		enum wait_kind kind = kind_from_name(name);
 
 		if (kind == KIND_COUNT)

@@ -47,7 +47,7 @@ struct filetop {
 static struct error *parse_order(void *into, const char *flag, const char *text)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(sort_orders); i++)
-		if (strcmp(sort_orders[i].name, text) == 0) {
+		if (strcasecmp(sort_orders[i].name, text) == 0) {
 			*(struct file_counters *)into = sort_orders[i].weights;
 			return NULL;
 		}

@@ -33,7 +33,9 @@ static struct error *parse_signals(void *into, const char *flag, const char *tex
 	uint64_t signal;
 
 	settings->some_signals = true;
-	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+	if (!text[strspn(text, LIST_SEPARATORS)])
+		return error_usage("%s: the list of signals is empty", flag);
+	for (char *rest = copy, *word; (word = strtok_r(NULL, LIST_SEPARATORS, &rest));) {
 		TRY(parse_signal(flag, word, &signal));
 		settings->wanted[signal] = true;
 	}

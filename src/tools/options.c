@@ -79,11 +79,9 @@ static struct error *see_help(const struct parser *parser, struct error *error)
 static struct error *store_time(const struct tool_option *option, const char *flag,
 				const char *text)
 {
-	if (!text[strspn(text, "0.")] && strchr(text, '0')) {
-		*option->ns = 0;
-		return option->may_be_zero ? NULL : error_usage("%s must be more than 0", flag);
-	}
-	return parse_duration(flag, text, option->unit_ns, option->ns);
+	TRY(parse_duration(flag, text, option->unit_ns, option->ns));
+	return *option->ns || option->may_be_zero ? NULL
+						  : error_usage("%s must be more than 0", flag);
 }
 
 static struct error *store(struct parser *parser, const struct tool_option *option,

@@ -44,7 +44,7 @@ static struct error *parse_call(void *into, const char *flag, const char *text)
 
 	settings->one_call = true;
 	for (settings->only_call = 0; settings->only_call < SYSCALL_LIMIT; settings->only_call++)
-		if (strcmp(call_name(settings->only_call).text, text) == 0)
+		if (strcasecmp(call_name(settings->only_call).text, text) == 0)
 			return NULL;
 	return error_hint(error_usage("%s: no such system call: %s", flag, text),
 			  "`wallprof syscount -l` lists them");

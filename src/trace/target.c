@@ -11,12 +11,11 @@ static struct error *add_ids(struct target *target, const char *flag, const char
 {
 	_cleanup_free_ char *copy = xstrdup(list);
 
-	for (char *rest = copy, *word; (word = strsep(&rest, ", "));) {
+	if (!list[strspn(list, LIST_SEPARATORS)])
+		return error_hint(error_usage("%s: the list of ids is empty", flag),
+				  "if a command such as `pgrep` gave it, that found no process");
+	for (char *rest = copy, *word; (word = strtok_r(NULL, LIST_SEPARATORS, &rest));) {
 		uint64_t id;
-
-		if (!*word && target->ids.count)
-			continue;
-
 		struct error *error = parse_number(flag, word, 1, INT32_MAX, &id);
 
 		if (error)

@@ -21,9 +21,20 @@ static void test_durations_take_a_unit_or_the_default_one(void **state)
 		const char *text;
 		uint64_t ns;
 	} cases[] = {
-		{ "7ns", 7 },           { "250us", 250000 },     { "250µs", 250000 },
-		{ "10 ms", 10000000 },  { "1.5s", 1500000000 },  { ".25", 250000000 },
-		{ "2m", 120000000000 }, { "1h", 3600000000000 }, { "0", 0 },
+		{ "7ns", 7 },
+		{ "250us", 250000 },
+		{ "250µs", 250000 },
+		{ "10 ms", 10000000 },
+		{ "1.5s", 1500000000 },
+		{ ".25", 250000000 },
+		{ "2m", 120000000000 },
+		{ "1h", 3600000000000 },
+		{ "0", 0 },
+		{ "1m30s", 90000000000 },
+		{ "1H 1Min 0.5s", 3660500000000 },
+		{ " 5 seconds\r\n", 5000000000 },
+		{ "1d", 86400000000000 },
+		{ "2\u03bcs", 2000 },
 	};
 	uint64_t ns;
 
@@ -37,8 +48,8 @@ static void test_durations_take_a_unit_or_the_default_one(void **state)
 static void test_what_is_no_duration_is_a_usage_error(void **state)
 {
 	static const char *const cases[] = {
-		"",    "abc",  "-1",  "+1",  " 1",   "1.2.3",        ".",
-		"1e3", "0x10", "inf", "nan", "5sec", "99999999999h",
+		"",      "abc", "-1",  "+1",   "1 2", "1m30", "30s1m",     "1s1s",         "1,5s",
+		"1.2.3", ".",   "1e3", "0x10", "inf", "nan",  "5 parsecs", "99999999999h",
 	};
 	uint64_t ns;
 
@@ -73,11 +84,11 @@ static void test_sizes_count_in_powers_of_1024(void **state)
 
 static void test_numbers_are_whole_and_within_bounds(void **state)
 {
-	static const char *const refused[] = { "", "0", "11", "-1", "1.0", "1x", " 1" };
+	static const char *const refused[] = { "", "0", "11", "-1", "1.0", "1x", "1 2", " -1" };
 	uint64_t number;
 
 	(void)state;
-	assert_null(parse_number("-p", "10", 1, 10, &number));
+	assert_null(parse_number("-p", " 10\n", 1, 10, &number));
 	assert_int_equal(number, 10);
 	for (size_t i = 0; i < ARRAY_SIZE(refused); i++)
 		assert_usage_error(parse_number("-p", refused[i], 1, 10, &number), "-p");

@@ -10,8 +10,8 @@
 
 static struct error *parse_format(void *json, const char *flag, const char *text)
 {
-	*(bool *)json = strcmp(text, "json") == 0;
-	if (*(bool *)json || strcmp(text, "text") == 0)
+	*(bool *)json = strcasecmp(text, "json") == 0;
+	if (*(bool *)json || strcasecmp(text, "text") == 0)
 		return NULL;
 	return error_hint(error_usage("%s: unknown format '%s'", flag, text), "give text or json");
 }
