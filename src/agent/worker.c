@@ -128,8 +128,7 @@ void worker_set_width(struct worker *worker, size_t width)
 
 bool worker_pause(struct worker *worker, uint64_t ns)
 {
-	uint64_t end_ns = clock_ns(CLOCK_MONOTONIC) + ns;
-	const struct timespec end = { (time_t)(end_ns / NS_PER_S), (long)(end_ns % NS_PER_S) };
+	const struct timespec end = clock_deadline(ns);
 	HOLD(&worker->mutex);
 
 	while (!worker->closing &&

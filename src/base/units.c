@@ -33,14 +33,6 @@ static const struct unit sizes[] = {
 	{},
 };
 
-uint64_t clock_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 static const char *skip_blanks(const char *text)
 {
 	return text + strspn(text, BLANKS);

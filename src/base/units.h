@@ -16,8 +16,13 @@
 /* For strtok_r(): what parts the items of a list, typed or from `pgrep`, `pidof` or `ps`. */
 #define LIST_SEPARATORS ", \t\r\n"
 
-/* CLOCK_MONOTONIC is the clock of the BPF programs and of perf events. */
+/*
+ * CLOCK_MONOTONIC is given as BPF programs and perf events see it: without the offset of our time
+ * namespace. So it is no deadline for a system call; clock_deadline() is.
+ */
 uint64_t clock_ns(clockid_t clock);
+/* The instant `ns` from now, for a call that waits on CLOCK_MONOTONIC. */
+struct timespec clock_deadline(uint64_t ns);
 
 /* The parsers give usage errors that name `what`, such as "-d", and ignore blanks around. */
 

@@ -47,7 +47,8 @@ bool census_parse_stat(char *text, struct census_task *task)
 	task->system_ns = ticks_to_ns(fields[FIELD_SYSTEM]);
 	task->children_ns =
 		ticks_to_ns(fields[FIELD_CHILDREN_USER] + fields[FIELD_CHILDREN_SYSTEM]);
-	task->start_ticks = fields[FIELD_START];
+	/* A time namespace can put a start before 0, which /proc shows wrapped around. */
+	task->start_ticks = (int64_t)ticks_to_ns(fields[FIELD_START]) < 0 ? 0 : fields[FIELD_START];
 	task->cpu = fields[FIELD_CPU];
 	return true;
 }
