@@ -16,7 +16,8 @@ LIBS := -lbpf -ldw -lelf -lsqlite3 -ljansson -liberty -llzma -lz -lm -pthread
 
 BPF_ARCH = $(if $(filter aarch64,$(ARCH)),arm64,x86)
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
-	-D__TARGET_ARCH_$(BPF_ARCH) -Isrc -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu
+	-D__TARGET_ARCH_$(BPF_ARCH) -Isrc -I$(BUILD)/gen \
+	-idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu
 
 BPF_SOURCES := $(shell find src -name '*.bpf.c' | sort)
 SOURCES := $(filter-out $(BPF_SOURCES),$(shell find src -name '*.c' | sort))

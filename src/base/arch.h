@@ -16,6 +16,10 @@
 	{                           \
 		14, 13, 12, 7, 9, 8 \
 	}
+#define ARCH_COMPAT_SYSCALL_ARG_REGS \
+	{                            \
+		5, 11, 12, 13, 14, 4 \
+	}
 /* For each DWARF register number, its index in the array. */
 #define ARCH_DWARF_REGS                                                  \
 	{                                                                \
@@ -39,6 +43,7 @@
 	{                         \
 		34, 1, 2, 3, 4, 5 \
 	}
+#define ARCH_COMPAT_SYSCALL_ARG_REGS ARCH_SYSCALL_ARG_REGS
 #define ARCH_DWARF_REGS                                                                           \
 	{                                                                                         \
 		0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, \

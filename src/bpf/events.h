@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arch.h"
+#include "bpf/call_numbers.h"
 #include "bpf/ledger.h"
 #include "bpf/runtime_layout.h"
 #include "bpf/target_filter.h"
@@ -9,7 +10,6 @@
 #define MAX_KERNEL_DEPTH 127
 #define MAX_SPANS 4
 #define MAX_PATH_SIZE 512
-#define MAX_SYSCALLS 512
 #define MAX_FOLLOWED 256
 
 /* How the recorder gets to run in a thread that has just stopped waiting, best first. */
@@ -41,6 +41,7 @@ struct recorder_settings {
 	__u32 max_rate; /* waits a second */
 	bool no_waits, no_wakers;
 	bool can_read_tasks; /* the iterator may sleep, and read another task's memory */
+	bool can_find_percpu;
 	__u8 descriptor_places[MAX_SYSCALLS];
 };
 

@@ -252,8 +252,7 @@ static __always_inline void add_awaited_file(struct stack_record *record, __u32 
 	const struct file *file = NULL;
 
 	barrier_var(number);
-	if (!(record->flags & STACK_HAS_REGS) || number >= MAX_SYSCALLS ||
-	    ARCH_IS_32_BIT(record->regs))
+	if (!(record->flags & STACK_HAS_REGS) || number >= MAX_SYSCALLS)
 		return;
 	/* Any fatal signal, and another thread's exit() or exec, arrives as this one. */
 	if (is_current && (BPF_CORE_READ(task, pending.signal.sig[0]) & SIGKILL_BIT))

@@ -83,10 +83,16 @@ struct cfs_bandwidth {
 struct task_group {
 	struct cgroup_subsys_state css;
 	struct task_group *parent;
+	void *cfs_rq; /* an array of pointers by CPU; in the newest kernels a per-CPU pointer */
 	struct cfs_bandwidth cfs_bandwidth;
 };
 
+struct rq {
+	int cpu;
+};
+
 struct cfs_rq {
+	struct rq *rq;
 	struct task_group *tg;
 	int throttled;
 	int throttle_count;
@@ -122,7 +128,13 @@ struct uprobe_task {
 	unsigned long vaddr, xol_vaddr;
 };
 
+struct thread_info {
+	unsigned long flags;
+	__u32 status; /* x86-64 */
+};
+
 struct task_struct {
+	struct thread_info thread_info;
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;

@@ -14,20 +14,29 @@ struct quota_mark {
 	__u64 queue;
 	__u64 throttled_ns; /* of that queue, ever */
 	__u64 group;        /* the struct task_group whose quota ran out, if one had */
+	__u64 earlier_ns;   /* throttled in this wait, on the CPUs that the task was moved from */
 };
+
+/* Holds nothing. All per-CPU data lies as far apart as the copies of its one element. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} percpu_offsets SEC(".maps");
 
 static __always_inline bool kernel_has_quotas(void)
 {
 	return bpf_core_field_exists(struct cfs_rq, throttle_count);
 }
 
-static __always_inline __u64 throttled_clock_ns(const struct cfs_rq *queue)
+static __always_inline const __u64 *throttled_clock(const struct cfs_rq *queue)
 {
 	if (bpf_core_field_exists(queue->throttled_clock_self_time))
-		return queue->throttled_clock_self_time;
+		return &queue->throttled_clock_self_time;
 	if (bpf_core_field_exists(queue->throttled_clock_pelt_time))
-		return queue->throttled_clock_pelt_time;
-	return queue->throttled_clock_task_time;
+		return &queue->throttled_clock_pelt_time;
+	return &queue->throttled_clock_task_time;
 }
 
 /* A parent of the task's cgroup may be the one with the quota. */
@@ -55,8 +64,8 @@ static __always_inline enum thread_state quota_mark(struct quota_mark *mark,
 	const struct cfs_rq *queue = task->se.cfs_rq;
 
 	mark->queue = (__u64)queue;
-	mark->throttled_ns = throttled_clock_ns(queue);
-	mark->group = 0;
+	mark->throttled_ns = *throttled_clock(queue);
+	mark->group = mark->earlier_ns = 0;
 	if (queue->throttle_count <= 0)
 		return STATE_RUNNABLE;
 	mark->group = throttling_group(task);
@@ -73,11 +82,54 @@ static __always_inline __u64 quota_share_ns(const struct quota_mark *mark,
 
 	const struct cfs_rq *queue = task->se.cfs_rq;
 	__u64 share_ns =
-		(__u64)queue == mark->queue ? throttled_clock_ns(queue) - mark->throttled_ns : 0;
+		(__u64)queue == mark->queue ? *throttled_clock(queue) - mark->throttled_ns : 0;
 
-	if (!share_ns)
-		return began_throttled ? wait_ns : 0;
+	if (!share_ns && began_throttled)
+		return wait_ns;
+	share_ns += mark->earlier_ns;
 	return share_ns < wait_ns ? share_ns : wait_ns;
+}
+
+/* The run queue that the group of `queue` has on another CPU, or NULL. */
+static __always_inline const struct cfs_rq *queue_on_cpu(const struct cfs_rq *queue, __u32 cpu)
+{
+	const struct cfs_rq *const *queues = BPF_CORE_READ(queue, tg, cfs_rq);
+	const struct cfs_rq *found = NULL;
+	__u32 own_cpu = BPF_CORE_READ(queue, rq, cpu), zero = 0;
+
+	bpf_probe_read_kernel(&found, sizeof(__u64), queues + own_cpu);
+	if (found == queue) {
+		bpf_probe_read_kernel(&found, sizeof(__u64), queues + cpu);
+		return found;
+	}
+	if (!settings.can_find_percpu)
+		return NULL;
+
+	__u64 here = as_number(bpf_map_lookup_percpu_elem(&percpu_offsets, &zero, own_cpu));
+	__u64 there = as_number(bpf_map_lookup_percpu_elem(&percpu_offsets, &zero, cpu));
+
+	return (const void *)((__u64)queue + there - here);
+}
+
+/*
+ * For a task that has waited `wait_ns` and is about to move to `cpu`, as most do right after their
+ * wake-up. Each CPU's queue is throttled by itself. Returns the state that the task waits in there.
+ */
+static __always_inline enum thread_state quota_move(struct quota_mark *mark,
+						    const struct task_struct *task, __u32 cpu,
+						    enum thread_state state, __u64 wait_ns)
+{
+	if (!kernel_has_quotas())
+		return state;
+
+	const struct cfs_rq *queue = queue_on_cpu(BPF_CORE_READ(task, se.cfs_rq), cpu);
+
+	if (!queue)
+		return state;
+	mark->earlier_ns = quota_share_ns(mark, task, state == STATE_THROTTLED, wait_ns);
+	mark->queue = (__u64)queue;
+	bpf_probe_read_kernel(&mark->throttled_ns, sizeof(__u64), throttled_clock(queue));
+	return BPF_CORE_READ(queue, throttle_count) > 0 ? STATE_THROTTLED : STATE_RUNNABLE;
 }
 
 static __always_inline const struct task_group *

@@ -118,6 +118,33 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	return 0;
 }
 
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(on_migrate, struct task_struct *task, int cpu)
+{
+	struct traced_thread *thread = traced(task);
+
+	if (!thread || thread->ledger.state == STATE_RUNNING ||
+	    thread->ledger.state == STATE_BLOCKED)
+		return 0;
+
+	__u64 now_ns = bpf_ktime_get_ns(), since_ns = thread->ledger.open.end_ns;
+
+	thread->ledger.state = quota_move(&thread->quota, task, cpu, thread->ledger.state,
+					  now_ns > since_ns ? now_ns - since_ns : 0);
+	return 0;
+}
+
+/* A new task is put on its first CPU without a migration. */
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(on_first_wakeup, struct task_struct *task)
+{
+	struct traced_thread *thread = traced(task);
+
+	if (thread && thread->ledger.state != STATE_RUNNING)
+		thread->ledger.state = quota_mark(&thread->quota, task);
+	return 0;
+}
+
 static __always_inline int resume(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

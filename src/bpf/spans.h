@@ -131,7 +131,7 @@ static __always_inline void take_cpu(struct traced_thread *thread, const struct 
 	 */
 	if (thread->ledger.state == STATE_BLOCKED && thread->woken_early) {
 		thread->ledger.state = STATE_RUNNABLE;
-		thread->quota.queue = 0;
+		thread->quota.queue = thread->quota.earlier_ns = 0;
 	}
 	catch_up(thread, task, now_ns);
 

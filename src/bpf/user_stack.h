@@ -1,6 +1,7 @@
 /* Copies a thread's user registers, and the live part of its stack. */
 #pragma once
 
+#include "bpf/compat.h"
 #include "bpf/runtime_context.h"
 
 #define PAGE_BYTES 4096ULL
@@ -54,6 +55,8 @@ static __always_inline void add_registers(struct stack_record *record, struct ta
 				  (void *)bpf_task_pt_regs(task)))
 		return;
 	record->flags |= STACK_HAS_REGS;
+	if (ARCH_SYSCALL(record->regs) >= 0 && in_compat_call(task))
+		make_call_native(record->regs);
 	record->regs[ARCH_REG_PC] = pc_in_program(task, record->regs[ARCH_REG_PC]);
 	record->thread_pointer = thread_pointer(task);
 	record->stack_address = (record->regs[ARCH_REG_SP] - ARCH_RED_ZONE) & ~7ULL;

@@ -37,10 +37,10 @@ static inline const uint8_t *record_user_stack(const struct stack_record *record
 	return (const uint8_t *)record_runtime_context(record) + padded(record->runtime_size);
 }
 
-/* The number of the native system call in progress, or -1. */
+/* The system call in progress, as bpf/call_numbers.h numbers it, or -1. */
 static inline int record_syscall(const struct stack_record *record)
 {
-	bool known = (record->flags & STACK_HAS_REGS) && !ARCH_IS_32_BIT(record->regs);
+	bool known = record->flags & STACK_HAS_REGS;
 
 	return known && ARCH_SYSCALL(record->regs) >= 0 ? ARCH_SYSCALL(record->regs) : -1;
 }

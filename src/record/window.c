@@ -68,13 +68,15 @@ uint32_t window_stack(struct window *window, const struct unwound *stack)
 
 uint32_t window_call(struct window *window, int syscall_number)
 {
-	if (syscall_number < 0 || syscall_number >= MAX_SYSCALLS)
+	if (syscall_number < 0 || syscall_number >= CALL_NUMBER_LIMIT)
 		return 0;
 
 	uint32_t *id = &window->call_ids[syscall_number];
 
 	if (!*id) {
-		_cleanup_free_ char *numbered = xasprintf("syscall_%d", syscall_number);
+		_cleanup_free_ char *numbered =
+			xasprintf("syscall%s_%d", syscall_number < COMPAT_CALL_BASE ? "" : "32",
+				  syscall_number % MAX_SYSCALLS);
 
 		*id = capture_intern(
 			window->writer, TABLE_CALLS,

@@ -32,7 +32,7 @@ struct window {
 	struct map frame_ids;            /* struct frame's address -> id */
 	VEC(struct window_frame) frames; /* in the order of first use */
 	uint32_t last_frame_id;
-	uint32_t call_ids[MAX_SYSCALLS];
+	uint32_t call_ids[CALL_NUMBER_LIMIT];
 	struct map peer_names; /* pid -> its comm */
 	struct arena text;
 

@@ -130,8 +130,9 @@ struct error *collect_syscalls(struct collector *collector, const struct target 
 
 struct short_text call_name(uint32_t call)
 {
-	if (call & CALL_32_BIT)
-		return short_printf("[32-bit: %u]", call & ~CALL_32_BIT);
-	return syscall_name(call) ? short_printf("%s", syscall_name(call))
-				  : short_printf("[unknown: %u]", call);
+	if (syscall_name(call))
+		return short_printf("%s", syscall_name(call));
+	if (call >= COMPAT_CALL_BASE && call < CALL_NUMBER_LIMIT)
+		return short_printf("[32-bit: %u]", call - COMPAT_CALL_BASE);
+	return short_printf("[unknown: %u]", call & ~CALL_UNASSIGNED);
 }

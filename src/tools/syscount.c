@@ -43,7 +43,8 @@ static struct error *parse_call(void *into, const char *flag, const char *text)
 	struct syscall_settings *settings = into;
 
 	settings->one_call = true;
-	for (settings->only_call = 0; settings->only_call < SYSCALL_LIMIT; settings->only_call++)
+	for (settings->only_call = 0; settings->only_call < CALL_NUMBER_LIMIT;
+	     settings->only_call++)
 		if (strcasecmp(call_name(settings->only_call).text, text) == 0)
 			return NULL;
 	return error_hint(error_usage("%s: no such system call: %s", flag, text),
@@ -55,7 +56,7 @@ static void list_calls(const struct tool *tool)
 	json_t *names = json_array();
 	int listed = 0;
 
-	for (int number = 0; number < SYSCALL_LIMIT; number++) {
+	for (int number = 0; number < CALL_NUMBER_LIMIT; number++) {
 		if (!syscall_name(number))
 			continue;
 		json_array_append_new(names, json_string(syscall_name(number)));

@@ -5,9 +5,12 @@
 
 const char *syscall_name(long number)
 {
-	static const char *const names[SYSCALL_LIMIT] = {
+	static const char *const names[CALL_NUMBER_LIMIT] = {
 #include "syscall_names.inc"
+#define COMPAT_CALL(number, name, twin, same) \
+	[COMPAT_CALL_BASE + (number)] = (same) ? NULL : (name),
+#include "compat_calls.inc"
 	};
 
-	return number >= 0 && number < SYSCALL_LIMIT ? names[number] : NULL;
+	return number >= 0 && number < CALL_NUMBER_LIMIT ? names[number] : NULL;
 }

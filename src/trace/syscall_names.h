@@ -1,9 +1,9 @@
 #pragma once
 
-/* Above the number of every native system call. */
-enum {
-	SYSCALL_LIMIT = 512
-};
+#include "bpf/call_numbers.h"
 
-/* "read", "futex", ...; NULL for a number that the build's headers do not know. */
+/*
+ * "read", "futex", ...; NULL for a number that the build's headers do not know. A name has one
+ * number: a 32-bit call that is named like a 64-bit one goes by the number of that.
+ */
 const char *syscall_name(long number);

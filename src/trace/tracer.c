@@ -55,6 +55,7 @@ static void configure(const struct tracer *tracer, const struct tracer_options *
 		.no_wakers = options->no_wakers,
 		/* Iterators that may sleep came with this helper. */
 		.can_read_tasks = kernel_has_helper(&tracer->types, "copy_from_user_task"),
+		.can_find_percpu = kernel_has_helper(&tracer->types, "map_lookup_percpu_elem"),
 	};
 	for (int number = 0; number < MAX_SYSCALLS; number++)
 		settings->descriptor_places[number] = wait_call(number)->descriptor;
@@ -111,13 +112,9 @@ static struct error *attach(struct tracer *tracer, const struct tracer_options *
 	const __typeof__(tracer->bpf->progs) *programs = &tracer->bpf->progs;
 	/* Those that take on threads come last, so that a thread's every transition is seen. */
 	const struct bpf_program *tracepoints[] = {
-		programs->on_sched_exit,
-		programs->on_sys_exit,
-		programs->on_waking,
-		programs->on_switch,
-		programs->on_switch_for_sys_exit,
-		programs->on_fork,
-		programs->on_exec,
+		programs->on_sched_exit,          programs->on_sys_exit, programs->on_migrate,
+		programs->on_first_wakeup,        programs->on_waking,   programs->on_switch,
+		programs->on_switch_for_sys_exit, programs->on_fork,     programs->on_exec,
 		programs->on_cgroup_attach,
 	};
 

@@ -12,7 +12,7 @@ SOURCES = sorted(path.relative_to(ROOT) for path in ROOT.glob("src/**/*.bpf.c"))
 BTF = Path("/sys/kernel/btf/vmlinux")
 
 LAST_HELPER = 175  # bpf_task_pt_regs
-PROBED_HELPERS = {180: "find_vma", 191: "copy_from_user_task"}
+PROBED_HELPERS = {180: "find_vma", 191: "copy_from_user_task", 195: "map_lookup_percpu_elem"}
 LAST_MAP_TYPE = "TASK_STORAGE"
 CALL, ATOMICS, ATOMIC_ADD = 0x85, (0xC3, 0xDB), 0
 

@@ -1,7 +1,16 @@
 """A CPU quota is a cause of its own. These also run on older kernels, with cgroup v2."""
 
+import os
+import time
+from pathlib import Path
+
+import procfs
 import pytest
+from bcc import CPUS, asleep
 from faults import gist, plant
+from harness import MS, workload
+from procfs import wait_until
+from recorder_checks import ledgers_by_name
 
 
 def outrank_bystanders(group):
@@ -43,3 +52,31 @@ def test_quota_of_an_ancestor_names_it_and_its_container(spawn, record, cgroup):
     assert kind == "throttled"
     assert resource.startswith(f"cgroup {group.name} of container ")
     assert container[:12] in resource.split(" of container ")[1]
+
+
+def stands_still(tid):
+    schedstat = Path(f"/proc/{tid}/schedstat")
+    before = schedstat.read_text()
+    time.sleep(0.02)
+    return schedstat.read_text() == before
+
+
+def test_thread_woken_onto_a_throttled_cpu_is_throttled(spawn, record, cgroup):
+    group = outrank_bystanders(cgroup())
+    target = spawn(workload("woken_elsewhere"), CPUS[0], CPUS[-1], preexec_fn=group.enter).ready()
+    asleep(target)
+    group.set_quota(20_000, 250_000)
+    recording = record("-p", target.pid)
+    late_ns = 0
+    for _ in range(4):
+        # The spinner's time stands still once its CPU's queue is throttled.
+        wait_until(lambda: stands_still(procfs.tid_named(target.pid, "spinner")), "throttling")
+        os.sched_setaffinity(target.pid, {CPUS[-1]})
+        sent_ns = time.monotonic_ns()
+        target.go()
+        late_ns += target.figures()["woke_ns"] - sent_ns
+        asleep(target.ready())
+    sleeper = ledgers_by_name(recording.stop())["woken_elsewhere"]
+
+    assert late_ns > 200 * MS
+    assert sleeper["throttled_ns"] > 0.9 * late_ns and sleeper["runnable_ns"] < 0.1 * late_ns

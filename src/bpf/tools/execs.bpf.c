@@ -99,8 +99,9 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
 }
 
 /* Returns whether there may be more. */
-__noinline int add_argument(__u64 place)
+__noinline int add_argument(__u64 list, __u64 index)
 {
+	__u32 width = syscall_is_32_bit() ? sizeof(__u32) : sizeof(__u64);
 	__u32 slot = DRAFT_FAILURE;
 	struct draft *draft = bpf_map_lookup_elem(&drafts, &slot);
 	const char *argument = NULL;
@@ -111,7 +112,7 @@ __noinline int add_argument(__u64 place)
 	struct exec_event *event = (void *)draft->event;
 	__u64 used = draft->used;
 
-	if (!bpf_probe_read_user(&argument, sizeof(argument), (void *)place) && !argument)
+	if (!bpf_probe_read_user(&argument, width, (void *)(list + index * width)) && !argument)
 		return false;
 	if (used <= TEXT_SIZE - MAX_FAILED_ARGUMENT_SIZE) {
 		long size = bpf_probe_read_user_str(event->text + used, MAX_FAILED_ARGUMENT_SIZE,
@@ -131,8 +132,7 @@ int BPF_PROG(on_return, const void *regs, long result)
 {
 	int number = syscall_number(regs);
 
-	if (result >= 0 || (number != calls.execve && number != calls.execveat) ||
-	    syscall_is_32_bit(regs))
+	if (result >= 0 || (number != calls.execve && number != calls.execveat))
 		return 0;
 
 	bool at = number == calls.execveat;
@@ -148,7 +148,7 @@ int BPF_PROG(on_return, const void *regs, long result)
 
 	draft->used = took_path(event,
 				bpf_probe_read_user_str(event->text, EXEC_PATH_SIZE, (void *)path));
-	while (list && count < MAX_FAILED_ARGUMENTS && add_argument(list + count * sizeof(__u64)))
+	while (list && count < MAX_FAILED_ARGUMENTS && add_argument(list, count))
 		count++;
 	if (count == MAX_FAILED_ARGUMENTS)
 		event->cut = true;

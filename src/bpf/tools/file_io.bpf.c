@@ -92,7 +92,7 @@ int BPF_PROG(on_return, const void *regs, long result)
 	__u8 read_from = settings.calls[number].read_from;
 	__u8 written_to = settings.calls[number].written_to;
 
-	if ((!read_from && !written_to) || syscall_is_32_bit(regs))
+	if (!read_from && !written_to)
 		return 0;
 
 	const struct watched_task *state = watched(bpf_get_current_task_btf());

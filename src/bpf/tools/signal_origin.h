@@ -1,9 +1,9 @@
 /* Tells a task's signal from the kernel's, for which the current task may be only a bystander. */
 #pragma once
 
-#include "base/arch.h"
 #include "bpf/tools/kernel.h"
 #include "bpf/tools/signals.h"
+#include "bpf/tools/syscall.h"
 
 /* What the kernel may pass in place of a siginfo. */
 #define SEND_SIG_NOINFO 0
@@ -29,7 +29,7 @@ static __always_inline bool signal_comes_from_task(const struct kernel_siginfo__
 		int number = -1;
 
 		bpf_probe_read_kernel(&number, sizeof(number), regs + ARCH_REG_SYSCALL);
-		return is_signal_call(calls, number);
+		return is_signal_call(calls, native_number(number));
 	}
 
 	int code = BPF_CORE_READ(info, si_code);

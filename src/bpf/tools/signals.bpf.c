@@ -72,7 +72,7 @@ int BPF_PROG(on_return, const void *regs, long result)
 	const volatile struct signal_calls *calls = &settings.calls;
 	bool names_both = number == calls->tgkill || number == calls->tgsigqueue;
 
-	if (!is_signal_call(calls, number) || syscall_is_32_bit(regs))
+	if (!is_signal_call(calls, number))
 		return 0;
 
 	const struct task_struct *current = (const void *)bpf_get_current_task();

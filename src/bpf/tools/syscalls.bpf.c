@@ -45,6 +45,15 @@ static __always_inline void count_by_call(__u32 call, __u64 elapsed_ns)
 	counters->total_ns += elapsed_ns;
 }
 
+static __always_inline __u32 call_of(const struct task_struct *task, int number)
+{
+	if (number == -1)
+		return settings.sigreturn_call;
+	if (number >= MAX_SYSCALLS)
+		return number | CALL_UNASSIGNED;
+	return in_compat_call(task) ? compat_call_number(number, true) : number;
+}
+
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_return, const void *regs, long result)
 {
@@ -65,9 +74,7 @@ int BPF_PROG(on_return, const void *regs, long result)
 		return 0;
 	}
 
-	int number = syscall_number(regs);
-	__u32 call = number == -1 ? settings.sigreturn_call
-				  : number | (syscall_is_32_bit(regs) ? CALL_32_BIT : 0);
+	__u32 call = call_of(task, raw_syscall_number(regs));
 
 	if (settings.one_call && call != settings.only_call)
 		return 0;

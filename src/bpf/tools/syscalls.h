@@ -3,8 +3,9 @@
 
 #include "bpf/tools/shared.h"
 
-/* A call is known by its number, with this bit for that of a 32-bit program. */
-#define CALL_32_BIT 0x80000000U
+/* A call is known by its number in bpf/call_numbers.h. */
+/* Marks a number above the native calls, which must not pass for that of a 32-bit call. */
+#define CALL_UNASSIGNED 0x80000000U
 #define CALL_DENSE_LIMIT 512
 
 /* A tally's id is a pid if this is its detail[0], and otherwise a call. */
