@@ -99,6 +99,16 @@ struct error *outfile_open(struct outfile *file, const char *path, mode_t mode)
 	return NULL;
 }
 
+struct error *outfile_check(const char *path)
+{
+	_cleanup_(outfile_deinit) struct outfile file = {};
+	struct stat status;
+
+	if (stat(path, &status) || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
+		return outfile_open(&file, path, 0600);
+	return eaccess(path, W_OK) ? write_error(path) : NULL;
+}
+
 struct error *outfile_commit(struct outfile *file)
 {
 	if (fflush(file->stream) || ferror(file->stream))

@@ -19,6 +19,8 @@ struct outfile {
  * Root does not write through another user's link or FIFO.
  */
 struct error *outfile_open(struct outfile *file, const char *path, mode_t mode);
+/* Whether outfile_open() would work now. It leaves nothing, and opens no device or FIFO. */
+struct error *outfile_check(const char *path);
 /* Reports any failed write, and otherwise puts the file in place. */
 struct error *outfile_commit(struct outfile *file);
 /* Leaves what was written under its working name. */

@@ -34,6 +34,17 @@ struct error *capture_load(const char *path, struct capture **out);
 void capture_destroy(struct capture *capture);
 DEFINE_CLEANUP(struct capture *, capture_destroy)
 
+/* Whether the file says that it is a capture, of any version and in any state. */
+bool capture_is_at(const char *path);
+
+struct capture_extent {
+	uint64_t window_ns;
+	bool has_events;
+};
+
+/* How much a capture file holds, without reading its rows. */
+struct error *capture_measure(const char *path, struct capture_extent *out);
+
 /* Writes the frame ids of `stack`, root first, and returns how many. */
 size_t capture_stack_frames(const struct capture *capture, uint32_t stack,
 			    uint32_t frames[CAPTURE_MAX_DEPTH]);

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/units.h"
-#include "capture/schema.h"
+#include "capture/checksum.h"
 #include "capture/vfs.h"
 
 #define MAX_TIME_NS (1ULL << 60)
@@ -22,6 +22,7 @@ struct reader {
 	struct capture *capture;
 	size_t counts[TABLE_COUNT]; /* rows read so far, with the blank one */
 	int64_t text_left; /* rows may share their bytes, and so be far more than the file */
+	uint64_t checksum;
 };
 
 static bool in_range(const struct reader *reader, const struct column *column, uint64_t value)
@@ -74,25 +75,25 @@ static struct error *read_row(struct reader *reader, const struct table *table,
 	return NULL;
 }
 
-static int64_t pragma_number(sqlite3 *db, const char *sql)
+int64_t query_number(sqlite3 *db, const char *sql)
 {
-	_cleanup_(sqlite3_finalizep) sqlite3_stmt *pragma = NULL;
+	_cleanup_(sqlite3_finalizep) sqlite3_stmt *query = NULL;
 
-	sqlite3_prepare_v2(db, sql, -1, &pragma, NULL);
-	return sqlite3_step(pragma) == SQLITE_ROW ? sqlite3_column_int64(pragma, 0) : 0;
+	sqlite3_prepare_v2(db, sql, -1, &query, NULL);
+	return sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int64(query, 0) : 0;
 }
 
 /* A generated column is a stranger's program, which could run for ever. */
-static struct error *check_columns(sqlite3 *db, const struct table *table)
+static struct error *check_columns(sqlite3 *db, const char *table)
 {
 	const int hidden_at = 6;
-	_cleanup_free_ char *sql = xasprintf("PRAGMA table_xinfo(%s)", table->name);
+	_cleanup_free_ char *sql = xasprintf("PRAGMA table_xinfo(%s)", table);
 	_cleanup_(sqlite3_finalizep) sqlite3_stmt *columns = NULL;
 
 	sqlite3_prepare_v2(db, sql, -1, &columns, NULL);
 	while (sqlite3_step(columns) == SQLITE_ROW)
 		if (sqlite3_column_int(columns, hidden_at))
-			return error_new("%s has a computed column", table->name);
+			return error_new("%s has a computed column", table);
 	return NULL;
 }
 
@@ -112,7 +113,7 @@ static struct error *read_table(struct reader *reader, enum capture_table id, vo
 			set_text(reader, &table->columns[i], *rows, "");
 	*count = 1;
 
-	TRY(check_columns(reader->db, table));
+	TRY(check_columns(reader->db, table->name));
 	sqlite3_prepare_v2(reader->db, sql, -1, &select, NULL);
 	while (select && (step = sqlite3_step(select)) == SQLITE_ROW) {
 		if ((size_t)sqlite3_column_int64(select, 0) != *count)
@@ -122,6 +123,7 @@ static struct error *read_table(struct reader *reader, enum capture_table id, vo
 		void *row = memset((char *)*rows + *count * table->row_size, 0, table->row_size);
 
 		TRY(read_row(reader, table, select, row));
+		reader->checksum += checksum_of_row(table, *count, row);
 		++*count;
 	}
 	return step == SQLITE_DONE ? NULL : error_new("%s", sqlite3_errmsg(reader->db));
@@ -175,6 +177,41 @@ static struct error *check_totals(const struct capture *capture)
 	return overflow ? error_new("its times overflow") : NULL;
 }
 
+/* Without a checksum, SQLite can still tell whether the pages of each table are in order. */
+static struct error *check_pages(const struct reader *reader)
+{
+	sqlite3_exec(reader->db, "PRAGMA ignore_check_constraints = ON", NULL, NULL, NULL);
+	for (enum capture_table id = 0; id < TABLE_COUNT; id++) {
+		const char *name = capture_tables[id].name;
+		_cleanup_free_ char *sql = xasprintf("PRAGMA quick_check(%s)", name);
+		_cleanup_(sqlite3_finalizep) sqlite3_stmt *check = NULL;
+
+		/* An earlier format may lack the table. */
+		if (sqlite3_prepare_v2(reader->db, sql, -1, &check, NULL))
+			continue;
+		if (sqlite3_step(check) != SQLITE_ROW ||
+		    sqlite3_stricmp((const char *)sqlite3_column_text(check, 0), "ok"))
+			return error_new("the pages of %s are out of order", name);
+	}
+	return NULL;
+}
+
+static struct error *check_sum(const struct reader *reader)
+{
+	_cleanup_(sqlite3_finalizep) sqlite3_stmt *select = NULL;
+
+	TRY(check_columns(reader->db, "checksums"));
+	sqlite3_prepare_v2(reader->db, "SELECT sum FROM checksums", -1, &select, NULL);
+
+	int step = select ? sqlite3_step(select) : SQLITE_DONE;
+
+	if (step == SQLITE_DONE)
+		return check_pages(reader);
+	if (step != SQLITE_ROW || (uint64_t)sqlite3_column_int64(select, 0) != reader->checksum)
+		return error_new("its rows do not match its checksum");
+	return NULL;
+}
+
 struct error *capture_read(sqlite3 *db, struct capture **out)
 {
 	_cleanup_(capture_destroyp) struct capture *capture = xcalloc(1, sizeof(*capture));
@@ -182,13 +219,14 @@ struct error *capture_read(sqlite3 *db, struct capture **out)
 
 	/* Twice, as UTF-16 grows when it is read. */
 	reader.text_left =
-		2 * pragma_number(db, "PRAGMA page_count") * pragma_number(db, "PRAGMA page_size");
+		2 * query_number(db, "PRAGMA page_count") * query_number(db, "PRAGMA page_size");
 	TRY(read_tables(&reader));
 	if (capture->infos.count != 2)
 		return error_new("it does not describe one recording");
 	capture->info = capture->infos.items[1];
 	TRY(check_depths(capture));
 	TRY(check_totals(capture));
+	TRY(check_sum(&reader));
 	capture_join_requests(capture);
 	*out = take_ptr(&capture);
 	return NULL;
@@ -206,6 +244,21 @@ static uint32_t big_endian(const uint8_t *bytes, size_t size)
 static struct error *cut_short(const char *path)
 {
 	return error_hint(error_new("%s is cut short", path), "copy it again, or record anew");
+}
+
+bool capture_is_at(const char *path)
+{
+	uint8_t header[HEADER_SIZE];
+	struct stat status;
+
+	/* Merely to open a FIFO or a device may disturb it. */
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return false;
+
+	_cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return fd >= 0 && read(fd, header, sizeof(header)) == sizeof(header) &&
+	       big_endian(header + 68, 4) == CAPTURE_APPLICATION_ID;
 }
 
 /* The offsets are those of SQLite's file format. SQLite itself reads a short page as zeros. */
@@ -242,7 +295,7 @@ static struct error *check_header(const char *path, bool has_journal)
 	return NULL;
 }
 
-struct error *capture_load(const char *path, struct capture **out)
+static struct error *open_capture(const char *path, sqlite3 **out)
 {
 	/* A recorder killed within a commit leaves a journal, which SQLite must roll back. */
 	_cleanup_free_ char *journal = xasprintf("%s-journal", path);
@@ -265,6 +318,26 @@ struct error *capture_load(const char *path, struct capture **out)
 	sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
 	/* One transaction, as the recorder may still be writing. */
 	sqlite3_exec(db, "PRAGMA cell_size_check = ON; BEGIN", NULL, NULL, NULL);
+	*out = take_ptr(&db);
+	return NULL;
+}
+
+struct error *capture_measure(const char *path, struct capture_extent *out)
+{
+	_cleanup_(sqlite3_closep) sqlite3 *db = NULL;
+
+	TRY(open_capture(path, &db));
+	TRY(check_columns(db, "infos"));
+	out->window_ns = query_number(db, "SELECT window_ns FROM infos");
+	out->has_events = query_number(db, "SELECT 1 FROM events");
+	return NULL;
+}
+
+struct error *capture_load(const char *path, struct capture **out)
+{
+	_cleanup_(sqlite3_closep) sqlite3 *db = NULL;
+
+	TRY(open_capture(path, &db));
 
 	struct error *error = error_wrap(capture_read(db, out), "%s is damaged", path);
 

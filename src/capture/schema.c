@@ -157,7 +157,7 @@ static const struct column notes_columns[] = { TEXT(text) };
 	[constant] = { #name, sizeof(type), name##_columns, ARRAY_SIZE(name##_columns) },
 const struct table capture_tables[TABLE_COUNT] = { CAPTURE_TABLES(TABLE) };
 
-static char *finish_sql(sqlite3_str *sql)
+char *finish_sql(sqlite3_str *sql)
 {
 	char *built = sqlite3_str_finish(sql);
 	char *copy = xstrdup(built ?: "");
@@ -222,6 +222,11 @@ uint64_t column_get(const struct column *column, const void *row)
 	default:
 		return *(const uint64_t *)field;
 	}
+}
+
+const char *column_text(const struct column *column, const void *row)
+{
+	return *(const char *const *)((const char *)row + column->offset) ?: "";
 }
 
 void column_set(const struct column *column, void *row, uint64_t value)

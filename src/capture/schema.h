@@ -38,9 +38,13 @@ extern const struct table capture_tables[TABLE_COUNT];
 char *table_create_sql(const struct table *table);
 char *table_insert_sql(const struct table *table);
 char *table_select_sql(const struct table *table);
+char *finish_sql(sqlite3_str *sql);
 
 uint64_t column_get(const struct column *column, const void *row);
+const char *column_text(const struct column *column, const void *row);
 void column_set(const struct column *column, void *row, uint64_t value);
 
+/* The first value that `sql` gives, or 0. */
+int64_t query_number(sqlite3 *db, const char *sql);
 /* Reads the capture in an open database. */
 struct error *capture_read(sqlite3 *db, struct capture **out);

@@ -1,14 +1,17 @@
 #include "capture/writer.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <sys/statvfs.h>
 
 #include "base/outfile.h"
 #include "base/units.h"
-#include "capture/schema.h"
+#include "capture/checksum.h"
+#include "capture/replace.h"
+#include "capture/rescue.h"
 #include "capture/vfs.h"
 
 enum {
-	MAX_TEXT_LENGTH = 64 * KIB,
 	BUSY_TIMEOUT_MS = 50
 };
 
@@ -17,6 +20,7 @@ struct table_writer {
 	uint32_t last_id;
 	struct intern rows; /* the interned rows, as bytes */
 	VEC(uint32_t) ids;  /* and their ids */
+	VEC(uint32_t) crcs; /* by id */
 };
 
 struct capture_writer {
@@ -24,6 +28,9 @@ struct capture_writer {
 	sqlite3 *db;
 	struct error *failure;
 	bool committed;
+	bool yields;
+	char *other_path;
+	uint64_t checksum, committed_bytes;
 	struct table_writer tables[TABLE_COUNT];
 	struct map stacks; /* (parent, frame) -> id */
 	VEC(char) key;
@@ -39,12 +46,7 @@ static void note_failure(struct capture_writer *writer)
 		return;
 	writer->failure = code ? error_from_code(code, "cannot write %s", name)
 			       : error_new("cannot write %s: %s", name, sqlite3_errmsg(writer->db));
-	if (writer->committed && writer->file.work_path)
-		writer->failure = error_hint(
-			writer->failure, "give -o a path with more space; the first part is in %s",
-			writer->file.work_path);
-	else
-		writer->failure = error_hint(writer->failure, "give -o a path with more space");
+	writer->failure = error_hint(writer->failure, "give -o a path with more space");
 }
 
 static void execute(struct capture_writer *writer, const char *sql)
@@ -80,6 +82,10 @@ static void create_tables(struct capture_writer *writer)
 		if (sqlite3_prepare_v2(writer->db, insert, -1, &writer->tables[id].insert, NULL))
 			note_failure(writer);
 	}
+
+	_cleanup_free_ char *checksums = checksum_create_sql();
+
+	execute(writer, checksums);
 }
 
 struct error *capture_writer_create(const char *path, struct capture_writer **out)
@@ -102,6 +108,7 @@ struct error *capture_writer_create(const char *path, struct capture_writer **ou
 			    capture_vfs()))
 		note_failure(writer);
 	sqlite3_busy_timeout(writer->db, BUSY_TIMEOUT_MS);
+	sqlite3_db_config(writer->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
 	create_tables(writer);
 	TRY(copy_failure(writer));
 	*out = take_ptr(&writer);
@@ -115,9 +122,20 @@ struct error *capture_writer_create_in_memory(struct capture_writer **out)
 	return NULL;
 }
 
-static const char *column_text(const struct column *column, const void *row)
+/* Events are most of a capture, and are never replaced: their CRCs need no memory. */
+static void add_to_checksum(struct capture_writer *writer, enum capture_table table, uint32_t id,
+			    const void *row)
 {
-	return *(const char *const *)((const char *)row + column->offset) ?: "";
+	struct table_writer *known = &writer->tables[table];
+	uint32_t crc = checksum_of_row(&capture_tables[table], id, row);
+
+	writer->checksum += crc;
+	if (table == TABLE_EVENTS)
+		return;
+	while (known->crcs.count <= id)
+		vec_push(&known->crcs, 0);
+	writer->checksum -= known->crcs.items[id];
+	known->crcs.items[id] = crc;
 }
 
 void capture_put(struct capture_writer *writer, enum capture_table table, uint32_t id,
@@ -127,6 +145,7 @@ void capture_put(struct capture_writer *writer, enum capture_table table, uint32
 
 	if (writer->failure)
 		return;
+	add_to_checksum(writer, table, id, row);
 	sqlite3_bind_int64(insert, 1, id);
 	for (size_t i = 0; i < capture_tables[table].column_count; i++) {
 		const struct column *column = &capture_tables[table].columns[i];
@@ -135,8 +154,8 @@ void capture_put(struct capture_writer *writer, enum capture_table table, uint32
 		if (column->type == COLUMN_TEXT) {
 			const char *text = column_text(column, row);
 
-			sqlite3_bind_text(insert, at, text, (int)strnlen(text, MAX_TEXT_LENGTH),
-					  NULL);
+			sqlite3_bind_text(insert, at, text,
+					  (int)strnlen(text, CAPTURE_MAX_TEXT_LENGTH), NULL);
 			continue;
 		}
 
@@ -163,6 +182,14 @@ uint32_t capture_add(struct capture_writer *writer, enum capture_table table, co
 
 	capture_put(writer, table, id, row);
 	return id;
+}
+
+void capture_add_all(struct capture_writer *writer, const struct capture *capture)
+{
+#define ADD_TABLE(constant, name, type)                     \
+	for (size_t id = 1; id < capture->name.count; id++) \
+		capture_add(writer, constant, &capture->name.items[id]);
+	CAPTURE_TABLES(ADD_TABLE)
 }
 
 static void append_key(struct capture_writer *writer, const void *bytes, size_t size)
@@ -208,6 +235,11 @@ uint32_t capture_push_frame(struct capture_writer *writer, uint32_t parent, uint
 static bool try_commit(struct capture_writer *writer, const struct capture_info *info)
 {
 	capture_put(writer, TABLE_INFO, 1, info);
+
+	_cleanup_free_ char *seal =
+		xasprintf("REPLACE INTO checksums VALUES (1, %" PRId64 ")", writer->checksum);
+
+	execute(writer, seal);
 	if (writer->failure)
 		return false;
 
@@ -223,7 +255,23 @@ static bool try_commit(struct capture_writer *writer, const struct capture_info 
 struct error *capture_writer_commit(struct capture_writer *writer, const struct capture_info *info)
 {
 	try_commit(writer, info);
+	writer->committed_bytes = query_number(writer->db, "PRAGMA page_count") *
+				  query_number(writer->db, "PRAGMA page_size");
 	return copy_failure(writer);
+}
+
+uint64_t capture_writer_bytes(const struct capture_writer *writer)
+{
+	return writer->committed_bytes;
+}
+
+uint64_t capture_writer_free_bytes(const struct capture_writer *writer)
+{
+	struct statvfs disk;
+	int failed = writer->file.stream ? fstatvfs(fileno(writer->file.stream), &disk)
+					 : statvfs(capture_temporary_folder(), &disk);
+
+	return failed || !disk.f_blocks ? UINT64_MAX : disk.f_bfree * disk.f_frsize;
 }
 
 static void close_database(struct capture_writer *writer)
@@ -232,6 +280,7 @@ static void close_database(struct capture_writer *writer)
 		sqlite3_finalize(take_ptr(&writer->tables[id].insert));
 		intern_deinit(&writer->tables[id].rows);
 		vec_deinit(&writer->tables[id].ids);
+		vec_deinit(&writer->tables[id].crcs);
 	}
 	map_deinit(&writer->stacks);
 	sqlite3_close(take_ptr(&writer->db));
@@ -246,8 +295,42 @@ struct error *capture_writer_finish(struct capture_writer *writer, const struct 
 	TRY(copy_failure(writer));
 	if (loaded)
 		TRY(error_wrap(capture_read(writer->db, loaded), "cannot read the capture back"));
+
+	const struct capture_extent extent = { info->window_ns,
+					       writer->tables[TABLE_EVENTS].last_id != 0 };
+
+	execute(writer, "COMMIT");
+	if (writer->file.path)
+		TRY(capture_replace(&writer->file, extent, writer->yields, &writer->other_path));
 	close_database(writer);
-	return writer->file.path ? outfile_commit(&writer->file) : NULL;
+	return NULL;
+}
+
+void capture_writer_yield(struct capture_writer *writer)
+{
+	writer->yields = true;
+}
+
+const char *capture_writer_other_path(const struct capture_writer *writer)
+{
+	return writer->other_path;
+}
+
+struct error *capture_writer_salvage(struct capture_writer *writer, struct error *error)
+{
+	_cleanup_(capture_destroyp) struct capture *capture = NULL;
+	int moved = false;
+
+	if (!writer->committed || !writer->db)
+		return error;
+	sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
+	sqlite3_file_control(writer->db, NULL, SQLITE_FCNTL_HAS_MOVED, &moved);
+	if (writer->file.work_path && !moved)
+		return capture_point_to(writer->file.work_path, error);
+
+	_cleanup_error_ struct error *unreadable = capture_read(writer->db, &capture);
+
+	return unreadable ? error : capture_rescue(capture, error);
 }
 
 void capture_writer_destroy(struct capture_writer *writer)
@@ -258,5 +341,6 @@ void capture_writer_destroy(struct capture_writer *writer)
 	outfile_deinit(&writer->file);
 	error_destroy(writer->failure);
 	vec_deinit(&writer->key);
+	free(writer->other_path);
 	free(writer);
 }

@@ -17,6 +17,18 @@ struct error *capture_writer_commit(struct capture_writer *writer, const struct 
 /* Commits and puts the file in place. If `loaded` is not NULL, also reads the capture into it. */
 struct error *capture_writer_finish(struct capture_writer *writer, const struct capture_info *info,
 				    struct capture **loaded);
+/* The capture's size at the last commit, and the room that is left on its disk. */
+uint64_t capture_writer_bytes(const struct capture_writer *writer);
+uint64_t capture_writer_free_bytes(const struct capture_writer *writer);
+/*
+ * A much fuller capture at the path is moved to another, which is known once this one is finished;
+ * after capture_writer_yield() this one goes there instead. NULL if neither happened.
+ */
+const char *capture_writer_other_path(const struct capture_writer *writer);
+void capture_writer_yield(struct capture_writer *writer);
+/* After a failure: keeps what was committed, and returns `error` with a hint that says where. */
+_never_null_ struct error *capture_writer_salvage(struct capture_writer *writer,
+						  struct error *error);
 /* An unfinished capture is kept if it had a commit, and removed if not. */
 void capture_writer_destroy(struct capture_writer *writer);
 DEFINE_CLEANUP(struct capture_writer *, capture_writer_destroy)
@@ -25,11 +37,13 @@ DEFINE_CLEANUP(struct capture_writer *, capture_writer_destroy)
 
 /* Appends a row and returns its id. */
 uint32_t capture_add(struct capture_writer *writer, enum capture_table table, const void *row);
-/* Likewise, unless an equal row was interned before. */
+/* Copies a whole capture into an empty writer. */
+void capture_add_all(struct capture_writer *writer, const struct capture *capture);
+/* Like capture_add(), unless an equal row was interned before. */
 uint32_t capture_intern(struct capture_writer *writer, enum capture_table table, const void *row);
 /* Takes the next id for a row that capture_put() will write before the next commit. */
 uint32_t capture_reserve(struct capture_writer *writer, enum capture_table table);
-/* Writes or replaces the row `id`. */
+/* Writes or replaces the row `id`. An event is written only once. */
 void capture_put(struct capture_writer *writer, enum capture_table table, uint32_t id,
 		 const void *row);
 /* The stack that is `parent` (0 for none) with `frame` as its new leaf. */

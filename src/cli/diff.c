@@ -1,8 +1,7 @@
 /* `wallprof diff`: did the fix work? */
 #include <math.h>
 
-#include "base/outfile.h"
-#include "base/same_file.h"
+#include "cli/output.h"
 #include "cli/report_options.h"
 #include "render/diff.h"
 #include "render/message.h"
@@ -23,7 +22,7 @@ static const struct option own_options[] = {
 	{ "help", no_argument, NULL, 'h' },
 };
 
-/* The first is the default. A name is also the ending of a file that chooses it. */
+/* The first is the default. They have the endings of the report's formats. */
 static const struct diff_format {
 	const char *name;
 	void (*write)(const struct diff_input *input, FILE *out);
@@ -74,9 +73,9 @@ static const struct diff_format *find_format(const char *name)
 
 static const struct diff_format *choose_format(const struct request *request)
 {
-	const char *dot = strrchr(request->report.output ?: "", '.');
+	const struct format *named = format_of_path(request->report.output);
 
-	return request->format ?: find_format(dot ? dot + 1 : "") ?: diff_formats;
+	return request->format ?: find_format(named ? named->name : "") ?: diff_formats;
 }
 
 static struct error *parse_percent(const char *text, double *percent)
@@ -127,7 +126,7 @@ static struct error *write_diff(const struct request *request, const struct diff
 	_cleanup_free_ char *losses = diff_describe_losses(diff);
 	_cleanup_free_ char *verdict = diff_describe_gate(diff);
 
-	TRY(outfile_open(&file, request->report.output, 0666));
+	TRY(output_open(&file, request->report.output));
 
 	const struct diff_input input = {
 		.diff = diff,
@@ -158,9 +157,6 @@ static void loaded_deinit(struct loaded *loaded)
 static struct error *load(const char *path, const struct report_options *options,
 			  struct loaded *loaded)
 {
-	if (same_file(path, options->output))
-		return error_hint(error_usage("the diff would overwrite the capture %s", path),
-				  "give -o another name");
 	TRY(capture_load(path, &loaded->capture));
 	return error_wrap(view_create(loaded->capture, &options->view, &loaded->view), "%s", path);
 }
@@ -171,6 +167,7 @@ static struct error *compare_files(char **paths, struct request *request)
 	_cleanup_(diff_destroyp) struct diff *diff = NULL;
 
 	request->diff.kind = request->report.kind;
+	TRY(output_check(request->report.output, choose_format(request)->name, request->format));
 	TRY(view_options_check(&request->report.view));
 	TRY(load(paths[BEFORE], &request->report, &before));
 	TRY(load(paths[AFTER], &request->report, &after));

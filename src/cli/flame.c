@@ -1,9 +1,9 @@
 /* `wallprof flame`: a flame graph from anyone's folded stacks. */
 #include "analysis/profile_folded.h"
 #include "base/command.h"
-#include "base/outfile.h"
 #include "base/same_file.h"
 #include "base/units.h"
+#include "cli/output.h"
 #include "render/flame_colors.h"
 #include "render/flame_graph.h"
 #include "render/message.h"
@@ -154,6 +154,7 @@ static struct error *draw_file(const char *path, struct flame_options *options)
 	if (same_file(path, options->output))
 		return error_hint(error_usage("the graph would overwrite %s", path),
 				  "give -o another name");
+	TRY(output_check(options->output, "svg", false));
 	TRY(folded_read(path, &options->folded, &tree, &skips));
 	if (skips.count)
 		message_warning("skipped %zu bad line%s, from line %zu on", skips.count,
@@ -161,7 +162,7 @@ static struct error *draw_file(const char *path, struct flame_options *options)
 	options->graph.tree = tree;
 	options->graph.look = look_of;
 	options->graph.context = options;
-	TRY(outfile_open(&file, options->output, 0666));
+	TRY(output_open(&file, options->output));
 	flame_graph_write(&options->graph, file.stream);
 	return outfile_commit(&file);
 }

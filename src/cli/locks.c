@@ -121,7 +121,7 @@ static struct error *run_locks(int argc, char **argv, int *status)
 	recorder->threshold_ns = recorder->threshold_ns ?: LOCK_THRESHOLD_NS;
 	recorder->no_source_lines |= !record.session.path;
 	TRY(record_with_progress(&session, &record, &capture));
-	TRY(print_locks(capture, &options));
+	TRY(record_keep_on_failure(&session, capture, print_locks(capture, &options)));
 	*status = record_exit_status(&session);
 	return NULL;
 }

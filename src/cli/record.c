@@ -34,8 +34,7 @@ static struct error *run_record(int argc, char **argv, int *status)
 	if (session.progress.lost_events)
 		message_warning("%" PRIu64 " events were lost; the report says why, and the cure",
 				session.progress.lost_events);
-	message_note("wrote %s; read it with `wallprof report %s`", options.session.path,
-		     options.session.path);
+	message_note("wrote %s; read it with `wallprof report %s`", session.path, session.path);
 	*status = record_exit_status(&session);
 	return NULL;
 }

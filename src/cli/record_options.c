@@ -15,6 +15,7 @@ enum {
 	OPTION_STACK_SIZE,
 	OPTION_RING_SIZE,
 	OPTION_MAX_RATE,
+	OPTION_MAX_SIZE,
 	OPTION_RESUME_HOOK,
 	OPTION_REQUEST,
 	OPTION_LITERALS,
@@ -37,6 +38,7 @@ static const struct option long_options[] = {
 	{ "stack-size", required_argument, NULL, OPTION_STACK_SIZE },
 	{ "ring-size", required_argument, NULL, OPTION_RING_SIZE },
 	{ "max-rate", required_argument, NULL, OPTION_MAX_RATE },
+	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
 	{ "resume-hook", required_argument, NULL, OPTION_RESUME_HOOK },
 	{ "request", required_argument, NULL, OPTION_REQUEST },
 	{ "literals", no_argument, NULL, OPTION_LITERALS },
@@ -56,6 +58,7 @@ const char target_help[] =
 const char record_options_help[] =
 	"  -d, --duration SECONDS stop then (default: at Ctrl-C, or when the target is gone)\n"
 	"  -o, --output FILE      write the capture there\n"
+	"  --max-size SIZE        stop when the capture is this large (4G)\n"
 	"  --request SPEC         time requests: FUNCTION, FILE:FUNCTION,\n"
 	"                         usdt:PROVIDER:START,END, postgres or mysql\n"
 	"  --literals             with postgres or mysql: keep the queries' literal values\n"
@@ -141,6 +144,8 @@ static struct error *parse_option(struct record_options *options, int option, co
 		return parse_bytes("--stack-size", value, KIB, MIB, &recorder->stack_size);
 	case OPTION_RING_SIZE:
 		return parse_bytes("--ring-size", value, 4 * KIB, KIB * MIB, &recorder->ring_size);
+	case OPTION_MAX_SIZE:
+		return parse_bytes("--max-size", value, 64 * KIB, 64 * GIB, &session->max_bytes);
 	case OPTION_RESUME_HOOK:
 		return parse_hook(value, &recorder->resume_hook);
 	case OPTION_REQUEST:

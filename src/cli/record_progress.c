@@ -1,7 +1,10 @@
 /* What the user sees while a recording runs. */
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "capture/rescue.h"
+#include "cli/output.h"
 #include "cli/record_options.h"
 #include "render/message.h"
 
@@ -49,6 +52,7 @@ struct error *record_with_progress(struct session *session, const struct record_
 				   .wanted = isatty(STDERR_FILENO) && !options->session.command };
 	struct session_options session_options = options->session;
 
+	TRY(output_check_capture_name(options->session.path));
 	session_options.on_start = on_start;
 	session_options.on_progress = on_progress;
 	session_options.context = &display;
@@ -57,7 +61,22 @@ struct error *record_with_progress(struct session *session, const struct record_
 
 	if (display.drawn)
 		fprintf(stderr, "\r%*s\r", 72, "");
+	if (session->out_of_room)
+		message_warning("%s", session->out_of_room);
+	if (session->fuller_path)
+		message_warning("the earlier capture holds much more, and is kept as %s; this one "
+				"is %s",
+				session->fuller_path, session->path);
 	return error;
+}
+
+struct error *record_keep_on_failure(const struct session *session, const struct capture *capture,
+				     struct error *error)
+{
+	if (error && session->path)
+		return capture_point_to(session->path, error);
+	/* A reader such as `head` has had all that it wants. */
+	return error && error->code != EPIPE ? capture_rescue(capture, error) : error;
 }
 
 int record_exit_status(struct session *session)

@@ -1,5 +1,6 @@
 /* `wallprof report`: a capture in, a report out. It needs no rights but to read the file. */
-#include "base/same_file.h"
+#include <sys/stat.h>
+
 #include "cli/capture_dir.h"
 #include "cli/report_options.h"
 
@@ -36,9 +37,6 @@ static struct error *report_file(const char *path, struct bound since, struct bo
 		TRY(report_options_parse(options, since.option, since.text));
 	if (until.text)
 		TRY(report_options_parse(options, until.option, until.text));
-	if (same_file(path, options->output))
-		return error_hint(error_usage("the report would overwrite the capture %s", path),
-				  "give -o another name");
 	TRY(report_options_check(options));
 	TRY(capture_load(path, &capture));
 	return report_write(capture, options);

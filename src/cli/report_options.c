@@ -1,7 +1,7 @@
 #include "cli/report_options.h"
 
-#include "base/outfile.h"
 #include "base/units.h"
+#include "cli/output.h"
 #include "render/message.h"
 
 DECLARE_REGISTRY(formats, struct format);
@@ -145,35 +145,9 @@ struct error *report_options_parse(struct report_options *options, int option, c
 	return NULL;
 }
 
-static bool ends_with(const char *text, const char *ending)
-{
-	size_t length = strlen(text), size = strlen(ending);
-
-	return length >= size && strcasecmp(text + length - size, ending) == 0;
-}
-
-/* The longest ending decides: "x.trace.json" is a trace. */
 static const struct format *choose_format(const struct report_options *options)
 {
-	const struct format *chosen = NULL;
-	size_t longest = 0;
-
-	if (options->format)
-		return options->format;
-	registry_for_each(format, formats) {
-		const char *const *endings = (*format)->endings;
-
-		for (size_t i = 0; i < ARRAY_SIZE((*format)->endings) && endings[i]; i++) {
-			if (strlen(endings[i]) > longest &&
-			    ends_with(options->output ?: "", endings[i])) {
-				longest = strlen(endings[i]);
-				chosen = *format;
-			}
-		}
-		if (!chosen && strcmp((*format)->name, "text") == 0)
-			chosen = *format;
-	}
-	return chosen;
+	return options->format ?: format_of_path(options->output) ?: format_of_path(".txt");
 }
 
 struct error *report_options_check(const struct report_options *options)
@@ -185,6 +159,7 @@ struct error *report_options_check(const struct report_options *options)
 		return error_hint(error_usage("the %s format is binary, and this is a terminal",
 					      format->name),
 				  "give -o FILE, or redirect the output");
+	TRY(output_check(options->output, format->name, options->format));
 	return view_options_check(&options->view);
 }
 
@@ -194,7 +169,7 @@ struct error *report_write(const struct capture *capture, const struct report_op
 	_cleanup_(outfile_deinit) struct outfile file = {};
 
 	TRY(view_create(capture, &options->view, &view));
-	TRY(outfile_open(&file, options->output, 0666));
+	TRY(output_open(&file, options->output));
 
 	const struct render_input input = {
 		.view = view,

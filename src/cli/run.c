@@ -22,22 +22,6 @@ static struct error *parse_report_option(void *context, int option, const char *
 	return report_options_parse(context, option, value);
 }
 
-DECLARE_REGISTRY(formats, struct format);
-
-static bool is_report_name(const char *path)
-{
-	registry_for_each(format, formats) {
-		for (size_t i = 0; path && i < ARRAY_SIZE((*format)->endings); i++) {
-			const char *ending = (*format)->endings[i];
-
-			if (ending && strlen(path) > strlen(ending) &&
-			    strcasecmp(path + strlen(path) - strlen(ending), ending) == 0)
-				return true;
-		}
-	}
-	return false;
-}
-
 static struct error *run_and_report(int argc, char **argv, int *status)
 {
 	_cleanup_(record_options_deinit) struct record_options options = { .command_name = "run" };
@@ -52,14 +36,14 @@ static struct error *run_and_report(int argc, char **argv, int *status)
 		return NULL;
 	}
 	/* Nobody means a capture by "-o slow.html". */
-	if (is_report_name(options.session.path))
+	if (format_of_path(options.session.path))
 		report.output = take_ptr(&options.session.path);
 	TRY(report_options_check(&report));
 	/* The text report shows no source lines, and nothing else will see this capture. */
 	options.session.recorder.no_source_lines |=
 		!options.session.path && !report.format && !report.output;
 	TRY(record_with_progress(&session, &options, &capture));
-	TRY(report_write(capture, &report));
+	TRY(record_keep_on_failure(&session, capture, report_write(capture, &report)));
 	*status = record_exit_status(&session);
 	return NULL;
 }

@@ -51,8 +51,31 @@ static void release_signals(struct session *session)
 	session->holds_signals = false;
 }
 
+/* The last commit, with the stacks of all that still wait, needs room too. */
+static void check_room(struct session *session, const struct session_options *options,
+		       struct capture_writer *writer)
+{
+	uint64_t bytes = capture_writer_bytes(writer), growth = bytes - session->bytes;
+	uint64_t max_bytes = options->max_bytes ?: DEFAULT_MAX_CAPTURE_BYTES;
+	/* SQLite keeps a small capture without a path in memory. */
+	bool is_on_disk = options->path || bytes > MIB;
+
+	if (!growth)
+		return;
+	session->bytes = bytes;
+	if (bytes >= max_bytes)
+		session->out_of_room = xasprintf("the recording ended early, at the size limit of "
+						 "%s",
+						 format_size(max_bytes).text);
+	else if (is_on_disk && capture_writer_free_bytes(writer) < MIB + 3 * growth)
+		session->out_of_room = xstrdup("the recording ended early, as its disk was almost "
+					       "full");
+	if (session->out_of_room)
+		capture_add(writer, TABLE_NOTES, &(struct capture_note){ session->out_of_room });
+}
+
 static struct error *poll_to_end(struct session *session, const struct session_options *options,
-				 struct recorder *recorder)
+				 struct recorder *recorder, struct capture_writer *writer)
 {
 	struct recorder_progress *progress = &session->progress;
 
@@ -61,8 +84,35 @@ static struct error *poll_to_end(struct session *session, const struct session_o
 		if (options->on_progress)
 			options->on_progress(options->context, progress);
 		take_signals(session);
-	} while (!session->interrupted && !progress->window_over &&
+		check_room(session, options, writer);
+	} while (!session->interrupted && !session->out_of_room && !progress->window_over &&
 		 !(options->command ? launch_has_ended(&session->command) : progress->target_gone));
+	return NULL;
+}
+
+/* Without -d or a command, Ctrl-C is the usual end, unless it comes at once. */
+static bool was_called_off(const struct session *session, const struct session_options *options)
+{
+	return session->interrupted && (options->duration_ns || options->command ||
+					session->progress.elapsed_ns < NS_PER_S);
+}
+
+static struct error *finish(struct session *session, const struct session_options *options,
+			    struct recorder *recorder, struct capture_writer *writer,
+			    struct capture **loaded)
+{
+	bool yields = was_called_off(session, options);
+
+	if (yields)
+		capture_writer_yield(writer);
+	TRY(recorder_cut(recorder, NULL, 0, loaded));
+
+	const char *other = capture_writer_other_path(writer);
+
+	if (options->path)
+		session->path = xstrdup(other && yields ? other : options->path);
+	if (other && options->path)
+		session->fuller_path = xstrdup(yields ? options->path : other);
 	return NULL;
 }
 
@@ -82,8 +132,11 @@ static struct error *record_target(struct session *session, const struct session
 		options->on_start(options->context, description, recorder_thread_count(recorder));
 	if (options->command)
 		TRY(launch_release(&session->command));
-	TRY(poll_to_end(session, options, recorder));
-	return recorder_cut(recorder, NULL, 0, loaded);
+
+	struct error *error = poll_to_end(session, options, recorder, writer)
+				      ?: finish(session, options, recorder, writer, loaded);
+
+	return error ? capture_writer_salvage(writer, error) : NULL;
 }
 
 struct error *session_record(struct session *session, const struct session_options *options,
@@ -123,4 +176,7 @@ void session_deinit(struct session *session)
 {
 	release_signals(session);
 	launch_deinit(&session->command);
+	free(session->out_of_room);
+	free(session->path);
+	free(session->fuller_path);
 }

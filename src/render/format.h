@@ -21,5 +21,8 @@ struct format {
 	struct error *(*write)(const struct render_input *input, FILE *out);
 };
 
+/* The format that the longest ending of `path` names ("x.trace.json" is a trace), or NULL. */
+const struct format *format_of_path(const char *path);
+
 /* The findings of the time that input->kind asks for. */
 struct findings *render_findings(const struct render_input *input);
