@@ -14,6 +14,8 @@ RUN apt-get update \
         libjansson4 libprotobuf-c1 libsqlite3-0 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /build/wallprof /usr/local/bin/wallprof
+# The captures, and the token that clients need.
+VOLUME /var/lib/wallprof
 EXPOSE 9747
 ENTRYPOINT ["wallprof"]
 CMD ["agent"]

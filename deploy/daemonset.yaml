@@ -1,7 +1,7 @@
 # First push the image of deploy/Dockerfile to your registry, name it below, and make the token:
 #   kubectl create namespace wallprof
 #   kubectl label namespace wallprof pod-security.kubernetes.io/enforce=privileged
-#   kubectl -n wallprof create secret generic wallprof --from-literal=token="$(openssl rand -hex 32)"
+#   openssl rand -hex 32 | kubectl -n wallprof create secret generic wallprof --from-file=token=/dev/stdin
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -84,4 +84,4 @@ spec:
         - name: pod-logs # only listed, for the names of pods
           hostPath: { path: /var/log/pods, type: Directory }
         - name: token
-          secret: { secretName: wallprof }
+          secret: { secretName: wallprof, defaultMode: 0400 }

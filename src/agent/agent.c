@@ -4,6 +4,7 @@
 
 #include "agent/digest.h"
 #include "agent/server.h"
+#include "agent/token.h"
 #include "base/units.h"
 #include "render/message.h"
 
@@ -119,30 +120,16 @@ static struct error *record(struct agent *agent)
 	return cut(agent, true, true);
 }
 
-static struct error *open_flight(struct agent *agent)
-{
-	const struct agent_options *options = agent->options;
-	const char *folder = options->folder ?: AGENT_DEFAULT_FOLDER;
-
-	if (!options->keep_ns)
-		return NULL;
-
-	struct error *error =
-		flight_create(folder, options, &agent->vitals, &agent->outlets.flight);
-
-	if (error && !options->folder)
-		warn_once(&(bool){ false }, error_wrap(take_ptr(&error), "no flight recorder"));
-	return error;
-}
-
 static void announce(const struct agent *agent)
 {
 	const struct agent_options *options = agent->options;
 	_cleanup_free_ char *target = target_describe(&options->target);
-	const char *folder = options->folder ?: AGENT_DEFAULT_FOLDER;
+	const char *folder = options->folder;
+	_cleanup_free_ char *own_token = xasprintf("%s/" TOKEN_FILE_NAME, folder);
 
 	if (agent->server)
-		message_note("serving http://%s/metrics", server_address(agent->server));
+		message_note("serving http://%s/metrics to the bearer of the token in %s",
+			     server_address(agent->server), options->token_file ?: own_token);
 	if (agent->outlets.flight)
 		message_note(
 			"keeping captures in %s; read them with `wallprof report %s --since HH:MM`",
@@ -163,13 +150,15 @@ static struct error *start(struct agent *agent)
 		if (options->push[server].url)
 			TRY(pusher_create(server, options, &agent->vitals.push[server],
 					  &agent->outlets.pushers[server]));
-	if (strcmp(options->listen, "none") != 0)
+	if (strcasecmp(options->listen, "none") != 0)
 		TRY(server_create(options, &agent->board, &agent->vitals, &agent->server));
 
 	recorder.target = &options->target;
 	recorder.continuous = recorder.no_source_lines = true;
 	TRY(recorder_create(&recorder, &agent->recorder));
-	TRY(open_flight(agent));
+	if (options->keep_ns)
+		TRY(flight_create(options->folder, options, &agent->vitals,
+				  &agent->outlets.flight));
 	TRY(digest_create(options, &agent->outlets, &agent->digest));
 	TRY(capture_writer_create_in_memory(&agent->writer));
 	TRY(recorder_start(agent->recorder, agent->writer, 0));

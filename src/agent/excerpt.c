@@ -36,7 +36,9 @@ static struct error *encode(const struct view *view, const struct excerpt_option
 
 	pprof.start_unix_ns += view->since_ns;
 	pprof.duration_ns = view->until_ns - view->since_ns;
-	pprof.thread_labels = !options->for_push;
+	pprof.thread_labels = !options->for_push || options->for_parca;
+	/* Parca stores only the labels of a series, and a scraped profile can set none. */
+	pprof.label_frames = options->for_parca;
 	pprof.max_samples = options->for_push ? PUSH_MAX_SAMPLES : 0;
 	pprof.max_bytes = options->for_push ? PUSH_MAX_BYTES : SCRAPE_MAX_BYTES;
 	if (options->for_parca)

@@ -7,8 +7,8 @@
 
 struct excerpt_options {
 	enum profile_kind kind;
-	bool for_parca; /* use the types that Parca has titles for */
-	bool for_push;  /* stay within Pyroscope's limits, and label no threads */
+	bool for_parca; /* use the types that Parca has titles for, and frames for labels */
+	bool for_push;  /* stay within Pyroscope's limits, of series too */
 	bool hide_idle;
 };
 

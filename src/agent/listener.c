@@ -37,7 +37,7 @@ static bool parse_address(const char *text, union address *out)
 		return inet_pton(AF_INET6, host, &out->v6.sin6_addr) == 1;
 	}
 	out->v4 = (struct sockaddr_in){ .sin_family = AF_INET, .sin_port = htons(port) };
-	return !*host || inet_pton(AF_INET, strcmp(host, "localhost") == 0 ? "127.0.0.1" : host,
+	return !*host || inet_pton(AF_INET, strcasecmp(host, "localhost") == 0 ? "127.0.0.1" : host,
 				   &out->v4.sin_addr) == 1;
 }
 
@@ -49,13 +49,10 @@ static void describe(const union address *address, struct listener *out)
 		inet_ntop(AF_INET6, &address->v6.sin6_addr, host, sizeof(host));
 		snprintf(out->address, sizeof(out->address), "[%s]:%u", host,
 			 ntohs(address->v6.sin6_port));
-		out->loopback = IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 	} else {
 		inet_ntop(AF_INET, &address->v4.sin_addr, host, sizeof(host));
 		snprintf(out->address, sizeof(out->address), "%s:%u", host,
 			 ntohs(address->v4.sin_port));
-		out->loopback =
-			ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 	}
 }
 

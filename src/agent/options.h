@@ -21,12 +21,12 @@ struct agent_options {
 	struct recorder_options recorder;
 	uint64_t interval_ns;
 
-	const char *listen; /* ADDRESS:PORT, or "none" */
-	const char *token_file;
+	const char *listen;     /* ADDRESS:PORT, or "none" */
+	const char *token_file; /* NULL: the agent makes its own, in `folder` */
 	uint64_t max_services, expire_ns;
 	const char *pod_logs; /* where the kubelet's folders give the names of pods */
 
-	const char *folder; /* NULL: the default, which the agent may go without */
+	const char *folder;
 	uint64_t keep_ns, max_disk_bytes;
 
 	struct push_options push[SERVER_COUNT];

@@ -4,33 +4,61 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "base/text_file.h"
+#include "base/line_reader.h"
 
 enum {
 	MAX_SECRET_LENGTH = 4096
 };
 
-struct error *secret_read(const char *path, char **out)
+char *secret_unwrap(const char *text)
 {
-	_cleanup_free_ char *text = text_file_read("%s", path);
-
-	if (!text)
-		return error_from_errno("cannot read the credentials in %s", path);
-
-	const char *start = text + strspn(text, " \t\r\n");
+	const char *start = text + strspn(text, " \t");
 	size_t length = strlen(start);
 
 	while (length && isspace((uint8_t)start[length - 1]))
 		length--;
 
-	bool fits = length && length <= MAX_SECRET_LENGTH;
+	bool quoted = length >= 2 && strchr("\"'", *start) && start[length - 1] == *start;
 
-	for (size_t i = 0; i < length; i++)
-		fits &= !iscntrl((uint8_t)start[i]);
+	return quoted ? xstrndup(start + 1, length - 2) : xstrndup(start, length);
+}
+
+/* Leaves *out NULL unless just one line has text. */
+static struct error *read_only_line(const char *path, char **out)
+{
+	_cleanup_(line_reader_destroyp) struct line_reader *reader = NULL;
+	_cleanup_free_ char *only = NULL;
+	struct line line;
+
+	TRY(line_reader_open(path, MAX_SECRET_LENGTH, &reader));
+	for (;;) {
+		TRY(line_reader_next(reader, &line));
+		if (!line.text)
+			break;
+		if (!line.text[strspn(line.text, " \t")])
+			continue;
+		if (only)
+			return NULL;
+		only = secret_unwrap(line.text);
+	}
+	*out = take_ptr(&only);
+	return NULL;
+}
+
+struct error *secret_read(const char *path, char **out)
+{
+	_cleanup_free_ char *secret = NULL;
+
+	TRY(error_wrap(read_only_line(path, &secret), "cannot read the credentials"));
+
+	bool fits = secret && *secret;
+
+	for (const char *at = secret; fits && *at; at++)
+		fits = !iscntrl((uint8_t)*at);
 	if (!fits)
 		return error_hint(error_new("%s holds no credentials", path),
 				  "it must be one line of at most %d bytes", MAX_SECRET_LENGTH);
-	*out = xstrndup(start, length);
+	*out = take_ptr(&secret);
 	return NULL;
 }
 

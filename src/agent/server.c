@@ -10,6 +10,7 @@
 #include "agent/listener.h"
 #include "agent/query.h"
 #include "agent/secret.h"
+#include "agent/token.h"
 #include "agent/worker.h"
 #include "base/escape.h"
 #include "base/units.h"
@@ -36,6 +37,7 @@ struct server {
 	struct evhttp *http;
 	struct event *bell;
 	struct event *patrol; /* pending while profiles are on order */
+	char *own_token;      /* NULL with --token-file */
 	pthread_t thread;
 	bool started, token_failing;
 	atomic_bool stopping;
@@ -188,7 +190,10 @@ static void deliver_orders(struct server *server, bool unfilled_too)
 	}
 }
 
-/* The file is read each time, so that the token can be changed. */
+/*
+ * Loopback earns no trust: every user of the host reaches it, and even the metrics tell more than
+ * /proc does. A --token-file is read each time, so that the token can be changed.
+ */
 static bool is_authorized(struct server *server, struct evhttp_request *request)
 {
 	static const char scheme[] = "Bearer ";
@@ -196,12 +201,16 @@ static bool is_authorized(struct server *server, struct evhttp_request *request)
 		evhttp_find_header(evhttp_request_get_input_headers(request), "Authorization");
 	_cleanup_free_ char *token = NULL;
 
-	if (!server->options->token_file)
-		return true;
 	if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0)
 		return false;
+
+	/* A client that reads the same file sends its quotes too. */
+	_cleanup_free_ char *guess = secret_unwrap(given + strlen(scheme));
+
+	if (server->own_token)
+		return secret_matches(server->own_token, guess);
 	warn_once(&server->token_failing, secret_read(server->options->token_file, &token));
-	return token && secret_matches(token, given + strlen(scheme));
+	return token && secret_matches(token, guess);
 }
 
 static void on_request(struct evhttp_request *request, void *context)
@@ -214,7 +223,9 @@ static void on_request(struct evhttp_request *request, void *context)
 		serve_health(server, request);
 	} else if (!is_authorized(server, request)) {
 		add_header(request, "WWW-Authenticate", "Bearer");
-		reply_line(server, request, HTTP_UNAUTHORIZED, "send Authorization: Bearer TOKEN");
+		reply_line(
+			server, request, HTTP_UNAUTHORIZED,
+			"send Authorization: Bearer TOKEN; the agent's log names the token's file");
 	} else if (strcmp(path, "/metrics") == 0) {
 		serve_metrics(server, request);
 	} else if (kind < PROFILE_KIND_COUNT) {
@@ -293,11 +304,6 @@ struct error *server_create(const struct agent_options *options, struct board *b
 	if (options->token_file)
 		TRY(secret_read(options->token_file, &token));
 	TRY(listener_open(options->listen, &server->listener));
-	if (!server->listener.loopback && !token)
-		message_warning(
-			"anyone who reaches %s can read the names and stacks of this host's "
-			"programs; hint: add --token-file",
-			server->listener.address);
 	TRY(set_up_http(server));
 	*out = take_ptr(&server);
 	return NULL;
@@ -305,6 +311,8 @@ struct error *server_create(const struct agent_options *options, struct board *b
 
 struct error *server_start(struct server *server)
 {
+	if (!server->options->token_file)
+		TRY(token_load(server->options->folder, &server->own_token));
 	TRY(thread_start("http", run_server, server, &server->thread));
 	server->started = true;
 	return NULL;
@@ -332,5 +340,6 @@ void server_destroy(struct server *server)
 	if (server->base)
 		event_base_free(server->base);
 	closep(&server->listener.fd);
+	free(server->own_token);
 	free(server);
 }

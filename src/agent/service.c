@@ -51,15 +51,22 @@ static const char *find_unit(struct services *services, const char *cgroup)
 	return unit;
 }
 
-/* As in /kubepods/burstable/podUID or, with '_' for '-', kubepods-burstable-podUID.slice. */
+/*
+ * As in /kubepods/burstable/podUID or, with '_' for '-', kubepods-burstable-podUID.slice. In a
+ * cgroup namespace the ancestors that are shared with the agent have no names: /../../podUID.
+ */
 static bool find_pod_uid(const char *cgroup, char uid[POD_UID_LENGTH + 1])
 {
-	for (const char *at = strstr(cgroup, "kubepods"); at && (at = strstr(at, "pod"));) {
+	const char *from = strncmp(cgroup, "/../", 4) == 0 ? cgroup : strstr(cgroup, "kubepods");
+
+	for (const char *at = from; at && (at = strstr(at, "pod"));) {
+		bool starts_word = at[-1] == '/' || at[-1] == '-';
+
 		at += strlen("pod");
 
 		size_t length = strspn(at, "0123456789abcdef-_");
 
-		if (length != POD_UID_LENGTH && length != STATIC_POD_UID_LENGTH)
+		if (!starts_word || (length != POD_UID_LENGTH && length != STATIC_POD_UID_LENGTH))
 			continue;
 		for (size_t i = 0; i < length; i++)
 			uid[i] = (char)(at[i] == '_' ? '-' : at[i]);

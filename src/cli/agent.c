@@ -19,7 +19,8 @@ static void print_help(void)
 	puts("\nexamples:\n"
 	     "  sudo wallprof agent\n"
 	     "  sudo wallprof report " AGENT_DEFAULT_FOLDER " --since 03:10 --until 03:12\n"
-	     "  go tool pprof 'http://127.0.0.1:9747/debug/pprof/offcpu?seconds=10&comm=nginx'\n"
+	     "  sudo sed 's/^/Authorization: Bearer /' " AGENT_DEFAULT_FOLDER "/token |\n"
+	     "      curl -H @- http://127.0.0.1:9747/metrics\n"
 	     "  sudo wallprof agent --comm postgres --pyroscope http://127.0.0.1:4040");
 }
 

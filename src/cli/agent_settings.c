@@ -71,14 +71,15 @@ static const struct setting table[] = {
 	  "between updates, captures and pushes", "10", 100 * NS_PER_MS, 300 * NS_PER_S },
 
 	TEXT("listen", "ADDR:PORT", listen, "serve HTTP there, or none", "127.0.0.1:9747"),
-	TEXT("token-file", "FILE", token_file, "require the bearer token that it holds", NULL),
+	TEXT("token-file", "FILE", token_file, "the bearer token to require (DIR/token, made once)",
+	     NULL),
 	{ "max-services", "N", SETTING_NUMBER, AT(max_services),
 	  "the rest share one overflow series", "200", 1, 10000 },
 	{ "expire", "DURATION", SETTING_SECONDS, AT(expire_ns),
 	  "drop a service this long after its end", "10m", 0, 720 * HOUR_NS },
 	TEXT("pod-logs", "DIR", pod_logs, "the kubelet's, for pod names", "/var/log/pods"),
 
-	TEXT("dir", "DIR", folder, "keep captures there (" AGENT_DEFAULT_FOLDER ")", NULL),
+	TEXT("dir", "DIR", folder, "for captures (" AGENT_DEFAULT_FOLDER ", or ~/.wallprof)", NULL),
 	{ "keep", "DURATION", SETTING_DURATION, AT(keep_ns), "for this long; 0 keeps none", "15m",
 	  0, 720 * HOUR_NS },
 	{ "max-disk", "SIZE", SETTING_SIZE, AT(max_disk_bytes), "and within this size", "256M",
@@ -108,10 +109,16 @@ static const struct setting table[] = {
 
 static struct error *parse_switch(const char *what, const char *value, bool *out)
 {
-	*out = !value || strcmp(value, "true") == 0;
-	if (!*out && strcmp(value, "false") != 0)
-		return error_usage("%s: '%s' is neither true nor false", what, value);
-	return NULL;
+	static const char *const words[][2] = {
+		{ "false", "true" }, { "no", "yes" }, { "off", "on" }, { "0", "1" }
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		*out = !value || strcasecmp(value, words[i][true]) == 0;
+		if (*out || strcasecmp(value, words[i][false]) == 0)
+			return NULL;
+	}
+	return error_usage("%s: '%s' is neither true nor false", what, value);
 }
 
 static struct error *parse_amount(const struct setting *setting, const char *what,
@@ -164,6 +171,23 @@ static char *trim(char *text)
 	return text + strspn(text, " \t");
 }
 
+/* A '#' within a word, as in a path, or within a quoted value starts no comment. */
+static void cut_comment(char *line)
+{
+	char *value = line + strcspn(line, "=#");
+
+	value += *value == '=' ? 1 + strspn(value + 1, " \t") : 0;
+
+	char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+
+	for (char *at = closing ?: line; (at = strchr(at, '#')); at++) {
+		if (at == line || isspace((uint8_t)at[-1])) {
+			*at = '\0';
+			break;
+		}
+	}
+}
+
 static char *unquote(char *value)
 {
 	size_t length = strlen(value);
@@ -174,15 +198,18 @@ static char *unquote(char *value)
 	return value + 1;
 }
 
+/* "max-disk" may be written MAX_DISK or --max-disk. */
+static bool is_key(const char *name, const char *key)
+{
+	for (key += strspn(key, "-"); *name; name++, key++)
+		if (*name != (*key == '_' ? '-' : tolower((uint8_t)*key)))
+			return false;
+	return !*key;
+}
+
 static struct error *apply_line(struct agent_options *options, char *line, bool seen[])
 {
-	/* A '#' within a word, as in a path, is no comment. */
-	for (char *at = line; (at = strchr(at, '#')); at++) {
-		if (at == line || isspace((uint8_t)at[-1])) {
-			*at = '\0';
-			break;
-		}
-	}
+	cut_comment(line);
 
 	char *value = line;
 	const char *key = trim(strsep(&value, "="));
@@ -190,7 +217,7 @@ static struct error *apply_line(struct agent_options *options, char *line, bool 
 	if (!value)
 		return *key ? error_hint(error_usage("not a setting"), "write KEY = VALUE") : NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
-		if (strcmp(table[i].name, key) != 0)
+		if (!is_key(table[i].name, key))
 			continue;
 		if (seen[i])
 			return error_hint(error_usage("%s is set twice", key), "keep one");
@@ -281,6 +308,19 @@ static struct error *check_push(const struct agent_options *options)
 	return NULL;
 }
 
+/* A user who has the capabilities, but is not root, can seldom write under /var/lib. */
+static const char *default_folder(struct arena *text)
+{
+	const char *home = getenv("HOME");
+
+	if (!geteuid() || !home || !eaccess(AGENT_DEFAULT_FOLDER, W_OK))
+		return AGENT_DEFAULT_FOLDER;
+
+	_cleanup_free_ char *own = xasprintf("%s/.wallprof", home);
+
+	return arena_strdup(text, own);
+}
+
 struct error *agent_settings_parse(struct agent_settings *settings, int argc, char **argv)
 {
 	struct agent_options *options = &settings->options;
@@ -306,6 +346,8 @@ struct error *agent_settings_parse(struct agent_settings *settings, int argc, ch
 	}
 	if (!options->target.mode)
 		options->target.mode = TARGET_ALL;
+	if (!options->folder)
+		options->folder = default_folder(&settings->text);
 	return check_push(options);
 }
 

@@ -15,6 +15,7 @@ struct pprof_options {
 		value_ns; /* the time that a value of 1 stands for: the period, for samples/count */
 	uint64_t start_unix_ns, duration_ns;
 	bool thread_labels; /* label samples with their comm, besides their kind */
+	bool label_frames;  /* repeat the labels as root frames: "[kind lock]", "[thread NAME]" */
 	/*
 	 * 0 means no limit. To meet one, the lightest stacks become an "[other stacks]" sample for
 	 * each kind, so the total stays. max_bytes is the size before compression.

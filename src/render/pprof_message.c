@@ -139,16 +139,27 @@ static Pprof__Label *label_of(struct builder *builder, const char *key, const ch
 	return keep(builder, &label, sizeof(label));
 }
 
+static const char *kind_label(const struct profile_sample *sample)
+{
+	return sample->idle ? "idle" : kind_name(sample->kind);
+}
+
 static void set_labels(struct builder *builder, const struct profile_sample *from,
 		       Pprof__Sample *sample)
 {
 	Pprof__Label *labels[2] = {};
 
-	labels[sample->n_label++] =
-		label_of(builder, "kind", from->idle ? "idle" : kind_name(from->kind));
+	labels[sample->n_label++] = label_of(builder, "kind", kind_label(from));
 	if (from->comm && builder->options->thread_labels)
 		labels[sample->n_label++] = label_of(builder, "thread", from->comm);
 	sample->label = keep(builder, labels, sizeof(labels));
+}
+
+static uint64_t label_location(struct builder *builder, const char *key, const char *text)
+{
+	_cleanup_free_ char *name = xasprintf("[%s %s]", key, text);
+
+	return marker_location(builder, name);
 }
 
 static void set_locations(struct builder *builder, const struct profile_sample *from,
@@ -157,7 +168,7 @@ static void set_locations(struct builder *builder, const struct profile_sample *
 	uint32_t frames[PROFILE_MAX_DEPTH];
 	size_t depth =
 		profile_frames(builder->capture, from->user_stack, from->kernel_stack, frames);
-	uint64_t *ids = arena_alloc(&builder->arena, (depth + 2) * sizeof(*ids));
+	uint64_t *ids = arena_alloc(&builder->arena, (depth + 4) * sizeof(*ids));
 
 	sample->location_id = ids;
 	if (from->marker)
@@ -167,6 +178,11 @@ static void set_locations(struct builder *builder, const struct profile_sample *
 	/* Who did the waking is the point of this profile, and an interrupt may have no stack. */
 	if (from->comm && builder->profile->kind == PROFILE_WAKEUP)
 		*ids++ = marker_location(builder, from->comm);
+	if (builder->options->label_frames) {
+		if (from->comm && builder->options->thread_labels)
+			*ids++ = label_location(builder, "thread", from->comm);
+		*ids++ = label_location(builder, "kind", kind_label(from));
+	}
 	sample->n_location_id = ids - sample->location_id;
 }
 

@@ -61,7 +61,9 @@ class Agent:
 
     def __enter__(self) -> Self:
         self._log = tempfile.NamedTemporaryFile()
-        self.popen = subprocess.Popen(self.command, stderr=self._log, start_new_session=True)
+        self._folder = tempfile.TemporaryDirectory()
+        command = self.command + ([] if "--dir" in self.command else ["--dir", self._folder.name])
+        self.popen = subprocess.Popen(command, stderr=self._log, start_new_session=True)
         try:
             self.await_message("wallprof: recording ")
         except BaseException:
@@ -74,6 +76,9 @@ class Agent:
         served = re.search(r"serving http://(\S+):(\d+)/", self.messages())
         self.address = (served[1], int(served[2])) if served else ("", 0)
         self.url = "http://{}:{}".format(*self.address)
+        named = re.search(r"the token in (/.*)", self.messages())
+        path = Path(f"/proc/{self.pid}/root{named[1]}") if named else None
+        self.token = path.read_text(errors="replace").strip() if path else ""
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -81,6 +86,7 @@ class Agent:
             os.killpg(self.popen.pid, signal.SIGKILL)
         self.popen.wait()
         self._log.close()
+        self._folder.cleanup()
 
     def messages(self) -> str:
         return Path(self._log.name).read_text()
@@ -95,8 +101,14 @@ class Agent:
     def await_message(self, text: str) -> None:
         self._await(lambda: text in self.messages(), 0.01)
 
+    def get(self, page: str) -> tuple[int, bytes]:
+        return fetch(self.url + page, Authorization=f"Bearer {self.token}")
+
+    def raw_request(self, page: str) -> bytes:
+        return f"GET {page} HTTP/1.1\r\nAuthorization: Bearer {self.token}\r\n\r\n".encode()
+
     def fetch(self, page: str) -> bytes:
-        status, body = fetch(self.url + page)
+        status, body = self.get(page)
         assert status == 200, body
         return body
 

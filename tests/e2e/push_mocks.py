@@ -17,6 +17,13 @@ PATHS = {"pyroscope": "/push.v1.PusherService/Push", "parca": "/api/profiles/wri
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
+PARCA_PAGE = (200, b"<!doctype html><html><title>Parca</title></html>")
+
+
+def exhausted(message):
+    return 429, json.dumps({"code": "resource_exhausted", "message": message}).encode()
+
+
 @dataclass
 class Push:
     path: str
@@ -36,20 +43,24 @@ class Handler(BaseHTTPRequestHandler):
         if answer in ("slow", "never"):
             mock.closing.wait(0.3 if answer == "slow" else None)
             answer = 200
-        self.send_response(answer)
+        status, reply = answer if isinstance(answer, tuple) else (answer, b"{}")
+        self.send_response(status)
         if answer == 429:
             self.send_header("Retry-After", "1")
         self.send_header("Location", "/elsewhere")
-        self.send_header("Content-Length", "2")
+        self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
-        self.wfile.write(b"{}")
+        self.wfile.write(reply)
 
     def log_message(self, *_):
         pass
 
 
 class Mock(ThreadingHTTPServer):
-    """Gives its answers in turn, and then the last for ever: a status, "slow" or "never"."""
+    """
+    Gives its answers in turn, and then the last for ever: a status, a status and a body, "slow" or
+    "never".
+    """
 
     request_queue_size = 32
 
@@ -72,7 +83,7 @@ class Mock(ThreadingHTTPServer):
         self.server_close()
 
 
-def check_profile(profile):
+def check_profile(server, profile):
     message = profile.message
     assert profile.strings[0] == "" and len(message["sample_type"]) == 1
     for table in ("mapping", "location", "function"):
@@ -86,7 +97,9 @@ def check_profile(profile):
     assert 0 < len(message["sample"]) <= 16_000
     for sample in message["sample"]:
         assert len(sample["value"]) == 1 and sample.value > 0
-        assert 0 < len(profile.lines(sample)) <= 1000 and list(profile.labels(sample)) == ["kind"]
+        assert 0 < len(profile.lines(sample)) <= 1000
+        # Pyroscope makes a series of each set of labels.
+        assert server == "parca" or list(profile.labels(sample)) == ["kind"]
 
 
 def accept(server, push, tmp_path):
@@ -104,7 +117,7 @@ def accept(server, push, tmp_path):
     assert len(gzip.decompress(raw)) < 2 << 20
     (tmp_path / "pushed.pb.gz").write_bytes(raw)
     profile = Pprof(tmp_path / "pushed.pb.gz")
-    check_profile(profile)
+    check_profile(server, profile)
     types = (profile.message.sample_type, profile.message.period_type)
     words = (labels["__name__"], *(word for each in types for word in profile.value_type(each)))
     assert all(NAME.fullmatch(word) for word in words)

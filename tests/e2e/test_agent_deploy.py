@@ -1,7 +1,9 @@
 """The files of deploy/, each with the nearest thing to its real reader."""
 
 import json
+import os
 import re
+import tempfile
 import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -23,13 +25,14 @@ pytestmark = pytest.mark.patient
 class Prometheus(Server):
     """With the deployed configuration and rules, in which minutes have become seconds."""
 
-    def __init__(self, target):
+    def __init__(self, agent):
         super().__init__()
-        self.target = "{}:{}".format(*target)
+        self.target, self.token = "{}:{}".format(*agent.address), agent.token
 
     def prepare(self):
         rules = (DEPLOY / "alerts.yml").read_text().replace("[5m]", "[3s]")
         (self.folder / "alerts.yml").write_text(re.sub(r"for: \d+m", "for: 1s", rules))
+        (self.folder / "wallprof-token").write_text(f"{self.token}\n")
         config = yaml.safe_load((DEPLOY / "prometheus.yml").read_text())
         config["global"] = {"evaluation_interval": "250ms"}
         config["scrape_configs"][0].update(
@@ -61,7 +64,7 @@ def dashboard_queries():
 def test_prometheus_alerts_on_a_planted_lock_and_not_on_an_idle_server(spawn, agent, contended):
     idle = plant(spawn, "wait", "healthy_server")
     running = agent("-p", f"{contended.pid},{idle.pid}", "--no-children", "--interval", 0.5)
-    with Prometheus(running.address) as prometheus:
+    with Prometheus(running) as prometheus:
         wait_until(lambda: prometheus.query('ALERTS{alertname=~".*Lock.*",alertstate="firing"}'))
 
         alerts = prometheus.query("count_over_time(ALERTS[5m])")
@@ -73,7 +76,7 @@ def test_prometheus_alerts_on_a_planted_lock_and_not_on_an_idle_server(spawn, ag
 
 def test_promtool_passes_the_rules_and_the_configuration():
     output_of(["promtool", "test", "rules", "alerts_test.yml"], cwd=DEPLOY)
-    output_of(["promtool", "check", "config", "prometheus.yml"], cwd=DEPLOY)
+    output_of(["promtool", "check", "config", "--syntax-only", "prometheus.yml"], cwd=DEPLOY)
 
 
 def test_systemd_finds_the_unit_valid_and_confined(tmp_path):
@@ -88,9 +91,12 @@ def test_the_units_capabilities_and_settings_are_enough(agent, contended):
     capabilities = ",".join(["-all", *names])
     sets = [f"--{name}={capabilities}" for name in ("inh-caps", "ambient-caps", "bounding-set")]
     nobody = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs")
-    running = agent("--config", DEPLOY / "agent.conf", "-p", contended.pid, prefix=(*nobody, *sets))
-    running.metrics_when(lambda m: m.total("process_offcpu_seconds_total", reason="lock") > 0.1)
-    running.stop()
+    with tempfile.TemporaryDirectory() as state:
+        os.chown(state, 65534, 65534)
+        settings = ("--config", DEPLOY / "agent.conf", "--dir", state)
+        running = agent(*settings, "-p", contended.pid, prefix=(*nobody, *sets))
+        running.metrics_when(lambda m: m.total("process_offcpu_seconds_total", reason="lock") > 0.1)
+        running.stop()
     assert "warning" not in running.messages()
 
 
@@ -117,6 +123,7 @@ def test_the_image_installs_every_library_that_the_program_needs():
 
 def test_every_page_that_parca_is_told_to_scrape_is_a_profile(agent, contended):
     [job] = yaml.safe_load((DEPLOY / "parca.yaml").read_text())["scrape_configs"]
+    assert job["authorization"]["credentials_file"]
     running = agent("-p", contended.pid)
     query = urllib.parse.urlencode({**job["params"], "seconds": 1}, doseq=True)
     pages = [page for page in job["profiling_config"]["pprof_config"].values() if page["enabled"]]

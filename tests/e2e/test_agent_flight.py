@@ -52,7 +52,7 @@ def test_captures_outlive_a_kill_and_the_next_agent_goes_on(agent, contended, tm
     (tmp_path / ".draft").write_text("what a kill may leave")
     second = agent("-p", contended.pid, "--dir", tmp_path)
     second.stop()
-    assert set(tmp_path.iterdir()) == set(captures(tmp_path)) > set(earlier)
+    assert set(tmp_path.iterdir()) - {tmp_path / "token"} == set(captures(tmp_path)) > set(earlier)
     assert gist(Capture(tmp_path).json()["findings"][0]) == LOCK
 
 

@@ -1,5 +1,6 @@
 """The agent's profiles over HTTP, its guards, and its settings."""
 
+import os
 import socket
 import struct
 import time
@@ -53,15 +54,16 @@ def test_profiles_are_served_side_by_side_each_with_just_its_seconds(
     assert not empty.stacks()
 
 
-def test_go_tool_pprof_fetches_a_profile(agent, contended, tmp_path):
-    url = f"{agent('-p', contended.pid).url}/debug/pprof/offcpu?seconds=1"
-    command = ("env", f"PPROF_TMPDIR={tmp_path}", "go", "tool", "pprof", "-top", "-cum", url)
-    assert "check_stock" in output_of(command)
+def test_curl_fetches_a_profile_for_go_tool_pprof_as_the_manual_says(agent, contended, tmp_path):
+    url = f"{agent('-p', contended.pid, '--dir', tmp_path).url}/debug/pprof/offcpu?seconds=1"
+    script = """sed 's/^/Authorization: Bearer /' token | curl -f --noproxy '*' -H @- -o p "$0" """
+    output_of(["sh", "-c", script, url], cwd=tmp_path)
+    assert "check_stock" in output_of(["go", "tool", "pprof", "-top", "-cum", tmp_path / "p"])
 
 
 def test_only_open_orders_count_to_the_limit_and_stopping_answers_them(agent, contended):
     running = agent("-p", contended.pid)
-    request = b"GET /debug/pprof/wall?seconds=100 HTTP/1.1\r\n\r\n"
+    request = running.raw_request("/debug/pprof/wall?seconds=100")
     impatient = [socket.create_connection(running.address) for _ in range(16)]
     for resets, connection in zip([0, 1] * 8, impatient):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
@@ -79,9 +81,9 @@ def test_only_open_orders_count_to_the_limit_and_stopping_answers_them(agent, co
 def test_bad_requests_are_refused(agent, contended):
     running = agent("-p", contended.pid)
     for query in ("seconds=0", "seconds=121", "seconds=x", "idle=1", "types=x", "pid=1", "&&"):
-        assert fetch(f"{running.url}/debug/pprof/wall?{query}")[0] == 400, query
-    assert fetch(f"{running.url}/debug/pprof/heap")[0] == 404
-    assert b"/debug/pprof/offcpu" in fetch(running.url)[1]
+        assert running.get(f"/debug/pprof/wall?{query}")[0] == 400, query
+    assert running.get("/debug/pprof/heap")[0] == 404
+    assert b"/debug/pprof/offcpu" in running.fetch("/")
     for request in (
         b"POST /metrics HTTP/1.1\r\nContent-Length: 0\r\n\r\n",
         b"GET /metrics HTTP/1.1\r\nContent-Length: 100000000\r\n\r\n",
@@ -90,6 +92,61 @@ def test_bad_requests_are_refused(agent, contended):
     ):
         assert status_of(running, request) >= 400
     running.stop()
+
+
+def test_by_default_only_the_health_check_needs_no_token(agent, contended):
+    running = agent("-p", contended.pid)
+    kinds = ("offcpu", "profile", "wall", "wakeup", "goroutine_wait")
+    for page in (*(f"debug/pprof/{kind}?seconds=1" for kind in kinds), "metrics", ""):
+        for headers in ({}, {"Authorization": "Bearer "}, {"Authorization": f"Bearer {'0' * 64}"}):
+            assert fetch(f"{running.url}/{page}", **headers)[0] == 401, page
+    assert fetch(f"{running.url}/healthz") == (200, b"ok\n")
+    assert running.get("/metrics")[0] == 200
+
+
+def test_the_agents_own_token_is_private_and_outlives_a_restart(agent, contended, tmp_path):
+    folder, lax = tmp_path / "made", ("sh", "-c", 'umask 0 && exec "$@"', "sh")
+    first = agent("-p", contended.pid, "--dir", folder, prefix=lax)
+    first.stop()
+    second, other = agent("-p", contended.pid, "--dir", folder), agent("-p", contended.pid)
+
+    assert first.token == second.token != other.token and first.token not in first.messages()
+    second.stop()
+    assert folder.stat().st_mode & 0o777 == 0o700
+    assert {path.stat().st_mode & 0o777 for path in folder.iterdir()} == {0o600}
+
+
+@pytest.mark.parametrize("owner, mode", [(65534, 0o600), (0, 0o644)])
+def test_a_token_that_another_user_may_know_is_refused(agent, contended, tmp_path, owner, mode):
+    token = tmp_path / "token"
+    token.write_text("0" * 64)
+    token.chmod(mode)
+    os.chown(token, owner, owner)
+    with pytest.raises(RuntimeError, match="other users may know the token in .*hint: delete it"):
+        agent("-p", contended.pid, "--dir", tmp_path)
+
+
+def test_a_token_file_is_read_however_it_was_saved(agent, contended, tmp_path):
+    token = tmp_path / "token"
+    token.write_text("word")
+    running = agent("-p", contended.pid, "--token-file", token)
+    for text in ("word\r", "\r\nword \t\r\n\r\n", '"word" \r\n', "'word'"):
+        for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+            token.write_bytes(text.encode(encoding))
+            assert running.get("/metrics")[0] == 200, (text, encoding)
+    token.write_text("word\nanother\n")
+    assert running.get("/metrics")[0] == 401
+
+
+def test_settings_are_taken_as_people_type_them(agent, contended, tmp_path):
+    config, token = tmp_path / "agent.conf", tmp_path / "token #2"
+    token.write_text("word")
+    lines = ("No_Follow = TRUE", "no-children=Yes", "EXPIRE = 1m30s", "--threshold = 2MS")
+    config.write_text("\r".join((*lines, f'token-file = "{token}" # why')), encoding="utf-16")
+    running = agent("--config", config, "-p", contended.pid, "--listen", "LOCALHOST:0")
+
+    assert running.token == "word"
+    assert running.settled().total("wallprof_threshold_seconds") == 0.002
 
 
 def test_a_token_guards_all_but_the_health_check_and_can_be_changed(agent, contended, tmp_path):
@@ -129,7 +186,7 @@ def test_a_file_gives_settings_and_flags_win(agent, contended, tmp_path):
         ("listen", "not a setting"),
         ("keep = 15", "keep: '15' is not a duration"),
         ("interval = 1h", "interval must be from"),
-        ("no-follow = yes", "no-follow: 'yes' is neither true nor false"),
+        ("no-follow = maybe", "no-follow: 'maybe' is neither true nor false"),
         ("comm = shop", "comm gives a second target"),
         ("pid = 2", "pid is set twice"),
         ("dir =", "dir needs a value"),

@@ -102,6 +102,23 @@ def test_a_throttled_pod_is_labelled_by_its_names_and_never_by_pid(spawn, agent,
     }
 
 
+@pytest.mark.parametrize("qos", ["burstable", "besteffort"])
+def test_pods_are_named_from_within_a_cgroup_namespace(spawn, agent, cgroup, tmp_path, qos):
+    """The kubelet's cgroupfs layout, with the agent in a burstable pod of its own."""
+    uid, container = "01234567-89ab-cdef-0123-456789abcdef", "fedcba9876543210" * 4
+    (tmp_path / f"shop_web_{uid}").mkdir()
+    top = cgroup(parent=cgroup(version=2), name="kubepods")
+    classes = {name: cgroup(parent=top, name=name) for name in {"burstable", qos}}
+    own = cgroup(parent=cgroup(parent=classes["burstable"], name=f"pod{'0' * 32}"), name="1" * 64)
+    other = cgroup(parent=cgroup(parent=classes[qos], name=f"pod{uid}"), name=container)
+    process = spawn(LOAD, "compute", preexec_fn=other.enter).ready()
+    inside = ("sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec unshare --cgroup "$@"', own.path)
+    metrics = agent("-p", process.pid, "--pod-logs", tmp_path, prefix=inside).settled()
+
+    labels = {"pod": "web", "namespace": "shop", "container": container[:12]}
+    assert metrics.total("process_oncpu_seconds_total", **labels) > 0
+
+
 def test_promtool_accepts_the_metrics_of_a_process_with_a_hostile_name(spawn, agent):
     script = r"""
 import time
@@ -127,7 +144,7 @@ def test_ten_thousand_processes_and_stalled_readers_leave_it_bounded(spawn, agen
             reader = sockets.enter_context(socket.socket())
             reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
             reader.connect(running.address)
-            reader.sendall(b"GET /metrics HTTP/1.1\r\n\r\n")
+            reader.sendall(running.raw_request("/metrics"))
         for _ in range(25):
             burst.go()
             burst.figures()

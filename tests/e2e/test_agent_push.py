@@ -4,8 +4,9 @@ import base64
 import socket
 
 import pytest
+from export_readers import Pprof
 from harness import SECOND, time_under, workload
-from push_mocks import Mock, accept
+from push_mocks import PARCA_PAGE, Mock, accept, exhausted
 from servers import output_of
 
 TYPES = {
@@ -136,3 +137,43 @@ def test_an_attempt_that_times_out_is_made_again(agent, contended):
         running = agent("-p", contended.pid, "--parca", mock.url, "--push-timeout", 0.5)
         running.metrics_when(outcome("sent"))
     assert mock.pushes[0].body == mock.pushes[1].body
+
+
+def test_a_web_page_with_status_200_is_no_receipt(agent, contended):
+    with Mock(PARCA_PAGE) as mock:
+        running = agent("-p", contended.pid, "--parca", f"{mock.url}/wrong")
+        metrics = running.metrics_when(lambda _: len(mock.pushes) >= 3)
+
+    assert not outcome("sent")(metrics) and outcome("rejected", 2)(metrics)
+    assert running.messages().count("from a web page and not the API; hint:") == 1
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Maximum active series limit exceeded (5000/5000)",
+        "limit of 1.0 GiB/day reached, next reset at 2030-01-01T00:00:00Z",
+    ],
+)
+def test_a_profile_over_a_quota_is_dropped_counted_and_said_once(agent, contended, message):
+    with Mock(*[exhausted(message), 200] * 4) as mock:
+        running = agent("-p", contended.pid, "--pyroscope", mock.url)
+        metrics = running.metrics_when(outcome("sent", 12))
+
+    assert metrics.total("wallprof_push_retries_total") == 0
+    assert metrics.total("wallprof_push_profiles_total", outcome="rejected") == 4
+    assert running.messages().count(message) == 1
+
+
+def test_parca_gets_kind_and_thread_as_frames_as_it_drops_sample_labels(agent, contended, tmp_path):
+    with Mock(200) as mock:
+        running = agent("-p", contended.pid, "--parca", mock.url, "--interval", 60)
+        (tmp_path / "scraped").write_bytes(running.fetch("/debug/pprof/wall?seconds=1&types=parca"))
+        running.stop()
+    pushed = [accept("parca", push, tmp_path)[2] for push in mock.pushes]
+
+    assert pushed
+    for profile in (Pprof(tmp_path / "scraped"), *pushed):
+        labels = [profile.labels(sample) for sample in profile.message["sample"]]
+        roots = {(f"[kind {each['kind']}]", f"[thread {each.get('thread')}]") for each in labels}
+        assert {tuple(stack[:2]) for stack in profile.stacks()} == roots

@@ -22,6 +22,10 @@
 	X(slist_append);  \
 	X(slist_free_all)
 
+enum {
+	MAX_QUOTED_BYTES = 300
+};
+
 DEFINE_CLEANUP(struct evhttp_uri *, evhttp_uri_free)
 
 struct client {
@@ -35,7 +39,7 @@ struct client {
 	CURL *handle;
 	struct curl_slist *headers;
 	char failure[CURL_ERROR_SIZE];
-	char reply[200]; /* its start, for the log */
+	char reply[1024]; /* its start, for the log */
 };
 
 #define SET(client, option, value) (client)->easy_setopt((client)->handle, CURLOPT_##option, value)
@@ -67,9 +71,9 @@ static struct error *check_url(const char *name, const struct push_options *opti
 	_cleanup_(evhttp_uri_freep) struct evhttp_uri *uri = evhttp_uri_parse(options->url);
 	const char *scheme = (uri ? evhttp_uri_get_scheme(uri) : NULL) ?: "";
 	const char *host = (uri ? evhttp_uri_get_host(uri) : NULL) ?: "";
-	bool plain = strcmp(scheme, "http") == 0;
+	bool plain = strcasecmp(scheme, "http") == 0;
 
-	if ((!plain && strcmp(scheme, "https") != 0) || !*host || evhttp_uri_get_query(uri) ||
+	if ((!plain && strcasecmp(scheme, "https") != 0) || !*host || evhttp_uri_get_query(uri) ||
 	    evhttp_uri_get_fragment(uri))
 		return error_hint(error_usage("--%s is not the base URL of a server", name),
 				  "give http://HOST:PORT or https://HOST[/PREFIX]");
@@ -77,7 +81,7 @@ static struct error *check_url(const char *name, const struct push_options *opti
 		return error_hint(
 			error_usage("--%s holds credentials, which others could see", name),
 			"put USER:PASSWORD in a file, and give --%s-basic-file", name);
-	*loopback = strcmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
+	*loopback = strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
 		    (strncmp(host, "127.", 4) == 0 && !host[strspn(host, "0123456789.")]);
 	if (plain && !*loopback && (options->basic_file || options->bearer_file))
 		message_warning("the credentials for %s travel unencrypted; hint: use https", name);
@@ -199,11 +203,36 @@ struct error *client_copy(const struct client *model, struct client **out)
 	return NULL;
 }
 
+/* Pyroscope answers 429 for its rate limit, which passes in seconds, but also for these. */
+static bool is_over_quota(const char *reply)
+{
+	return strstr(reply, "series limit exceeded") || strstr(reply, "reached, next reset at");
+}
+
+static struct error *judge_reply(const char *reply, struct answer *answer)
+{
+	long status = answer->status;
+	bool over_quota = status == 429 && is_over_quota(reply);
+
+	reply += strspn(reply, " \t\r\n");
+	answer->may_pass =
+		status == 408 || status == 409 || (status == 429 && !over_quota) || status >= 500;
+	if (status / 100 != 2)
+		return error_new("status %ld: %.*s", status,
+				 (int)MIN(strcspn(reply, "\r\n"), MAX_QUOTED_BYTES), reply);
+	/* Parca answers an unknown path with its web page, and a proxy may with a login form. */
+	if (*reply && *reply != '{')
+		return error_hint(
+			error_new("status %ld, but from a web page and not the API", status),
+			"give the server's base URL, with its path prefix if it has one");
+	return NULL;
+}
+
 struct error *client_post(struct client *client, const char *json, struct answer *answer)
 {
 	curl_off_t retry_after = 0;
 
-	*answer = (struct answer){};
+	*answer = (struct answer){ .may_pass = true };
 	client->failure[0] = client->reply[0] = '\0';
 	TRY(load_credentials(client));
 	SET(client, POSTFIELDS, json);
@@ -219,10 +248,7 @@ struct error *client_post(struct client *client, const char *json, struct answer
 	client->easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &answer->status);
 	client->easy_getinfo(client->handle, CURLINFO_RETRY_AFTER, &retry_after);
 	answer->retry_after_ns = MIN(MAX(retry_after, 0), INT32_MAX) * NS_PER_S;
-	if (answer->status / 100 != 2)
-		return error_new("status %ld: %.*s", answer->status,
-				 (int)strcspn(client->reply, "\r\n"), client->reply);
-	return NULL;
+	return judge_reply(client->reply, answer);
 }
 
 void client_destroy(struct client *client)

@@ -9,7 +9,8 @@
 struct client;
 
 struct answer {
-	long status; /* 0 if there was none */
+	long status;   /* 0 if there was none */
+	bool may_pass; /* it failed, and another attempt might not */
 	uint64_t retry_after_ns;
 };
 
@@ -20,7 +21,7 @@ struct error *client_create(const char *name, const struct push_options *options
 /* Another client of the same URL, with a connection of its own: each serves one thread at a time.
  */
 struct error *client_copy(const struct client *model, struct client **out);
-/* Fails unless the status is 2xx. The credentials are read anew each time. */
+/* Fails unless the API answers 2xx. The credentials are read anew each time. */
 struct error *client_post(struct client *client, const char *json, struct answer *answer);
 void client_destroy(struct client *client);
 DEFINE_CLEANUP(struct client *, client_destroy)

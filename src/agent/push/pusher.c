@@ -18,6 +18,7 @@
 
 enum {
 	MAX_ATTEMPTS = 5,
+	STATUS_COUNT = 1000, /* a status has three digits */
 	MAX_SENDERS = WORKER_MAX_WIDTH,
 };
 
@@ -40,6 +41,7 @@ struct pusher {
 	struct client *idle_clients[MAX_SENDERS];
 	size_t idle_count, troubled_count;
 	bool failing;
+	bool rejected_with[STATUS_COUNT];
 };
 
 static void settle(struct pusher *pusher, struct parcel *parcel, enum push_outcome outcome)
@@ -48,11 +50,6 @@ static void settle(struct pusher *pusher, struct parcel *parcel, enum push_outco
 	pusher->vitals->queued_bytes -= parcel->size;
 	free(parcel->json);
 	free(parcel);
-}
-
-static bool may_pass(long status)
-{
-	return !status || status == 408 || status == 409 || status == 429 || status >= 500;
 }
 
 /* Spread at random, or a fleet would come back all at once. */
@@ -77,16 +74,19 @@ static void note_attempt(struct pusher *pusher, struct parcel *parcel, struct er
 	HOLD(&pusher->mutex);
 
 	pusher->troubled_count -= parcel->troubled;
-	parcel->troubled = error && may_pass(answer->status);
+	parcel->troubled = error && answer->may_pass;
 	pusher->troubled_count += parcel->troubled;
 	if (pusher->troubled_count)
 		worker_set_width(pusher->worker, 1);
 	else if (!error)
 		worker_set_width(pusher->worker, MAX_SENDERS);
+	error = error_wrap(error, "cannot push to %s", push_server_names[pusher->server]);
+	/* A server may reject some profiles for ever, between others that it takes. */
+	if (error && !answer->may_pass)
+		warn_once(&pusher->rejected_with[answer->status % STATUS_COUNT], error);
 	/* One that was under way beside a failure does not show that the fault is over. */
-	if (error || !pusher->troubled_count)
-		warn_once(&pusher->failing, error_wrap(error, "cannot push to %s",
-						       push_server_names[pusher->server]));
+	else if (error || !pusher->troubled_count)
+		warn_once(&pusher->failing, error);
 }
 
 static enum push_outcome deliver(struct pusher *pusher, struct client *client,
@@ -104,7 +104,7 @@ static enum push_outcome deliver(struct pusher *pusher, struct client *client,
 		note_attempt(pusher, parcel, take_ptr(&error), &answer);
 		if (sent)
 			return PUSH_SENT;
-		if (!may_pass(answer.status))
+		if (!answer.may_pass)
 			return PUSH_REJECTED;
 		if (attempt == MAX_ATTEMPTS ||
 		    !worker_pause(pusher->worker, backoff_ns(attempt, &answer)))
