@@ -40,6 +40,7 @@ groups:
           or rate(wallprof_lost_events_total[5m]) > 10
           or rate(wallprof_lost_windows_total[5m]) > 0
           or rate(wallprof_flight_failures_total[5m]) > 0
+          or rate(wallprof_flight_evictions_total[5m]) > 0
           or sum without (server, outcome) (rate(wallprof_push_profiles_total{outcome!="sent"}[5m])) > 0
         for: 10m
         labels: { severity: warning }

@@ -5,13 +5,15 @@
 #include <sys/file.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "agent/worker.h"
 #include "base/outfile.h"
 #include "capture/folder.h"
 
 enum {
-	MAX_QUEUED_INTERVALS = 6
+	MAX_QUEUED_INTERVALS = 6,
+	MAX_RETRIES = 4,
 };
 
 struct flight {
@@ -20,7 +22,7 @@ struct flight {
 	struct vitals *vitals;
 	struct worker *worker;
 	int fd; /* of the folder; holds its lock */
-	bool failing;
+	bool failing, said_disk_full;
 };
 
 /*
@@ -43,16 +45,20 @@ static struct error *prune(struct flight *flight, const struct capture_info *new
 {
 	_cleanup_vec_ folder_entries entries = {};
 	uint64_t now_ns = newest->start_unix_ns + newest->window_ns;
-	uint64_t bytes = 0, reach_ns = 0, recorded_ns = 0, next_ns = now_ns;
+	uint64_t bytes = 0, excess_bytes = 0, reach_ns = 0, recorded_ns = 0, next_ns = now_ns;
 	bool too_large = false;
 
 	TRY(folder_list(flight->folder, &entries));
 	for (size_t i = entries.count, full = false; i--;) {
 		const struct folder_entry *entry = &entries.items[i];
 
-		/* Making room for it would not help, so it goes alone. */
+		/* Making room for it would not help: it stays while it is the newest, and then goes
+		 * alone. */
 		if (entry->bytes > flight->options->max_disk_bytes) {
-			unlinkat(flight->fd, entry->name, 0);
+			if (i + 1 == entries.count)
+				excess_bytes = entry->bytes;
+			else
+				unlinkat(flight->fd, entry->name, 0);
 			too_large = true;
 			continue;
 		}
@@ -66,7 +72,7 @@ static struct error *prune(struct flight *flight, const struct capture_info *new
 		bytes += entry->bytes;
 		reach_ns = now_ns > entry->start_unix_ns ? now_ns - entry->start_unix_ns : 0;
 	}
-	flight->vitals->flight_bytes = bytes;
+	flight->vitals->flight_bytes = bytes + excess_bytes;
 	flight->vitals->flight_ns = reach_ns;
 	if (too_large)
 		return error_hint(error_new("one interval's capture is larger than --max-disk"),
@@ -74,11 +80,64 @@ static struct error *prune(struct flight *flight, const struct capture_info *new
 	return NULL;
 }
 
+static bool is_disk_full(const struct error *error)
+{
+	return error && (error->code == ENOSPC || error->code == EDQUOT);
+}
+
+/* Root may use the blocks that the file system reserves. */
+static uint64_t free_bytes(const struct flight *flight)
+{
+	struct statvfs disk;
+
+	if (fstatvfs(flight->fd, &disk))
+		return 0;
+	return (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+}
+
+/* Deletes the oldest captures, one at least. None goes if all of them would not be enough. */
+static bool make_room(struct flight *flight, uint64_t needed_bytes)
+{
+	_cleanup_vec_ folder_entries entries = {};
+	_cleanup_error_ struct error *error = folder_list(flight->folder, &entries);
+	uint64_t room_bytes = free_bytes(flight);
+	size_t count = 0;
+
+	while (count < entries.count && (!count || room_bytes < needed_bytes))
+		room_bytes += entries.items[count++].bytes;
+	if (!count || room_bytes < needed_bytes)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		if (unlinkat(flight->fd, entries.items[i].name, 0))
+			return false;
+		flight->vitals->flight_evictions++;
+	}
+	warn_once(&flight->said_disk_full,
+		  error_hint(error_new("the disk of %s is full, so the oldest captures go early",
+				       flight->folder),
+			     "free some space or change --dir"));
+	return true;
+}
+
+/* The attempts are few, as a program that fills the disk may take all that is freed. */
+static struct error *save_over_oldest(struct flight *flight, const struct capture *capture)
+{
+	struct error *error = folder_save(flight->folder, capture);
+	uint64_t needed_bytes = is_disk_full(error) ? folder_bytes_needed(capture) : 0;
+
+	for (int i = 0; i < MAX_RETRIES && is_disk_full(error) && make_room(flight, needed_bytes);
+	     i++) {
+		error_destroy(error);
+		error = folder_save(flight->folder, capture);
+	}
+	return error;
+}
+
 static void save(void *context, void *item)
 {
 	struct flight *flight = context;
 	_cleanup_(piece_releasep) struct piece *interval = item;
-	struct error *error = folder_save(flight->folder, interval->capture);
+	struct error *error = save_over_oldest(flight, interval->capture);
 	struct error *pruning = prune(flight, &interval->capture->info);
 
 	if (error) {

@@ -8,6 +8,8 @@
 #include "capture/writer.h"
 
 #define STAMP_FORMAT "%Y%m%dT%H%M%S"
+/* That of a new database is a header, in one block. */
+#define JOURNAL_BYTES (4 * KIB)
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -69,10 +71,7 @@ static struct error *write_capture(const char *path, const struct capture *captu
 	_cleanup_(capture_writer_destroyp) struct capture_writer *writer = NULL;
 
 	TRY(capture_writer_create(path, &writer));
-#define WRITE_TABLE(constant, name, type)                   \
-	for (size_t id = 1; id < capture->name.count; id++) \
-		capture_add(writer, constant, &capture->name.items[id]);
-	CAPTURE_TABLES(WRITE_TABLE)
+	capture_add_all(writer, capture);
 	return capture_writer_finish(writer, &capture->info, NULL);
 }
 
@@ -94,4 +93,16 @@ struct error *folder_save(const char *folder, const struct capture *capture)
 	if (error)
 		unlink(draft);
 	return error;
+}
+
+uint64_t folder_bytes_needed(const struct capture *capture)
+{
+	_cleanup_(capture_writer_destroyp) struct capture_writer *writer = NULL;
+	_cleanup_error_ struct error *error = capture_writer_create_in_memory(&writer);
+
+	if (error)
+		return UINT64_MAX;
+	capture_add_all(writer, capture);
+	error = capture_writer_commit(writer, &capture->info);
+	return error ? UINT64_MAX : capture_writer_bytes(writer) + JOURNAL_BYTES;
 }

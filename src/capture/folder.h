@@ -15,3 +15,5 @@ typedef VEC(struct folder_entry) folder_entries;
 struct error *folder_list(const char *folder, folder_entries *entries);
 /* Adds a capture. It appears whole or not at all. One folder takes one writer at a time. */
 struct error *folder_save(const char *folder, const struct capture *capture);
+/* The free space that folder_save() needs for it. */
+uint64_t folder_bytes_needed(const struct capture *capture);

@@ -39,12 +39,8 @@ static int guarded_open(sqlite3_vfs *vfs, const char *path, sqlite3_file *file, 
 	bool refused = flags & (SQLITE_OPEN_SUPER_JOURNAL | SQLITE_OPEN_WAL);
 
 	(void)vfs;
-	if (is_journal && flags & SQLITE_OPEN_CREATE) {
-		unlink(path);
-		flags |= SQLITE_OPEN_EXCLUSIVE;
-	} else if (is_journal) {
+	if (is_journal)
 		refused = !capture_is_journal(path);
-	}
 	file->pMethods = NULL;
 	return refused ? SQLITE_CANTOPEN : usual->xOpen(usual, path, file, flags, out_flags);
 }

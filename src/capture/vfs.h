@@ -1,7 +1,6 @@
 /*
- * SQLite trusts the files beside a database. A planted journal can have it delete any file, and one
- * planted while we write would be given our pages. Captures are written by root in other people's
- * folders and are read when strangers send them, so they are opened through this.
+ * SQLite trusts the files beside a database, and a planted journal can have it delete any file.
+ * Captures are read when strangers send them, so they are opened through this.
  */
 #pragma once
 

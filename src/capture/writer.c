@@ -9,7 +9,7 @@
 #include "capture/checksum.h"
 #include "capture/replace.h"
 #include "capture/rescue.h"
-#include "capture/vfs.h"
+#include "capture/write_vfs.h"
 
 enum {
 	BUSY_TIMEOUT_MS = 50
@@ -25,6 +25,7 @@ struct table_writer {
 
 struct capture_writer {
 	struct outfile file;
+	struct write_vfs *vfs; /* NULL without a file */
 	sqlite3 *db;
 	struct error *failure;
 	bool committed;
@@ -36,6 +37,15 @@ struct capture_writer {
 	VEC(char) key;
 };
 
+static bool has_moved(const struct capture_writer *writer)
+{
+	int moved = false;
+
+	if (writer->vfs)
+		sqlite3_file_control(writer->db, NULL, SQLITE_FCNTL_HAS_MOVED, &moved);
+	return moved;
+}
+
 static void note_failure(struct capture_writer *writer)
 {
 	const char *name = writer->file.path ?: "a temporary capture";
@@ -44,6 +54,13 @@ static void note_failure(struct capture_writer *writer)
 
 	if (writer->failure)
 		return;
+	if (has_moved(writer)) {
+		writer->failure =
+			error_hint(error_new("%s was removed or replaced while it was written",
+					     writer->file.work_path),
+				   "record into a folder that nothing else changes");
+		return;
+	}
 	writer->failure = code ? error_from_code(code, "cannot write %s", name)
 			       : error_new("cannot write %s: %s", name, sqlite3_errmsg(writer->db));
 	writer->failure = error_hint(writer->failure, "give -o a path with more space");
@@ -59,7 +76,13 @@ static struct error *copy_failure(const struct capture_writer *writer)
 {
 	const struct error *failure = writer->failure;
 
-	return failure ? error_hint(error_new("%s", failure->message), "%s", failure->hint) : NULL;
+	if (!failure)
+		return NULL;
+
+	struct error *copy = error_hint(error_new("%s", failure->message), "%s", failure->hint);
+
+	copy->code = failure->code;
+	return copy;
 }
 
 static void create_tables(struct capture_writer *writer)
@@ -92,20 +115,17 @@ struct error *capture_writer_create(const char *path, struct capture_writer **ou
 {
 	_cleanup_(capture_writer_destroyp) struct capture_writer *writer =
 		xcalloc(1, sizeof(*writer));
-	_cleanup_free_ char *name = NULL;
 
 	if (path) {
 		TRY(outfile_open(&writer->file, path, 0600));
 		if (!writer->file.work_path)
 			return error_hint(error_new("cannot write a capture to %s", path),
 					  "give -o a regular file");
-		name = realpath(writer->file.work_path, NULL);
-		if (!name)
-			return error_from_errno("cannot write %s", path);
+		writer->vfs = write_vfs_create(&writer->file);
 	}
-	if (sqlite3_open_v2(name ?: "", &writer->db,
-			    SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW,
-			    capture_vfs()))
+	if (sqlite3_open_v2(path ? "capture" : "", &writer->db,
+			    SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+			    path ? write_vfs_name(writer->vfs) : NULL))
 		note_failure(writer);
 	sqlite3_busy_timeout(writer->db, BUSY_TIMEOUT_MS);
 	sqlite3_db_config(writer->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
@@ -284,13 +304,15 @@ static void close_database(struct capture_writer *writer)
 	}
 	map_deinit(&writer->stacks);
 	sqlite3_close(take_ptr(&writer->db));
+	if (writer->vfs)
+		write_vfs_destroy(take_ptr(&writer->vfs));
 }
 
 struct error *capture_writer_finish(struct capture_writer *writer, const struct capture_info *info,
 				    struct capture **loaded)
 {
 	sqlite3_busy_timeout(writer->db, 60 * 1000);
-	if (!try_commit(writer, info))
+	if (!try_commit(writer, info) || has_moved(writer))
 		note_failure(writer);
 	TRY(copy_failure(writer));
 	if (loaded)
@@ -319,13 +341,11 @@ const char *capture_writer_other_path(const struct capture_writer *writer)
 struct error *capture_writer_salvage(struct capture_writer *writer, struct error *error)
 {
 	_cleanup_(capture_destroyp) struct capture *capture = NULL;
-	int moved = false;
 
 	if (!writer->committed || !writer->db)
 		return error;
 	sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
-	sqlite3_file_control(writer->db, NULL, SQLITE_FCNTL_HAS_MOVED, &moved);
-	if (writer->file.work_path && !moved)
+	if (writer->file.work_path && !has_moved(writer))
 		return capture_point_to(writer->file.work_path, error);
 
 	_cleanup_error_ struct error *unreadable = capture_read(writer->db, &capture);

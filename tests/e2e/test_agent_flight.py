@@ -1,8 +1,12 @@
 """The flight recorder, and `wallprof report DIR`."""
 
+import ctypes
 import os
+import select
+import shutil
+import struct
 import time
-from contextlib import suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -56,24 +60,77 @@ def test_captures_outlive_a_kill_and_the_next_agent_goes_on(agent, contended, tm
     assert gist(Capture(tmp_path).json()["findings"][0]) == LOCK
 
 
-def test_a_full_disk_costs_only_new_captures(agent, contended, tmp_path):
-    small_disk = f'mount -t tmpfs -o size=2m none "{tmp_path}" && exec "$@"'
-    prefix = ("unshare", "--mount", "sh", "-c", small_disk, "sh")
-    running = agent("-p", contended.pid, "--dir", tmp_path, prefix=prefix)
-    disk = Path(f"/proc/{running.pid}/root{tmp_path}")
-    running.metrics_when(lambda _: captures(disk))
-    with suppress(OSError):
-        (disk / "filler").write_bytes(bytes(2 << 20))
-    running.metrics_when(lambda m: m.total("wallprof_flight_failures_total") >= 2)
-    kept = captures(disk)
-    inside = ("nsenter", f"--target={running.pid}", "--mount")
+def on_small_disk(agent, contended, folder, filler_bytes):
+    """An agent whose folder is a disk of 2 MiB, with a small old capture; and the way to it."""
+    [old] = leave_captures(folder, [time.time() - 5])
+    script = f"""mount -t tmpfs -o size=2m none "{folder}" && echo earlier > "{old}" &&
+        head -c {filler_bytes} /dev/zero > "{folder}/filler" && exec "$@" """
+    prefix = ("unshare", "--mount", "sh", "-c", script, "sh")
+    running = agent("-p", contended.pid, "--dir", folder, prefix=prefix)
+    return running, Path(f"/proc/{running.pid}/root{folder}")
 
+
+def test_a_full_disk_costs_the_oldest_captures(agent, contended, tmp_path):
+    running, disk = on_small_disk(agent, contended, tmp_path, 1700 << 10)
+    seen = set()
+
+    def has_turned_over(metrics):
+        seen.update(path.name for path in captures(disk))
+        return len(seen) >= 10 or metrics.total("wallprof_flight_failures_total")
+
+    metrics = running.metrics_when(has_turned_over)
+    assert metrics.total("wallprof_flight_failures_total") == 0
+    assert metrics.total("wallprof_flight_evictions_total") >= 3
+    assert running.messages().count("the oldest captures go early") == 1
+    held = os.open(disk, os.O_RDONLY)
+    running.stop()
+    kept = sorted(name for name in os.listdir(held) if name.endswith(".wallprof"))
+    copy = shutil.copy(f"/proc/self/fd/{held}/{kept[-1]}", tmp_path / "newest")
+    os.close(held)
+    assert len(kept) >= 2 and kept == sorted(seen | set(kept))[-len(kept):]
+    assert Capture(copy).json()["window_ns"]
+
+
+def test_no_capture_is_deleted_for_one_that_would_still_not_fit(agent, contended, tmp_path):
+    running, disk = on_small_disk(agent, contended, tmp_path, 2024 << 10)
+    running.metrics_when(lambda m: m.total("wallprof_flight_failures_total") >= 2)
+
+    assert [path.read_text() for path in captures(disk)] == ["earlier\n"]
     assert running.messages().count("no space left") == 1
     assert running.settled().total("wallprof_lost_windows_total") == 0
-    report = wallprof("report", tmp_path, prefix=inside)
-    assert "stock_lock" in report.stdout and "warning" not in report.stderr
     (disk / "filler").unlink()
-    running.metrics_when(lambda _: len(captures(disk)) > len(kept))
+    running.metrics_when(lambda _: len(captures(disk)) > 1)
+
+
+def test_a_file_swapped_in_for_a_new_capture_is_given_nothing(agent, contended, tmp_path):
+    running = agent("-p", contended.pid, "--dir", tmp_path)
+    with open(tmp_path / "planted", "wb") as planted:
+        with paused_at_creation(tmp_path, ".draft"):
+            os.rename(planted.name, tmp_path / ".draft")
+        earlier = len(captures(tmp_path))
+        running.metrics_when(lambda _: len(captures(tmp_path)) > earlier)
+        running.stop()
+        assert os.fstat(planted.fileno()).st_size == 0
+    assert "or replaced while it was written" in running.messages()
+    assert all(path.stat().st_size for path in captures(tmp_path))
+
+
+@contextmanager
+def paused_at_creation(folder, name):
+    """Holds whoever creates that file within open(), by fanotify."""
+    class_content, mark_add, open_perm, on_child, allow = 4, 1, 0x10000, 0x8000000, 1
+    libc = ctypes.CDLL(None)
+    with open(libc.fanotify_init(class_content, os.O_RDONLY), "r+b", buffering=0) as group:
+        mask = ctypes.c_uint64(open_perm | on_child)
+        assert libc.fanotify_mark(group.fileno(), mark_add, mask, -1, bytes(folder)) == 0
+        while True:
+            assert select.select([group], [], [], 60)[0]
+            [fd] = struct.unpack("16xi4x", group.read(24))
+            with open(fd, "rb"):
+                if Path(f"/proc/self/fd/{fd}").readlink().name == name and not os.fstat(fd).st_size:
+                    yield
+                    return
+                group.write(struct.pack("iI", fd, allow))
 
 
 @pytest.mark.parametrize("limit", [("--max-disk", "200K"), ("--keep", "300ms")])
@@ -107,6 +164,15 @@ def test_a_capture_larger_than_the_disk_limit_goes_alone(agent, contended, tmp_p
 
     assert "larger than --max-disk" in running.messages()
     assert captures(tmp_path)[:2] == earlier and not oversized.exists()
+
+
+def test_the_newest_capture_stays_though_it_is_over_the_limit(spawn, agent, tmp_path):
+    crowd = spawn(workload("agent_load"), "daemons", 100).ready()
+    running = agent("-p", crowd.pid, "--dir", tmp_path, "--max-disk", "128K", "--interval", 60)
+    running.stop()
+
+    [newest] = captures(tmp_path)
+    assert newest.stat().st_size > 128 << 10 and "larger than --max-disk" in running.messages()
 
 
 def test_the_time_of_an_outage_does_not_count_against_keep(agent, contended, tmp_path):
