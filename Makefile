@@ -12,7 +12,7 @@ WERROR ?= $(if $(filter file,$(origin CFLAGS)),-Werror)
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wstrict-prototypes -Wno-format-truncation
 ALL_CPPFLAGS = -D_GNU_SOURCE -Isrc -isystem $(BUILD)/gen $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 $(WARNINGS) -fstack-protector-strong -MD -MP $(CFLAGS)
-LIBS := -lbpf -ldw -lelf -lsqlite3 -ljansson -liberty -llzma -lz -lm -pthread
+LIBS := -lbpf -ldw -lelf -lsqlite3 -ljansson -liberty -llzma -lunistring -lz -lm -pthread
 
 BPF_ARCH = $(if $(filter aarch64,$(ARCH)),arm64,x86)
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \

@@ -1,15 +1,18 @@
 #include "analysis/preset.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <glob.h>
+#include <uninorm.h>
 
 #include "analysis/pattern.h"
+#include "base/line_reader.h"
 #include "base/units.h"
 
 #define ENDING ".preset"
 #define ALWAYS_ON "native"
 #define MAX_FILE_SIZE MIB
+#define NO_BREAK_SPACE "\u00a0"
+#define UNDECODABLE "\ufffd"
 
 static const struct {
 	const char *name, *text;
@@ -69,10 +72,15 @@ static void shelf_deinit(struct shelf *shelf)
 	vec_deinit(&shelf->presets);
 }
 
+static bool is_path(const char *wanted)
+{
+	return strchr(wanted, '/') || pattern_matches("*" ENDING, wanted);
+}
+
 static struct preset *find_preset(const struct shelf *shelf, const char *name)
 {
 	vec_for_each(preset, &shelf->presets)
-		if (strcmp(preset->name, name) == 0)
+		if ((is_path(name) ? strcmp : strcasecmp)(preset->name, name) == 0)
 			return preset;
 	return NULL;
 }
@@ -81,17 +89,18 @@ static char *trim(char *text)
 {
 	size_t length = strlen(text);
 
-	while (length && isspace((uint8_t)text[length - 1]))
+	/* DOS programs end a file with 0x1a. */
+	while (length && (isspace((uint8_t)text[length - 1]) || text[length - 1] == 0x1a))
 		text[--length] = '\0';
 	return text + strspn(text, " \t");
 }
 
 static struct error *parse_line(struct preset *preset, char *line)
 {
-	const char *word = strsep(&line, " \t");
+	const char *word = strsep(&line, " ");
 	size_t i = 0;
 
-	while (i < ARRAY_SIZE(directives) && strcmp(directives[i].word, word) != 0)
+	while (i < ARRAY_SIZE(directives) && strcasecmp(directives[i].word, word) != 0)
 		i++;
 	if (i == ARRAY_SIZE(directives))
 		return error_new("unknown rule '%s'", word);
@@ -120,44 +129,90 @@ static struct error *parse_line(struct preset *preset, char *line)
 	return NULL;
 }
 
-static struct error *parse_preset(struct shelf *shelf, const char *name, const char *origin,
-				  const char *text)
+static struct preset *add_preset(struct shelf *shelf, const char *name)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
-	char *rest = arena_strdup(shelf->arena, text);
 	struct preset *preset = find_preset(shelf, name);
-	size_t number = 1;
 
 	if (!preset) {
 		preset = vec_add(&shelf->presets);
 		preset->name = arena_strdup(shelf->arena, name);
 	}
-	if (strncmp(rest, byte_order_mark, strlen(byte_order_mark)) == 0)
-		rest += strlen(byte_order_mark);
-	for (char *line; (line = strsep(&rest, "\n")); number++) {
-		line = trim(line);
+	return preset;
+}
 
-		struct error *error = *line && *line != '#' ? parse_line(preset, line) : NULL;
+static void make_blanks_plain(char *line)
+{
+	char *out = line;
 
-		if (error)
-			return error_hint(error_wrap(error, "%s, line %zu", origin, number),
-					  "a line is a rule and its patterns, such as `idle "
-					  "wait_for_job, next_*`");
+	for (const char *in = line; *in; in++) {
+		bool is_wide = strncmp(in, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+
+		in += is_wide;
+		*out++ = (char)(is_wide || *in == '\t' ? ' ' : *in);
 	}
+	*out = '\0';
+}
+
+/* A name may hold a #, so one that starts a comment comes first or has blanks on both sides. */
+static char *without_comment(char *line)
+{
+	for (char *mark = line; (mark = strchr(mark, '#')); mark++)
+		if (mark == line || (mark[-1] == ' ' && mark[1] == ' '))
+			*mark = '\0';
+	return trim(line);
+}
+
+/* The rules point into `line`. */
+static struct error *add_line(struct preset *preset, char *line, const char *origin, size_t number)
+{
+	make_blanks_plain(line);
+	line = without_comment(trim(line));
+	if (strstr(line, UNDECODABLE))
+		return error_hint(error_new("%s, line %zu: this is not UTF-8", origin, number),
+				  "save it as UTF-8");
+
+	struct error *error = *line ? parse_line(preset, line) : NULL;
+
+	if (!error)
+		return NULL;
+	return error_hint(error_wrap(error, "%s, line %zu", origin, number),
+			  "a line is a rule and its patterns, such as `idle wait_for_job, next_*`");
+}
+
+static struct error *parse_built_in(struct shelf *shelf, const char *name, const char *text)
+{
+	struct preset *preset = add_preset(shelf, name);
+	char *rest = arena_strdup(shelf->arena, text);
+
+	for (size_t number = 1; rest; number++)
+		TRY(add_line(preset, strsep(&rest, "\n"), name, number));
 	return NULL;
+}
+
+/* Compilers keep an accented letter as one character, and some editors as two. */
+static char *composed(struct arena *arena, const struct line *line)
+{
+	size_t size = 0;
+	_cleanup_free_ uint8_t *text = u8_normalize(UNINORM_NFC, (const uint8_t *)line->text,
+						    line->length + 1, NULL, &size);
+
+	return arena_strdup(arena, text ? (const char *)text : line->text);
 }
 
 static struct error *read_preset(struct shelf *shelf, const char *name, const char *path)
 {
-	_cleanup_fclose_ FILE *file = fopen(path, "re");
-	_cleanup_free_ char *text = xcalloc(1, MAX_FILE_SIZE + 1);
-	size_t size = file ? fread(text, 1, MAX_FILE_SIZE, file) : 0;
+	_cleanup_(line_reader_destroyp) struct line_reader *reader = NULL;
+	struct preset *preset = add_preset(shelf, name);
+	struct line line;
 
-	if (!file || ferror(file))
-		return error_from_errno("cannot read the preset %s", path);
-	if (size == MAX_FILE_SIZE || strlen(text) != size)
-		return error_new("%s is no preset: it is not text, or is larger than 1 MiB", path);
-	return parse_preset(shelf, name, path, text);
+	TRY(line_reader_open(path, MAX_FILE_SIZE, &reader));
+	for (size_t size = 0; size < MAX_FILE_SIZE; size += line.length + 1) {
+		TRY(line_reader_next(reader, &line));
+		if (!line.text)
+			return NULL;
+		TRY(add_line(preset, composed(shelf->arena, &line), path, line.number));
+	}
+	return error_new("%s is no preset: it is larger than 1 MiB", path);
 }
 
 static struct error *read_directory(struct shelf *shelf, const char *parent, const char *below)
@@ -186,7 +241,7 @@ static struct error *fill_shelf(struct shelf *shelf)
 		TRY(read_directory(shelf, home, "/.config"));
 	TRY(read_directory(shelf, "/etc", ""));
 	for (size_t i = 0; i < ARRAY_SIZE(built_in); i++)
-		TRY(parse_preset(shelf, built_in[i].name, built_in[i].name, built_in[i].text));
+		TRY(parse_built_in(shelf, built_in[i].name, built_in[i].text));
 	return NULL;
 }
 
@@ -218,11 +273,6 @@ static bool recognises(const struct preset *preset, const struct capture *captur
 	return !particular;
 }
 
-static bool is_path(const char *wanted)
-{
-	return strchr(wanted, '/') || pattern_matches("*" ENDING, wanted);
-}
-
 static struct error *choose_by_name(struct shelf *shelf, const char *name)
 {
 	struct preset *preset = find_preset(shelf, name);
@@ -230,7 +280,7 @@ static struct error *choose_by_name(struct shelf *shelf, const char *name)
 
 	if (preset)
 		preset->chosen = true;
-	if (preset || strcmp(name, "none") == 0)
+	if (preset || strcasecmp(name, "none") == 0)
 		return NULL;
 	vec_for_each(other, &shelf->presets)
 		if (!is_path(other->name))

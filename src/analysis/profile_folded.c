@@ -1,6 +1,7 @@
 #include "analysis/profile_folded.h"
 
 #include <ctype.h>
+#include <math.h>
 
 #include "base/line_reader.h"
 
@@ -17,8 +18,9 @@ struct span {
 struct parser {
 	const struct folded_options *options;
 	const char *file_name;
-	struct profile_tree *tree;
-	struct folded_skips skips;
+	struct folded *out;
+	/* A name may end in a number, so lines are read both ways for as long as both fit. */
+	struct profile_tree *single, *paired;
 	uint32_t names[FOLDED_MAX_DEPTH];
 };
 
@@ -49,9 +51,24 @@ static bool parse_count(struct span field, double *count)
 	return end == field.end && *count <= MAX_COUNT;
 }
 
-static struct error *add_stack(struct parser *parser, struct span stack, double count, size_t line)
+/* Moves the last field of `rest` to *field, and reads it. " 5" is a sample that had no stack. */
+static bool take_count(const struct line *line, struct span *rest, struct span *field,
+		       double *count)
 {
-	struct profile_tree *tree = parser->tree;
+	*rest = trim(*rest);
+	*field = (struct span){ rest->end, rest->end };
+	while (field->start > rest->start && !is_blank(field->start[-1]))
+		field->start--;
+	rest->end = field->start;
+	if (field->start == line->text || field->start == field->end || !parse_count(*field, count))
+		return false;
+	*count = *count < MIN_COUNT ? 0 : *count;
+	return true;
+}
+
+static struct error *add_stack(struct parser *parser, struct profile_tree *tree, struct span stack,
+			       size_t line, uint32_t *leaf)
+{
 	uint32_t node = 0;
 	size_t depth = 0;
 
@@ -73,7 +90,7 @@ static struct error *add_stack(struct parser *parser, struct span stack, double 
 	for (size_t i = 0; i < depth; i++)
 		node = profile_tree_child(
 			tree, node, parser->names[parser->options->reverse ? depth - 1 - i : i]);
-	tree->nodes.items[node].self += count;
+	*leaf = node;
 	return NULL;
 }
 
@@ -86,8 +103,8 @@ static struct error *bad_line(struct parser *parser, struct span field, size_t l
 		field.end - field.start < QUOTED_MAX ? (int)(field.end - field.start) : QUOTED_MAX;
 
 	if (parser->options->skip_bad_lines) {
-		if (!parser->skips.count++)
-			parser->skips.first_line = line;
+		if (!parser->out->skipped_lines++)
+			parser->out->first_skipped_line = line;
 		return NULL;
 	}
 	return error_hint(error_new("%s, line %zu: no stack and count: it ends in '%.*s'",
@@ -96,36 +113,89 @@ static struct error *bad_line(struct parser *parser, struct span field, size_t l
 				    "--skip-bad-lines leaves other lines out");
 }
 
+static struct error *add_count(struct parser *parser, struct span stack, double count, size_t line)
+{
+	uint32_t leaf = 0;
+
+	if (!parser->single || count == 0)
+		return NULL;
+	TRY(add_stack(parser, parser->single, stack, line, &leaf));
+	parser->single->nodes.items[leaf].self += count;
+	return NULL;
+}
+
+static struct error *add_change(struct parser *parser, struct span stack,
+				struct folded_change change, size_t line)
+{
+	folded_changes *changes = &parser->out->changes;
+	uint32_t leaf = 0;
+
+	if (!parser->paired || change.before + change.after == 0)
+		return NULL;
+	TRY(add_stack(parser, parser->paired, stack, line, &leaf));
+	while (changes->count < parser->paired->nodes.count)
+		vec_push(changes, {});
+	changes->items[leaf].before += change.before;
+	changes->items[leaf].after += change.after;
+	return NULL;
+}
+
 static struct error *parse_line(struct parser *parser, const struct line *line)
 {
-	struct span whole = trim((struct span){ line->text, line->text + line->length });
-	struct span field = { whole.end, whole.end };
-	double count = 0;
+	const struct span whole = trim((struct span){ line->text, line->text + line->length });
+	struct span stack = whole, field;
+	struct folded_change change = {};
 
 	if (whole.start == whole.end)
 		return NULL;
-	while (field.start > whole.start && !is_blank(field.start[-1]))
-		field.start--;
 
-	/* " 5" is how several profilers write a sample that had no stack. */
-	bool counted = field.start > line->text && parse_count(field, &count);
+	bool counted = take_count(line, &stack, &field, &change.after);
 
 	/* A thread may be called "#1", so only what cannot be a stack is a comment. */
 	if (*whole.start == '#' && (!counted || !strchr(whole.start, ';')))
 		return NULL;
 	if (!counted)
 		return bad_line(parser, field, line->number);
-	if (count < MIN_COUNT)
+	TRY(add_count(parser, stack, change.after, line->number));
+	if (!parser->paired)
 		return NULL;
-	return add_stack(parser, (struct span){ whole.start, field.start }, count, line->number);
+	if (take_count(line, &stack, &field, &change.before))
+		return add_change(parser, stack, change, line->number);
+	if (!parser->single)
+		return bad_line(parser, whole, line->number);
+	profile_tree_destroy(take_ptr(&parser->paired));
+	vec_deinit(&parser->out->changes);
+	return NULL;
+}
+
+static void sum_changes(struct profile_tree *tree, folded_changes *changes)
+{
+	struct folded_change *totals = changes->items;
+
+	for (size_t node = 0; node < changes->count; node++)
+		tree->nodes.items[node].self = fmax(totals[node].before, totals[node].after);
+	for (size_t node = changes->count; node-- > 1;) {
+		totals[tree->nodes.items[node].parent].before += totals[node].before;
+		totals[tree->nodes.items[node].parent].after += totals[node].after;
+	}
+}
+
+static void parser_deinit(struct parser *parser)
+{
+	profile_tree_destroyp(&parser->single);
+	profile_tree_destroyp(&parser->paired);
 }
 
 struct error *folded_read(const char *path, const struct folded_options *options,
-			  struct profile_tree **out, struct folded_skips *skips)
+			  struct folded *out)
 {
 	_cleanup_(line_reader_destroyp) struct line_reader *reader = NULL;
-	_cleanup_(profile_tree_destroyp) struct profile_tree *tree = profile_tree_create();
-	struct parser parser = { .options = options, .tree = tree };
+	_cleanup_(parser_deinit) struct parser parser = {
+		.options = options,
+		.out = out,
+		.single = options->counts == 2 ? NULL : profile_tree_create(),
+		.paired = options->counts == 1 ? NULL : profile_tree_create(),
+	};
 
 	TRY(line_reader_open(path, FOLDED_MAX_LINE_BYTES, &reader));
 	parser.file_name = line_reader_name(reader);
@@ -141,12 +211,18 @@ struct error *folded_read(const char *path, const struct folded_options *options
 			break;
 		TRY(parse_line(&parser, &line));
 	}
-	profile_tree_sum(tree);
-	if (tree->nodes.items[0].total == 0)
+	out->tree = parser.paired ? take_ptr(&parser.paired) : take_ptr(&parser.single);
+	sum_changes(out->tree, &out->changes);
+	profile_tree_sum(out->tree);
+	if (out->tree->nodes.items[0].total == 0)
 		return error_hint(
 			error_new("%s holds no stack with a count above zero", parser.file_name),
 			FORM_HINT);
-	*skips = parser.skips;
-	*out = take_ptr(&tree);
 	return NULL;
+}
+
+void folded_deinit(struct folded *folded)
+{
+	profile_tree_destroyp(&folded->tree);
+	vec_deinit(&folded->changes);
 }

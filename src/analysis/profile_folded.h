@@ -1,4 +1,4 @@
-/* Reads anyone's folded stacks: "root;...;leaf COUNT" on each line. */
+/* Reads anyone's folded stacks: "root;...;leaf COUNT" or "... BEFORE AFTER" on each line. */
 #pragma once
 
 #include "analysis/profile_tree.h"
@@ -11,12 +11,25 @@ enum {
 struct folded_options {
 	bool reverse;        /* merge from the leaves */
 	bool skip_bad_lines; /* those without a count; the limits hold regardless */
+	unsigned int counts; /* on a line: 1, 2, or 0 for two if every line has two */
 };
 
-struct folded_skips {
-	size_t count, first_line;
+struct folded_change {
+	double before, after;
 };
 
-/* "-" is standard input. The tree comes summed, and its total is above zero. */
+typedef VEC(struct folded_change) folded_changes;
+
+/* Zero-initialise it. */
+struct folded {
+	/* Summed, with a total above zero. Of two counts, a stack weighs the larger. */
+	struct profile_tree *tree;
+	folded_changes
+		changes; /* the totals of each node; empty unless the lines have two counts */
+	size_t skipped_lines, first_skipped_line;
+};
+
+/* "-" is standard input. */
 struct error *folded_read(const char *path, const struct folded_options *options,
-			  struct profile_tree **out, struct folded_skips *skips);
+			  struct folded *out);
+void folded_deinit(struct folded *folded);

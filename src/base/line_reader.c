@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistr.h>
 #include <zlib.h>
 
 #include "base/units.h"
@@ -11,6 +12,8 @@ enum {
 	CHUNK_BYTES = 64 * 1024,
 	/* Two bytes of UTF-16 give at most three of UTF-8. */
 	DECODED_CHUNK_BYTES = 2 * CHUNK_BYTES,
+	MARK = 0xfeff,
+	SWAPPED_MARK = 0xfffe,
 };
 
 struct line_reader {
@@ -20,8 +23,8 @@ struct line_reader {
 	VEC(char) text; /* UTF-8 with LF line ends */
 	size_t taken;   /* the bytes of `text` that were handed out */
 	bool started, ended, after_cr;
-	bool is_utf16, is_big_endian;
-	size_t raw_size; /* the start of a character may wait here for its end */
+	uint16_t first_unit; /* one of the marks, in a file of UTF-16 */
+	size_t raw_size;     /* the start of a character may wait here for its end */
 	char raw[CHUNK_BYTES];
 };
 
@@ -73,70 +76,41 @@ static struct error *read_raw(struct line_reader *reader)
 	return NULL;
 }
 
-/* A byte order mark is decoded like any other character, and dropped from its line. */
-static void choose_encoding(struct line_reader *reader)
+/*
+ * Not by iconv(), which needs a plug-in that the static build cannot load. The byte order mark is
+ * decoded like any other character, and dropped from its line.
+ */
+static struct error *decode_utf16(struct line_reader *reader, char *decoded, size_t *size)
 {
-	reader->started = true;
-	if (reader->raw_size < 2)
-		return;
-	reader->is_big_endian = memcmp(reader->raw, "\xfe\xff", 2) == 0;
-	reader->is_utf16 = reader->is_big_endian || memcmp(reader->raw, "\xff\xfe", 2) == 0;
-}
+	uint16_t units[CHUNK_BYTES / 2];
+	size_t count = reader->raw_size / 2;
 
-static uint32_t utf16_unit(const struct line_reader *reader, size_t offset)
-{
-	const uint8_t *bytes = (const uint8_t *)reader->raw + offset;
-
-	return bytes[!reader->is_big_endian] << 8 | bytes[reader->is_big_endian];
-}
-
-static size_t put_utf8(uint32_t point, char *out)
-{
-	static const uint8_t leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-	size_t more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-	for (size_t i = more; i > 0; i--, point >>= 6)
-		out[i] = (char)(0x80 | (point & 0x3f));
-	out[0] = (char)(leads[more] | point);
-	return more + 1;
-}
-
-/* Not by iconv(), which needs a plug-in that the static build cannot load. */
-static bool decode_utf16(struct line_reader *reader, char *decoded, size_t *size)
-{
-	size_t used = 0;
-
-	for (; reader->raw_size - used >= 2; used += 2) {
-		uint32_t point = utf16_unit(reader, used);
-
-		if ((point & 0xf800) == 0xd800) {
-			if (reader->raw_size - used < 4)
-				break;
-			used += 2;
-
-			uint32_t low = utf16_unit(reader, used);
-
-			if (point >= 0xdc00 || (low & 0xfc00) != 0xdc00)
-				return false;
-			point = 0x10000 + ((point & 0x3ff) << 10 | (low & 0x3ff));
-		}
-		*size += put_utf8(point, decoded + *size);
-	}
-	reader->raw_size -= used;
-	memmove(reader->raw, reader->raw + used, reader->raw_size);
-	return !reader->ended || !reader->raw_size;
+	if (reader->first_unit == SWAPPED_MARK)
+		swab(reader->raw, units, (ssize_t)count * 2);
+	else
+		memcpy(units, reader->raw, count * 2);
+	/* The first half of a surrogate pair waits for the second. */
+	count -= count && (units[count - 1] & 0xfc00) == 0xd800;
+	reader->raw_size -= count * 2;
+	memmove(reader->raw, reader->raw + count * 2, reader->raw_size);
+	*size = DECODED_CHUNK_BYTES;
+	if (u16_to_u8(units, count, (uint8_t *)decoded, size) &&
+	    !(reader->ended && reader->raw_size))
+		return NULL;
+	return error_hint(error_new("%s starts as UTF-16 but is not", reader->name),
+			  "save it as UTF-8");
 }
 
 static struct error *decode_raw(struct line_reader *reader, char *decoded, size_t *size)
 {
-	if (!reader->is_utf16) {
-		*size = reader->raw_size;
-		memcpy(decoded, reader->raw, *size);
-		reader->raw_size = 0;
-	} else if (!decode_utf16(reader, decoded, size)) {
-		return error_hint(error_new("%s starts as UTF-16 but is not", reader->name),
-				  "save it as UTF-8");
-	}
+	if (!reader->started)
+		memcpy(&reader->first_unit, reader->raw, sizeof(reader->first_unit));
+	reader->started = true;
+	if (reader->first_unit == MARK || reader->first_unit == SWAPPED_MARK)
+		return decode_utf16(reader, decoded, size);
+	*size = reader->raw_size;
+	memcpy(decoded, reader->raw, *size);
+	reader->raw_size = 0;
 	return NULL;
 }
 
@@ -171,8 +145,6 @@ static struct error *read_chunk(struct line_reader *reader)
 	char *end = reader->text.items + reader->text.count;
 
 	TRY(read_raw(reader));
-	if (!reader->started)
-		choose_encoding(reader);
 	TRY(decode_raw(reader, end, &size));
 	reader->text.count += unify_line_ends(reader, end, size);
 	if (reader->ended && reader->text.count)

@@ -1,4 +1,6 @@
 /* `wallprof flame`: a flame graph from anyone's folded stacks. */
+#include <math.h>
+
 #include "analysis/profile_folded.h"
 #include "base/command.h"
 #include "base/same_file.h"
@@ -13,6 +15,7 @@ enum {
 	OPTION_SUBTITLE,
 	OPTION_COLOR,
 	OPTION_COUNT_NAME,
+	OPTION_COUNTS,
 	OPTION_WIDTH,
 	OPTION_INVERTED,
 	OPTION_REVERSE,
@@ -25,6 +28,7 @@ static const struct option long_options[] = {
 	{ "color", required_argument, NULL, OPTION_COLOR },
 	{ "colors", required_argument, NULL, OPTION_COLOR },
 	{ "countname", required_argument, NULL, OPTION_COUNT_NAME },
+	{ "counts", required_argument, NULL, OPTION_COUNTS },
 	{ "width", required_argument, NULL, OPTION_WIDTH },
 	{ "inverted", no_argument, NULL, OPTION_INVERTED },
 	{ "reverse", no_argument, NULL, OPTION_REVERSE },
@@ -41,6 +45,7 @@ struct flame_options {
 	struct folded_options folded;
 	enum flame_palette palette;
 	const char *output;
+	const struct folded_change *changes; /* by node, in a differential graph */
 };
 
 static void print_help(void)
@@ -48,6 +53,7 @@ static void print_help(void)
 	printf("usage: wallprof flame FOLDED|- [OPTION]...\n"
 	       "\n"
 	       "Draws folded stacks, 'root;...;leaf COUNT' on each line, as an SVG flame graph.\n"
+	       "Two counts on every line, as from difffolded.pl, give a differential graph.\n"
 	       "A line may have up to %s and %d frames.\n"
 	       "\n"
 	       "  -o OUT             write to a file\n"
@@ -55,6 +61,8 @@ static void print_help(void)
 	       "  --subtitle TEXT\n"
 	       "  --color NAME       " PALETTE_NAMES "\n"
 	       "  --countname TEXT   what the counts are (default: samples)\n"
+	       "  --counts N         1 or 2 on a line (default: 2 if every line ends in two "
+	       "numbers)\n"
 	       "  --width PIXELS     (default: that of the window)\n"
 	       "  --inverted         put the root at the top\n"
 	       "  --reverse          merge stacks from their leaves\n"
@@ -78,7 +86,7 @@ static struct error *parse_palette(const char *name, enum flame_palette *out)
 
 static struct error *parse_option(struct flame_options *options, int option, char **argv)
 {
-	uint64_t width;
+	uint64_t number;
 
 	switch (option) {
 	case OPTION_TITLE:
@@ -92,9 +100,13 @@ static struct error *parse_option(struct flame_options *options, int option, cha
 	case OPTION_COUNT_NAME:
 		options->graph.count_name = optarg;
 		return NULL;
+	case OPTION_COUNTS:
+		TRY(parse_number("--counts", optarg, 1, 2, &number));
+		options->folded.counts = number;
+		return NULL;
 	case OPTION_WIDTH:
-		TRY(parse_number("--width", optarg, FLAME_MIN_WIDTH, UINT16_MAX, &width));
-		options->graph.width = width;
+		TRY(parse_number("--width", optarg, FLAME_MIN_WIDTH, UINT16_MAX, &number));
+		options->graph.width = number;
 		return NULL;
 	case OPTION_INVERTED:
 		options->graph.inverted = true;
@@ -145,23 +157,54 @@ static void look_of(const void *context, uint32_t node, struct flame_look *look)
 					: palette_color(palette, look->name, look->length);
 }
 
+static void look_of_change(const void *context, uint32_t node, struct flame_look *look)
+{
+	const struct flame_options *options = context;
+	double before = options->changes[node].before, after = options->changes[node].after;
+	_cleanup_free_ char *growth =
+		before > 0 ? xasprintf("%+.1f%%", 100 * (after - before) / before) : xstrdup("new");
+
+	look_of(context, node, look);
+	look->rgb = color_mix(COLOR_SAME, after > before ? COLOR_GREW : COLOR_SHRANK,
+			      fabs(after - before) / fmax(before, after));
+	look->amount = xasprintf("before %.15g, after %.15g, %s", before, after, growth);
+}
+
+static void make_differential(struct flame_options *options, const struct folded *folded)
+{
+	static const struct flame_legend_entry legend[] = { { "shrank", COLOR_SHRANK },
+							    { "same", COLOR_SAME },
+							    { "grew", COLOR_GREW } };
+	struct flame_graph *graph = &options->graph;
+
+	if (!options->folded.counts)
+		message_note("every line ends in two numbers, which are drawn as before and after; "
+			     "if the first is part of a name, add --counts 1");
+	options->changes = folded->changes.items;
+	graph->look = look_of_change;
+	graph->legend = legend;
+	graph->legend_count = ARRAY_SIZE(legend);
+	graph->subtitle = graph->subtitle ?: "A stack is as wide as the larger of its two counts.";
+}
+
 static struct error *draw_file(const char *path, struct flame_options *options)
 {
-	_cleanup_(profile_tree_destroyp) struct profile_tree *tree = NULL;
+	_cleanup_(folded_deinit) struct folded folded = {};
 	_cleanup_(outfile_deinit) struct outfile file = {};
-	struct folded_skips skips;
 
 	if (same_file(path, options->output))
 		return error_hint(error_usage("the graph would overwrite %s", path),
 				  "give -o another name");
 	TRY(output_check(options->output, "svg", false));
-	TRY(folded_read(path, &options->folded, &tree, &skips));
-	if (skips.count)
-		message_warning("skipped %zu bad line%s, from line %zu on", skips.count,
-				skips.count == 1 ? "" : "s", skips.first_line);
-	options->graph.tree = tree;
+	TRY(folded_read(path, &options->folded, &folded));
+	if (folded.skipped_lines)
+		message_warning("skipped %zu bad line%s, from line %zu on", folded.skipped_lines,
+				folded.skipped_lines == 1 ? "" : "s", folded.first_skipped_line);
+	options->graph.tree = folded.tree;
 	options->graph.look = look_of;
 	options->graph.context = options;
+	if (folded.changes.count)
+		make_differential(options, &folded);
 	TRY(output_open(&file, options->output));
 	flame_graph_write(&options->graph, file.stream);
 	return outfile_commit(&file);

@@ -6,13 +6,6 @@
 #include "render/flame_colors.h"
 #include "render/flame_graph.h"
 
-/* Red and blue stay apart for colour-blind readers. */
-enum {
-	COLOR_SAME = 0xe8e8ea,
-	COLOR_GREW = 0xf2705c,
-	COLOR_SHRANK = 0x62a4e8,
-};
-
 static void look_of(const void *context, uint32_t node, struct flame_look *look)
 {
 	const struct diff_tree *tree = context;

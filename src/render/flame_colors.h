@@ -23,7 +23,11 @@ enum flame_palette {
 };
 
 enum {
-	COLOR_NEUTRAL = 0xd4d4d8
+	COLOR_NEUTRAL = 0xd4d4d8,
+	/* Of differential graphs. Red and blue stay apart for colour-blind readers. */
+	COLOR_SAME = 0xe8e8ea,
+	COLOR_GREW = 0xf2705c,
+	COLOR_SHRANK = 0x62a4e8,
 };
 
 const char *palette_name(enum flame_palette palette);

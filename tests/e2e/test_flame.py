@@ -171,3 +171,22 @@ def test_the_input_is_never_overwritten(tmp_path):
     assert "no such file" in wallprof("flame", tmp_path / "none", status=1).stderr
     assert "is a directory" in wallprof("flame", tmp_path, status=1).stderr
     assert path.read_text() == CLEAN
+
+
+def test_two_counts_on_every_line_give_a_differential_graph():
+    data = "main;a 100 10\nmain;worker 7 0 40\nmain;gone 5 0\nmain;a 0 10\nmain 1 1\n"
+    result = wallprof("flame", "-", input=data)
+    frames = svg_frames(result.stdout)
+    assert {";".join(path): frame.tooltip for path, frame in frames.items()} == {
+        "": "all (before 106, after 61, -42.5%)",
+        "main": "main (before 106, after 61, -42.5%)",
+        "main;a": "a (before 100, after 20, -80.0%)",
+        "main;gone": "gone (before 5, after 0, -100.0%)",
+        "main;worker 7": "worker 7 (before 0, after 40, new)",
+    }
+    assert "--counts 1" in result.stderr
+
+
+def test_the_number_of_counts_can_be_given():
+    assert weights(flame("worker 7 50\n", "--counts", 1)) == {"": 50, "worker 7": 50}
+    assert "line 2:" in flame("a 1 2\nb 3\n", "--counts", 2, status=1)

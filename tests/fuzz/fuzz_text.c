@@ -14,14 +14,13 @@ static void look(const void *context, uint32_t node, struct flame_look *out)
 
 static bool read_folded(const char *path, const struct folded_options *options)
 {
-	_cleanup_(profile_tree_destroyp) struct profile_tree *tree = NULL;
-	struct folded_skips skips;
+	_cleanup_(folded_deinit) struct folded folded = {};
 
-	if (!fuzz_succeeded(folded_read(path, options, &tree, &skips)))
+	if (!fuzz_succeeded(folded_read(path, options, &folded)))
 		return false;
-	flame_graph_write(
-		&(struct flame_graph){ tree, "title", .count_name = "samples", .look = look },
-		fuzz_sink());
+	flame_graph_write(&(struct flame_graph){ folded.tree, "title", .count_name = "samples",
+						 .look = look },
+			  fuzz_sink());
 	return true;
 }
 
