@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 from faults import gist
-from harness import SECOND, Capture, wallprof, workload
-from procfs import stolen_ns
+from harness import SECOND, WALLPROF, Capture, wallprof, workload
+from procfs import stolen_ns, wait_until
 from recorder_checks import about_wait
 from synthetic import START_UNIX_NS, Synthetic
 
@@ -173,6 +173,18 @@ def test_the_newest_capture_stays_though_it_is_over_the_limit(spawn, agent, tmp_
 
     [newest] = captures(tmp_path)
     assert newest.stat().st_size > 128 << 10 and "larger than --max-disk" in running.messages()
+
+
+def test_an_ordinary_user_keeps_captures_and_token_at_home(spawn, contended):
+    """In a mount namespace, where /var/lib is empty and /srv is the user's home."""
+    rights = ",".join(["-all", "+bpf", "+perfmon", "+sys_admin", "+dac_read_search"])
+    script = f"""mount -t tmpfs -o mode=755 none /var/lib && mount -t tmpfs none /srv &&
+        echo ready && HOME=/srv exec setpriv --reuid=65534 --inh-caps={rights} \
+        --ambient-caps={rights} "$0" agent -p {contended.pid} --interval 0.1 --listen 127.0.0.1:0"""
+    running = spawn("unshare", "--mount", "sh", "-c", script, WALLPROF).ready()
+    folder = Path(f"/proc/{running.pid}/root/srv/.wallprof")
+    wait_until(lambda: captures(folder))
+    assert (folder / "token").stat().st_uid == 65534
 
 
 def test_the_time_of_an_outage_does_not_count_against_keep(agent, contended, tmp_path):

@@ -130,6 +130,34 @@ static void test_unfinished_capture_holds_what_was_committed(void **state)
 	assert_int_equal(capture->events.count, 2);
 }
 
+static void test_commit_leaves_the_file_alone_while_it_is_being_read(void **state)
+{
+	_cleanup_(capture_writer_destroyp) struct capture_writer *writer = start_capture(PATH);
+	const char *read = "SELECT count(*) FROM notes";
+	struct stat before, during, after;
+	sqlite3 *reader;
+
+	(void)state;
+	assert_null(capture_writer_commit(writer, &info));
+	assert_int_equal(stat(PATH, &before), 0);
+	for (int i = 0; i < 1000; i++)
+		capture_add(writer, TABLE_NOTES,
+			    &(struct capture_note){ "enough to need new pages" });
+
+	/* It must take the open journal for a live writer's, and not roll it back. */
+	assert_int_equal(sqlite3_open(PATH, &reader), SQLITE_OK);
+	assert_int_equal(sqlite3_exec(reader, "BEGIN", NULL, NULL, NULL), SQLITE_OK);
+	assert_int_equal(sqlite3_exec(reader, read, NULL, NULL, NULL), SQLITE_OK);
+	assert_int_equal(access(PATH "-journal", F_OK), 0);
+	assert_null(capture_writer_commit(writer, &info));
+	assert_int_equal(stat(PATH, &during), 0);
+	sqlite3_close(reader);
+	assert_null(capture_writer_commit(writer, &info));
+	assert_int_equal(stat(PATH, &after), 0);
+	assert_int_equal(during.st_size, before.st_size);
+	assert_true(after.st_size > before.st_size);
+}
+
 static void test_file_planted_as_the_journal_is_given_nothing(void **state)
 {
 	_cleanup_(capture_writer_destroyp) struct capture_writer *writer = start_capture(PATH);
@@ -216,6 +244,9 @@ int main(void)
 						empty_folder_enter, empty_folder_leave),
 		cmocka_unit_test_setup_teardown(test_unfinished_capture_holds_what_was_committed,
 						empty_folder_enter, empty_folder_leave),
+		cmocka_unit_test_setup_teardown(
+			test_commit_leaves_the_file_alone_while_it_is_being_read,
+			empty_folder_enter, empty_folder_leave),
 		cmocka_unit_test_setup_teardown(test_file_planted_as_the_journal_is_given_nothing,
 						empty_folder_enter, empty_folder_leave),
 		cmocka_unit_test_setup_teardown(test_capture_without_a_commit_is_removed,
