@@ -4,7 +4,7 @@
 #include "trace/memory.h"
 
 enum {
-	OLDEST_VERSION = 17,
+	OLDEST_VERSION = 11,
 	SINCE_NO_ZERO_BYTES = 20,
 	SINCE_IMMUTABLE_DATA = 23,
 	SINCE_MUTABLE_DATA = 25,

@@ -22,6 +22,7 @@ static const struct {
 	{ JAVA_VERSION, "Abstract_VM_Version", "_vm_major_version" },
 	{ CACHE_HEAPS, "CodeCache", "_heaps" },
 	{ ARRAY_LENGTH, "GrowableArrayBase", "_len" },
+	{ ARRAY_LENGTH, "GenericGrowableArray", "_len" },
 	{ ARRAY_ITEMS, "GrowableArray<int>", "_data" },
 	{ HEAP_CODE, "CodeHeap", "_memory" },
 	{ HEAP_SEGMENTS, "CodeHeap", "_segmap" },

@@ -1,11 +1,13 @@
 #include "stack/jit.h"
 
 #include "base/units.h"
+#include "stack/module.h"
 
 #define REOPEN_INTERVAL_NS (10 * NS_PER_MS)
 /* A map that is slow to read gets at most this share of our time. */
 #define READING_SHARE 10
 #define JVM_START_NS NS_PER_S
+#define MAX_JVM_CONSTANTS_BYTES (16 * MIB)
 #define MAX_SETTINGS_BYTES (256 * KIB)
 
 static bool has_module(const struct process *process, const char *prefix)
@@ -36,18 +38,49 @@ static bool has_setting(const struct process *process, const char *setting)
 	return false;
 }
 
+/* Java has had the command since 16. It is sought in the file, as the memory may be closed to us.
+ */
+static bool jvm_writes_maps(const struct process *process)
+{
+	static const char command[] = "Compiler.perfmap";
+	struct module module;
+
+	for (size_t at = 0; module_next(process->space, &at, &module);) {
+		if (strcmp(module.object->module, "libjvm.so") != 0)
+			continue;
+
+		const Elf64_Shdr *section = elf_file_section(module.object->file, ".rodata");
+		_cleanup_free_ char *constants =
+			elf_file_load(module.object->file, section, MAX_JVM_CONSTANTS_BYTES);
+
+		return !constants || memmem(constants, section->sh_size, command, sizeof(command));
+	}
+	return true;
+}
+
 static void advise_java(struct notes *notes, const struct process *process)
 {
 	pid_t pid = process->owner.pid;
 
-	if (process->jit.java.reads_compiled_code)
+	if (process->jit.java.reads_compiled_code ||
+	    (process->jit.java.jvm && has_setting(process, "-Xint")))
 		return;
 	if (!has_setting(process, "+PreserveFramePointer"))
 		notes_add(notes,
 			  "Java process %d may have stacks that stop or skip frames in compiled "
 			  "code; start it with -XX:+PreserveFramePointer",
 			  pid);
-	if (!process->jit.map)
+	if (process->jit.map)
+		return;
+	if (!jvm_writes_maps(process))
+		notes_add(
+			notes,
+			"Java process %d is too old to write a perf map, so compiled methods show "
+			"as [jit]; load an agent that writes one, such as perf-map-agent%s",
+			pid,
+			process->jit.java.jvm ? ", or start it with -Xint, which is much slower"
+					      : "");
+	else
 		notes_add(notes,
 			  "Java process %d has no perf map, so compiled methods show as [jit]; run "
 			  "`jcmd %d Compiler.perfmap` just before recording",
@@ -139,14 +172,12 @@ void jit_advise(struct jit_names *names, struct process *process)
 /* Java writes its map only when asked, so it lacks what was compiled since. */
 static void note_gap(struct jit_names *names, struct process *process)
 {
-	pid_t pid = process->owner.pid;
-
 	if (!process->jit.gap_noted && !process->jit.java.reads_compiled_code &&
 	    has_module(process, "libjvm.so"))
 		notes_add(names->notes,
 			  "Java process %d has compiled code since it wrote its perf map, which "
-			  "shows as [jit]; run `jcmd %d Compiler.perfmap` again and record anew",
-			  pid, pid);
+			  "shows as [jit]; write the map again and record anew",
+			  process->owner.pid);
 	process->jit.gap_noted = true;
 }
 

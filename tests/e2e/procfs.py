@@ -41,12 +41,13 @@ def children(pid):
     return found
 
 
+def thread_schedstat(pid, tid):
+    return Counters(*map(int, Path(f"/proc/{pid}/task/{tid}/schedstat").read_text().split()))
+
+
 def schedstat(pid):
     """The scheduler's counters for each thread."""
-    return {
-        tid: Counters(*map(int, Path(f"/proc/{pid}/task/{tid}/schedstat").read_text().split()))
-        for tid in tids(pid)
-    }
+    return {tid: thread_schedstat(pid, tid) for tid in tids(pid)}
 
 
 def ksoftirqd_ns():

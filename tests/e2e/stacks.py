@@ -3,7 +3,8 @@
 import os
 import shutil
 
-from harness import Capture, wallprof, workload, time_under
+import procfs
+from harness import MS, Capture, wallprof, workload, time_under
 
 SHAPES = workload("stack_shapes")
 
@@ -67,3 +68,19 @@ def from_main(stack):
 
 def whole_time_under(stacks, *names):
     return time_under({key: ns for key, ns in stacks.items() if "[truncated]" not in key}, *names)
+
+
+def figures_and_awake_ns(target, tid):
+    """
+    Lets a workload do its work. Returns its figures, and how long the kernel says that this thread
+    was not blocked meanwhile, which the workload's clock cannot leave out of a wait.
+    """
+    stolen, before = procfs.stolen_ns(), procfs.thread_schedstat(target.pid, tid)
+    target.go()
+    figures = target.figures()
+    spent = procfs.thread_schedstat(target.pid, tid) - before
+    return figures, spent.running_ns + spent.runnable_ns + procfs.most_stolen_since(stolen)
+
+
+def assert_is_wait(ns, waited_ns, awake_ns):
+    assert waited_ns - awake_ns - 2 * MS <= ns <= waited_ns + 2 * MS

@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import MS
-from stacks import advice, environment
+from stacks import advice, assert_is_wait, environment, figures_and_awake_ns
 from toolchains import DOTNET_SETTINGS, WORKLOADS, dotnet, dotnet_build
 
 MAP = {"DOTNET_PerfMapEnabled": "3"}
@@ -26,9 +25,8 @@ def profile(spawn, record):
         target = spawn(dotnet(), program, env={**os.environ, **DOTNET_SETTINGS, **settings})
         maps.append(Path(f"/tmp/perf-{target.pid}.map"))
         recording = record("-p", target.ready().pid, env=environment())
-        target.go()
-        waited = target.figures()
-        return recording.stop(), waited
+        waited, awake_ns = figures_and_awake_ns(target, target.pid)
+        return recording.stop(), waited, awake_ns
 
     yield run
     for path in maps:
@@ -36,19 +34,19 @@ def profile(spawn, record):
 
 
 def test_each_kind_of_lock_is_named_with_its_method_and_its_holder(profile):
-    capture, waited = profile({**MAP, **NOTHING_PRECOMPILED})
+    capture, waited, awake_ns = profile({**MAP, **NOTHING_PRECOMPILED})
     findings = capture.json()["findings"]
     locks = {(found["resource"], found["function"]): found for found in findings
              if found["kind"] == "lock"}
 
     for gate, key in GATES.items():
-        assert 0.5 * waited[gate] < locks[key]["ns"] <= waited[gate] + 5 * MS
+        assert_is_wait(locks[key]["ns"], waited[gate], awake_ns)
         assert locks[key]["chain"][0]["function"] == "Shop::FetchPrice"
     assert "DOTNET_" not in advice(capture)
 
 
 @pytest.mark.parametrize("settings", [MAP, NOTHING_PRECOMPILED], ids=["map", "no-map"])
 def test_a_program_with_unnamed_methods_is_told_both_settings(profile, settings):
-    capture, _ = profile(settings)
+    capture, _, _ = profile(settings)
 
     assert "DOTNET_PerfMapEnabled=3 DOTNET_ReadyToRun=0" in advice(capture)

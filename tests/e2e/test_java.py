@@ -1,13 +1,22 @@
 """Stacks of real JVMs: read from their memory, and by frame pointers and a perf map."""
 
+import errno
+import os
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from harness import MS, workload
-from stacks import advice, blocked, environment, whole_time_under
-from toolchains import DEBIAN_JAVA, NEWEST_JAVA, java, java_classes
+from stacks import (
+    advice,
+    assert_is_wait,
+    blocked,
+    environment,
+    figures_and_awake_ns,
+    whole_time_under,
+)
+from toolchains import DEBIAN_JAVA, NEWEST_JAVA, OLDEST_JAVA, UNREAD_JAVA, java, java_classes
 
 LOCK_WAIT = ("JavaMain", "Shop.main", "Shop.round", "Shop.checkStock", "ObjectMonitor::enter")
 SLEEP = ("Shop.reprice", "Shop.fetchPrice", "pthread_cond_timedwait")
@@ -16,10 +25,10 @@ COMPILED_SHOP = ("-Xcomp", "-XX:TieredStopAtLevel=1", QUIET,
                  "-XX:CompileCommand=compileonly,Shop::*")
 # With -Xbatch, a method is compiled as soon as it is hot.
 HOT = ("-Xbatch", QUIET, "-XX:CompileCommand=dontinline,*::apart*")
-BLIND = (workload("deny_memory_reads"),)
+BLIND = (workload("deny_call"), "process_vm_readv", errno.EPERM)
 SPIN = ("Basket.run", "Basket.apartSpin", "Basket.apartTotal", "price", "Basket.apartTax")
 
-both_versions = pytest.mark.parametrize("version", [DEBIAN_JAVA, NEWEST_JAVA])
+read_versions = pytest.mark.parametrize("version", [OLDEST_JAVA, DEBIAN_JAVA, NEWEST_JAVA])
 
 
 @pytest.fixture
@@ -35,9 +44,12 @@ def profile(spawn, record):
             write_map = ["jcmd", str(target.pid), "Compiler.perfmap"]
             subprocess.run(write_map, check=True, capture_output=True)
         recording = record("-p", target.pid, env=environment(), **options)
-        target.go()
-        figures = target.figures()
-        return recording.stop(), figures, target.pid
+        # The launcher runs main() on the first thread that it starts.
+        main_tid = int(os.listdir(f"/proc/{target.pid}/task")[1])
+        figures, awake_ns = figures_and_awake_ns(target, main_tid)
+        capture = recording.stop()
+        capture.awake_ns = awake_ns
+        return capture, figures, target.pid
 
     yield run
     for path in maps:
@@ -45,9 +57,9 @@ def profile(spawn, record):
 
 
 def assert_shop_is_named(capture, figures):
-    stacks, waited = blocked(capture), figures["waited"]
+    stacks = blocked(capture)
 
-    assert 0.5 * waited < whole_time_under(stacks, *LOCK_WAIT) <= waited + 5 * MS
+    assert_is_wait(whole_time_under(stacks, *LOCK_WAIT), figures["waited"], capture.awake_ns)
     assert whole_time_under(stacks, *SLEEP) > 250 * MS
 
 
@@ -55,7 +67,7 @@ def methods_of(stack):
     return [name for name in stack if name.startswith(("Basket", "java.", "jdk."))]
 
 
-@both_versions
+@read_versions
 def test_interpreted_methods_are_named_and_no_flag_is_asked_for(profile, version):
     capture, figures, _ = profile(version, "Shop")
 
@@ -87,7 +99,19 @@ def test_a_jvm_that_cannot_be_read_is_told_the_flag_and_the_map(profile):
     assert f"jcmd {pid} Compiler.perfmap" in advice(capture)
 
 
-@both_versions
+def test_a_jvm_without_the_perfmap_command_gets_advice_that_works(profile):
+    capture, _, _ = profile(UNREAD_JAVA, *COMPILED_SHOP, "Shop")
+    assert "-Xint" in advice(capture) and "jcmd" not in advice(capture)
+
+    capture, figures, _ = profile(UNREAD_JAVA, "-Xint", "Shop")
+    assert_shop_is_named(capture, figures)
+    assert "Java process" not in advice(capture)
+
+    capture, _, _ = profile(OLDEST_JAVA, "Shop", prefix=BLIND)
+    assert "perf-map-agent" in advice(capture) and "jcmd" not in advice(capture)
+
+
+@read_versions
 def test_optimised_code_has_the_stacks_that_java_itself_gives(profile, version):
     capture, depths, _ = profile(version, *HOT, "Basket")
     parked = {stack: ns for stack, ns in blocked(capture).items() if "Unsafe_Park" in stack
@@ -105,7 +129,7 @@ def test_optimised_code_has_the_stacks_that_java_itself_gives(profile, version):
     assert samples["right"] > 10 * samples["cut"] + 50 * samples["wrong"]
 
 
-@both_versions
+@read_versions
 def test_a_frame_that_was_deoptimised_as_it_waited_keeps_its_inlined_methods(profile, version):
     capture, _, _ = profile(version, *HOT, "Changes", "deoptimise")
 

@@ -9,7 +9,6 @@ import os
 import shutil
 from functools import cache
 from pathlib import Path
-from unittest import SkipTest
 
 from harness import BUILD, ROOT
 from servers import output_of
@@ -21,6 +20,8 @@ DEBIAN_GO, NEWEST_GO = "1.19", "1.26"
 DEBIAN_PYTHON = "3.11"
 PYTHONS = (DEBIAN_PYTHON, "3.12", "3.13", "3.14")
 DEBIAN_JAVA, NEWEST_JAVA = "17", "25"
+# The last whose compiled code is not read, and the first whose is.
+UNREAD_JAVA, OLDEST_JAVA = "8", "11"
 DOTNET = "10"
 # It then needs no ICU library, and leaves no sockets in /tmp when it is killed.
 DOTNET_SETTINGS = {
@@ -47,7 +48,7 @@ def from_conda_forge(package: str, version: str, program: str) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not finished.exists():
             if not shutil.which("micromamba"):
-                raise SkipTest(f"{package} {version} is from conda-forge: install micromamba")
+                raise LookupError(f"{package} {version} is from conda-forge: install micromamba")
             shutil.rmtree(prefix, ignore_errors=True)
             output_of(
                 ["micromamba", "create", "--yes", "--quiet", "--prefix", prefix]
@@ -73,13 +74,15 @@ def go(version: str) -> Path:
 def java(version: str) -> Path:
     if version == DEBIAN_JAVA:
         return Path("/usr/bin/java")
-    return from_conda_forge("openjdk", version, "lib/jvm/bin/java")
+    return from_conda_forge("openjdk", version, "bin/java").resolve()
 
 
 @cache
 def java_classes() -> Path:
     folder = BUILD.resolve() / "java"
-    output_of(["javac", "-d", folder, *WORKLOADS.glob("stacks/*.java")], BUILD_SECONDS)
+    for release, pattern in ((OLDEST_JAVA, "*.java"), (UNREAD_JAVA, "Shop.java")):
+        sources = (WORKLOADS / "stacks").glob(pattern)
+        output_of(["javac", "--release", release, "-d", folder, *sources], BUILD_SECONDS)
     return folder
 
 
@@ -145,7 +148,8 @@ def prepare() -> None:
     """Go compiles its library anew for each version and kind of linking, and keeps the result."""
     for version in PYTHONS:
         python(version)
-    java(NEWEST_JAVA)
+    for version in (UNREAD_JAVA, OLDEST_JAVA, NEWEST_JAVA):
+        java(version)
     dotnet()
     geckodriver()
     for version, cgo in ((DEBIAN_GO, "cgo"), (NEWEST_GO, "cgo-stripped")):

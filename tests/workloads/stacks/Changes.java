@@ -115,9 +115,14 @@ public class Changes {
 
     public static void main(String[] args) throws Exception {
         switch (args[0]) {
-            case "deoptimise" -> deoptimise();
-            case "unload" -> unload();
-            default -> virtual();
+            case "deoptimise":
+                deoptimise();
+                break;
+            case "unload":
+                unload();
+                break;
+            default:
+                virtual();
         }
         System.out.println("done");
         System.in.readAllBytes();

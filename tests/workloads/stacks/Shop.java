@@ -47,6 +47,8 @@ public class Shop {
         System.in.read();
         System.out.println("waited " + round(300));
         System.out.println("done");
-        System.in.readAllBytes();
+        while (System.in.read() >= 0) {
+            continue;
+        }
     }
 }
