@@ -9,6 +9,7 @@
 #include "render/message.h"
 #include "trace/host.h"
 #include "trace/kernel_types.h"
+#include "trace/loader.h"
 #include "trace/tracer.h"
 
 enum grade {
@@ -51,6 +52,8 @@ static void print_checks(const struct check *checks, size_t count)
 
 static void check_rights(void)
 {
+	_cleanup_error_ struct error *no_perf =
+		perf_events_check("take on-CPU stacks or name the files of page faults");
 	const struct check checks[] = {
 		{ "tracing", host_may_trace(), GRADE_FAILED,
 		  "our capabilities allow BPF and perf events",
@@ -58,10 +61,8 @@ static void check_rights(void)
 		  "run it with sudo, or `setcap "
 		  "cap_bpf,cap_perfmon,cap_sys_ptrace,cap_syslog,cap_dac_read_search,cap_"
 		  "checkpoint_restore+ep` on the program" },
-		{ "perf events", host_perf_events_are_open(), GRADE_LIMITED,
-		  "kernel.perf_event_paranoid lets us through",
-		  "kernel.perf_event_paranoid is above 2, where some kernels refuse them",
-		  "run it with sudo, or set that sysctl to 2" },
+		{ "perf events", !no_perf, GRADE_LIMITED, "they can be opened",
+		  no_perf ? no_perf->message : NULL, no_perf ? no_perf->hint : NULL },
 		{ "other processes", host_has_capability(CAP_SYS_PTRACE), GRADE_LIMITED,
 		  "their mappings and memory can be read",
 		  "no names for other users' processes, and no stacks for threads that never wake",
@@ -134,10 +135,12 @@ static bool check_recording(void)
 	}
 	print_check(GRADE_OK, "recording", "the BPF programs load and attach", NULL);
 	if (strcmp(capture->info.resume_hook, resume_hook_name(RESUME_SYS_EXIT)) == 0)
-		print_check(
-			GRADE_LIMITED, "resume hook",
-			"sys_exit: page faults and preemptions get only their last user frame",
-			"use a kernel with CONFIG_KPROBES, or with the sched_exit_tp tracepoint");
+		print_check(GRADE_LIMITED, "resume hook",
+			    "sys_exit: page faults and preemptions get only their last user frame",
+			    host_has_kprobes() && host_perf_refusal()
+				    ? "allow perf events, which a kprobe needs"
+				    : "use a kernel with CONFIG_KPROBES, or with the sched_exit_tp "
+				      "tracepoint");
 	else
 		print_check(GRADE_OK, "resume hook", capture->info.resume_hook, NULL);
 	return true;

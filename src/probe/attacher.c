@@ -259,6 +259,9 @@ static void take_mappings(struct attacher *attacher)
 		    probe_file(attacher, process,
 			       catalog_mapped(&attacher->catalog, event->pid, &event->region)))
 			note_lateness(attacher, event->time_ns);
+		if (event->kind == MAP_EVENT_CHANGED && process && event->region.end &&
+		    !is_covered(attacher) && probe_mapped_files(attacher, process))
+			note_lateness(attacher, event->time_ns);
 	}
 	if (lost && !is_covered(attacher))
 		map_for_each(entry, &attacher->processes)

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/text_file.h"
+#include "trace/host.h"
 #include "trace/loader.h"
 
 enum {
@@ -134,6 +135,8 @@ static int attach_events(int program, const char *path, const site_list *sites, 
 
 struct error *uprobes_error(int code, const char *path)
 {
+	if ((code == ENOSYS || code == EPERM) && host_seccomp_refuses(SYS_perf_event_open))
+		return perf_event_error(code, "attach uprobes");
 	if (code == ENOSYS)
 		return error_hint(error_new("this kernel has no uprobes"),
 				  "use one built with CONFIG_UPROBE_EVENTS, and have /sys mounted");

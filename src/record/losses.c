@@ -62,6 +62,9 @@ void losses_explain(struct recorder *recorder)
 		       at_sys_exit ? "the sys_exit hook sees no stack in a page fault or a "
 				     "preemption; see `wallprof doctor`"
 				   : "their memory could not be read; see `wallprof doctor`");
+	if (recorder->no_perf_events)
+		window_add_note(window, "%s; %s", recorder->no_perf_events->message,
+				recorder->no_perf_events->hint);
 	if (recorder->pace.most_stretch_shift)
 		window_add_note(
 			window,

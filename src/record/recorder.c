@@ -75,6 +75,10 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 	recorder->options = *options;
 	fill_defaults(&recorder->options);
 	options = &recorder->options;
+	if (!options->no_cpu_samples)
+		recorder->no_perf_events =
+			perf_events_check("take on-CPU stacks or name the files of page faults");
+	recorder->options.no_cpu_samples |= !!recorder->no_perf_events;
 	pace_init(&recorder->pace, options->max_rate, !options->always_dense);
 	recorder->target_text = target_describe(options->target);
 	uname(&recorder->host);
@@ -121,6 +125,7 @@ void recorder_destroy(struct recorder *recorder)
 	vec_deinit(&recorder->exits);
 	pace_deinit(&recorder->pace);
 	priority_deinit(&recorder->priority);
+	error_destroy(recorder->no_perf_events);
 	free(recorder->target_text);
 	free(recorder);
 }

@@ -32,6 +32,7 @@ struct recorder {
 	bool began_with_threads;
 
 	char *target_text;
+	struct error *no_perf_events; /* why we do without them, or NULL */
 	struct utsname host;
 };
 

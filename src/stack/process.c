@@ -100,6 +100,19 @@ static void apply_mmap(struct process_table *table, struct process *process,
 		open_perf_map(process, event->time_ns);
 }
 
+static void read_proc(struct process_table *table, struct process *process, uint64_t time_ns);
+
+static void apply_change(struct process_table *table, struct process *process,
+			 const struct map_event *event)
+{
+	if (process->space && event->region.end)
+		space_unmap(&process->space, event->region.start, event->region.end);
+	process->complete = false;
+	/* Now, since it may be gone by the time of its next stack. */
+	if (process->watched)
+		read_proc(table, process, event->time_ns);
+}
+
 static void apply_exec(struct process_table *table, const struct map_event *event)
 {
 	struct process *process = begin_process(table, event->pid, event->time_ns);
@@ -136,6 +149,10 @@ static void apply(struct process_table *table, const struct map_event *event)
 	case MAP_EVENT_MMAP:
 		if (process)
 			apply_mmap(table, process, event);
+		break;
+	case MAP_EVENT_CHANGED:
+		if (process)
+			apply_change(table, process, event);
 		break;
 	case MAP_EVENT_EXEC:
 		apply_exec(table, event);
@@ -264,7 +281,7 @@ static bool rewind_space(struct process_table *table, pid_t pid, struct space **
 			continue;
 		if (event->kind == MAP_EVENT_EXEC || event->kind == MAP_EVENT_FORK)
 			return false;
-		if (event->kind == MAP_EVENT_MMAP && event->region.inode)
+		if (event->kind == MAP_EVENT_CHANGED ? event->region.end : event->region.inode)
 			space_unmap(space, event->region.start, event->region.end);
 	}
 	return true;

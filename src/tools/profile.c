@@ -2,6 +2,7 @@
 #include "tools/measures.h"
 #include "tools/stack_tool.h"
 #include "trace/cpu_times.h"
+#include "trace/loader.h"
 
 enum {
 	BCC_FREQUENCY_HZ = 49,
@@ -58,6 +59,8 @@ static struct error *run(struct tool *tool)
 	_cleanup_(capture_destroyp) struct capture *capture = NULL;
 
 	TRY(check_cpu_number("-C", self->cpu));
+	TRY(loader_prepare());
+	TRY(perf_events_check("sample the CPUs"));
 	if (self->with_idle)
 		TRY(check_idle_is_in(&tool->target));
 	if (self->period_ns)

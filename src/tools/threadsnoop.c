@@ -7,6 +7,7 @@
 #include "bpf/tools/threads.h"
 #include "bpf/tools/threads.skel.h"
 #include "probe/uprobe.h"
+#include "render/message.h"
 #include "stack/inspect.h"
 #include "tools/table.h"
 
@@ -146,7 +147,13 @@ static struct error *run(struct tool *tool)
 		unwinder_watch(self->unwinder, *pid, *pid, clock_ns(CLOCK_MONOTONIC));
 	TRY(collector_start(&tool->collector));
 	self->probe = bpf->progs.on_pthread_create;
-	TRY(probe_targets(self));
+
+	_cleanup_error_ struct error *refusal = perf_events_check("name the threads' functions");
+
+	if (refusal)
+		message_note("%s; %s", refusal->message, refusal->hint);
+	else
+		TRY(probe_targets(self));
 	tool_announce(tool, NULL);
 	self->table = table_of_events(tool, columns);
 	return tool_trace(tool);

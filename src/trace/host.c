@@ -1,12 +1,17 @@
 #include "trace/host.h"
 
+#include <errno.h>
 #include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "base/text_file.h"
+#include "trace/kernel_types.h"
 
 bool host_has_capability(int capability)
 {
@@ -22,6 +27,24 @@ bool host_perf_events_are_open(void)
 	_cleanup_free_ char *level = text_file_read("/proc/sys/kernel/perf_event_paranoid");
 
 	return host_has_capability(CAP_SYS_ADMIN) || strtol(level ?: "", NULL, 10) <= 2;
+}
+
+int host_perf_refusal(void)
+{
+	struct perf_event_attr nothing = { .type = PERF_TYPE_SOFTWARE,
+					   .size = sizeof(nothing),
+					   .config = PERF_COUNT_SW_DUMMY };
+	_cleanup_close_ int fd = (int)syscall(SYS_perf_event_open, &nothing, -1, sched_getcpu(), -1,
+					      PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 && (errno == EPERM || errno == EACCES || errno == ENOSYS) ? errno : 0;
+}
+
+bool host_seccomp_refuses(long call)
+{
+	/* The kernel itself would find fault with these arguments, in other words. */
+	return prctl(PR_GET_SECCOMP) > 0 && syscall(call, -1L, -1L, -1L, -1L, -1L) < 0 &&
+	       (errno == EPERM || errno == ENOSYS);
 }
 
 bool host_may_trace(void)
@@ -58,7 +81,14 @@ bool host_kernel_is_too_old(void)
 {
 	struct utsname names;
 
-	return uname(&names) == 0 && strverscmp(names.release, "5.15") < 0;
+	if (uname(&names) || strverscmp(names.release, "5.15") >= 0)
+		return false;
+
+	/* RHEL 9 calls itself 5.14, and has the newest helper that we cannot do without. */
+	_cleanup_(kernel_types_deinit) struct kernel_types types = {};
+
+	error_destroy(kernel_types_init(&types));
+	return !kernel_has_helper(&types, "task_pt_regs");
 }
 
 int host_cpu_limit(void)

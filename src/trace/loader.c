@@ -18,6 +18,23 @@ static struct error *no_rights(struct error *error)
 		error, "run it with sudo, or see `wallprof doctor` for the capabilities it needs");
 }
 
+static struct error *refused_by_seccomp(const char *action, const char *call)
+{
+	return error_hint(error_new("cannot %s: a seccomp filter refuses %s", action, call),
+			  "allow that call in the container's seccomp profile or the service's "
+			  "SystemCallFilter, or run it unconfined");
+}
+
+/* For EPERM, or EACCES from anything but the verifier. */
+static struct error *denied(struct error *error)
+{
+	if (!host_may_trace())
+		return no_rights(error);
+	return error_hint(error, "wallprof has the capabilities, so look for a security module "
+				 "(SELinux, AppArmor, lockdown) in the kernel's log, or leave the "
+				 "user namespace");
+}
+
 struct error *loader_prepare(void)
 {
 	struct rlimit files;
@@ -30,6 +47,8 @@ struct error *loader_prepare(void)
 	}
 	if (!host_may_trace())
 		return no_rights(error_new("cannot load BPF programs: permission denied"));
+	if (host_seccomp_refuses(SYS_bpf))
+		return refused_by_seccomp("load BPF programs", "bpf");
 	if (!host_has_btf())
 		return error_hint(
 			error_new("this kernel has no BTF type information at " HOST_BTF_PATH),
@@ -48,7 +67,7 @@ struct error *loader_error(int code, const char *action)
 	if (host_kernel_is_too_old())
 		return error_hint(error, "wallprof needs Linux 5.15 or later");
 	if (error->code == EPERM)
-		return no_rights(error);
+		return denied(error);
 	if (error->code == ENOMEM)
 		return error_hint(error, "free some memory, or raise this cgroup's memory limit");
 	return error_hint(error,
@@ -57,13 +76,22 @@ struct error *loader_error(int code, const char *action)
 
 struct error *perf_event_error(int code, const char *action)
 {
+	if (host_seccomp_refuses(SYS_perf_event_open))
+		return refused_by_seccomp(action, "perf_event_open");
 	if (code == EACCES && !host_perf_events_are_open())
 		return error_hint(
 			error_new("cannot %s: kernel.perf_event_paranoid is above 2", action),
 			"set that sysctl to 2, or give wallprof CAP_SYS_ADMIN, as sudo does");
 	if (code == EACCES)
-		return no_rights(error_from_code(code, "cannot %s", action));
+		return denied(error_from_code(code, "cannot %s", action));
 	return loader_error(code, action);
+}
+
+struct error *perf_events_check(const char *action)
+{
+	int code = host_perf_refusal();
+
+	return code ? perf_event_error(code, action) : NULL;
 }
 
 struct error *links_add(struct links *links, const struct bpf_program *program,

@@ -17,6 +17,8 @@ struct error *loader_prepare(void);
 struct error *loader_error(int code, const char *action);
 /* Likewise for perf_event_open(2). */
 struct error *perf_event_error(int code, const char *action);
+/* Fails, with the cause, if we may open no perf event at all. */
+struct error *perf_events_check(const char *action);
 
 /* Attachments that end together. Zero-initialise it. */
 struct links {

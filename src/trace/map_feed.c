@@ -11,7 +11,9 @@
 #include "base/cursor.h"
 #include "base/units.h"
 #include "base/vec.h"
+#include "trace/host.h"
 #include "trace/loader.h"
+#include "trace/map_changes.h"
 
 /* An exec takes about 1 KiB. The rings together aim at the total, each within its bounds. */
 #define RING_TOTAL_BYTES (2 * MIB)
@@ -31,6 +33,7 @@ struct map_feed {
 	int epoll_fd;
 	size_t page_size, ring_size;
 	VEC(struct ring) rings;
+	struct map_changes *changes; /* in place of the rings, where perf events are refused */
 	VEC(struct map_event) queue;
 	size_t taken; /* events at the front of the queue that have been given out */
 	uint64_t drained_ns, next_order;
@@ -78,21 +81,22 @@ static struct error *open_ring(struct map_feed *feed, int cpu)
 	return NULL;
 }
 
-/* The last number in a list such as "0-3,8-11", which may be above the count of CPUs. */
-static int highest_cpu(void)
+static void queue_change(void *context, struct map_event event)
 {
-	_cleanup_fclose_ FILE *file = fopen("/sys/devices/system/cpu/possible", "re");
-	char list[4096];
+	struct map_feed *feed = context;
 
-	if (!file || !fgets(list, sizeof(list), file))
-		return (int)sysconf(_SC_NPROCESSORS_CONF) - 1;
+	event.order = feed->next_order++;
+	vec_push(&feed->queue, event);
+}
 
-	const char *last = list;
+static struct error *open_changes(struct map_feed *feed)
+{
+	struct epoll_event interest = { .events = EPOLLIN };
 
-	for (const char *at = list; *at; at++)
-		if (*at == '-' || *at == ',')
-			last = at + 1;
-	return (int)strtol(last, NULL, 10);
+	TRY(map_changes_create(queue_change, feed, &feed->changes));
+	if (epoll_ctl(feed->epoll_fd, EPOLL_CTL_ADD, map_changes_fd(feed->changes), &interest))
+		return error_from_errno("cannot poll the mapping events");
+	return NULL;
 }
 
 struct error *map_feed_create(struct map_feed **out)
@@ -107,7 +111,9 @@ struct error *map_feed_create(struct map_feed **out)
 	feed->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (feed->epoll_fd < 0)
 		return error_from_errno("cannot create an epoll descriptor");
-	for (int cpu = 0, last = highest_cpu(); cpu <= last; cpu++)
+	if (host_perf_refusal())
+		TRY(open_changes(feed));
+	for (int cpu = 0, limit = host_cpu_limit(); cpu < limit && !feed->changes; cpu++)
 		TRY(open_ring(feed, cpu));
 	*out = take_ptr(&feed);
 	return NULL;
@@ -121,6 +127,7 @@ void map_feed_destroy(struct map_feed *feed)
 	}
 	vec_for_each(event, &feed->queue)
 		free(event->region.path);
+	map_changes_destroyp(&feed->changes);
 	vec_deinit(&feed->rings);
 	vec_deinit(&feed->queue);
 	closep(&feed->epoll_fd);
@@ -252,6 +259,8 @@ static void drain(struct map_feed *feed)
 	feed->drained_ns = clock_ns(CLOCK_MONOTONIC) - PUBLISH_DELAY_NS;
 	vec_for_each(ring, &feed->rings)
 		drain_ring(feed, ring);
+	if (feed->changes)
+		map_changes_read(feed->changes);
 	if (feed->queue.count == before)
 		return;
 	for (size_t i = 0; i < feed->taken; i++)

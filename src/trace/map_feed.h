@@ -20,6 +20,7 @@ struct map_region {
 
 enum map_event_kind {
 	MAP_EVENT_MMAP,
+	MAP_EVENT_CHANGED, /* in its place, without perf events: at most the addresses are known */
 	MAP_EVENT_EXEC,
 	MAP_EVENT_FORK, /* a new process, never a thread */
 	MAP_EVENT_EXIT, /* of the leader, which other threads may outlive */

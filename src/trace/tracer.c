@@ -78,7 +78,8 @@ static void configure(const struct tracer *tracer, const struct tracer_options *
 	bpf_program__set_autoload(bpf->progs.on_sys_exit, hook == RESUME_SYS_EXIT);
 	bpf_program__set_autoload(bpf->progs.on_cpu_sample, options->cpu_period_ns);
 	bpf_program__set_autoload(bpf->progs.on_major_fault,
-				  kernel_has_helper(&tracer->types, "find_vma"));
+				  kernel_has_helper(&tracer->types, "find_vma") &&
+					  !host_perf_refusal());
 	bpf_program__set_autoload(bpf->progs.on_cgroup_attach, mode == TARGET_CGROUP);
 }
 

@@ -51,7 +51,7 @@ def test_perf_event_paranoid_is_named_when_it_refuses_the_capabilities(spawn):
     target = spawn(workload("timed_naps"), 1, 10, 20).ready()
     without_admin = ("setpriv", "--bounding-set=-sys_admin")
     with setting("/proc/sys/kernel/perf_event_paranoid", 3):
-        said = wallprof("-p", target.pid, "-d", 1, prefix=without_admin, status=1).stderr
+        said = wallprof("profile", "-p", target.pid, 1, prefix=without_admin, status=1).stderr
 
     assert "kernel.perf_event_paranoid is above 2; hint: set that sysctl to 2" in said
 

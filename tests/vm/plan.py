@@ -50,6 +50,7 @@ MACHINE = "tests/e2e/guest_only.py"
 # Every command that loads BPF. The sched_exit hook is too new for any guest, and runs natively.
 COMMANDS = [
     "tests/e2e/guest_commands.py",
+    *from_file("test_confinement.py", "threadsnoop_lists_threads_without_perf_events"),
     *from_file("test_bcc_events.py", "threadsnoop_names_each_threads_start_function"),
     *from_file(
         "guest_bcc.py", "runqlen_counts_all_cgroups_together", "triage_judges_a_whole_machine"

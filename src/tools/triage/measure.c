@@ -7,6 +7,7 @@
 #include "tools/triage/quotas.h"
 #include "tools/triage/traced.h"
 #include "tools/waiter.h"
+#include "trace/loader.h"
 
 enum {
 	LOOKS_PER_WINDOW = 20,
@@ -137,6 +138,7 @@ static struct error *watch_with_stacks(struct measurement *measurement)
 		.context = measurement,
 	};
 
+	TRY(perf_events_check("sample the CPUs"));
 	TRY(session_record(&session, &options, &capture));
 	traced_add_stacks(capture, measurement->figures);
 	return NULL;
