@@ -37,7 +37,9 @@ struct canvas {
 /* The lightest frame to draw: halved for as long as the number of frames stays in the budget. */
 static double lightest_drawn(const struct canvas *canvas)
 {
-	double lightest = canvas->total * ALWAYS_DRAWN_WIDTH / (canvas->width - 2 * MARGIN);
+	double busy = canvas->total - canvas->graph->idle_ns;
+	double lightest = (busy > 0 ? busy : canvas->total) * ALWAYS_DRAWN_WIDTH /
+			  (canvas->width - 2 * MARGIN);
 	size_t by_halvings[32] = {};
 	size_t count = 0;
 
@@ -154,7 +156,10 @@ static void write_frame(const struct canvas *canvas, const struct tree_box *box)
 	unsigned int y = canvas->header_height + row * ROW_HEIGHT;
 	FILE *out = canvas->out;
 
-	fprintf(out, "<g class=\"frame\" %sdata-name=\"", look.idle ? "data-idle=\"1\" " : "");
+	fputs("<g class=\"frame\" ", out);
+	if (look.idle_ns > 0)
+		fprintf(out, "data-idle=\"%.15g\" ", look.idle_ns);
+	fputs("data-name=\"", out);
 	escape_write(out, name, ESCAPE_XML);
 	fprintf(out, "\" data-depth=\"%u\" data-start=\"%.15g\" data-weight=\"%.15g\">", box->depth,
 		box->start, weight);
@@ -183,23 +188,29 @@ static void write_line(FILE *out, const char *id, const char *text, unsigned int
 
 static void write_legend(const struct canvas *canvas, FILE *out, unsigned int *baseline)
 {
+	const double *weights = canvas->graph->legend_weights;
 	double x = MARGIN;
 
 	for (size_t i = 0; i < canvas->graph->legend_count; i++) {
 		const struct flame_legend_entry *entry = &canvas->graph->legend[i];
-		double width = 3 * SWATCH + CHARACTER_WIDTH * (double)strlen(entry->label);
+		double weight = weights ? weights[i] : 0;
+		_cleanup_free_ char *label = weight > 0 ? xasprintf("%s %.1f%%", entry->label,
+								    100 * weight / canvas->total)
+							: xstrdup(entry->label);
+		double width = 3 * SWATCH + CHARACTER_WIDTH * (double)strlen(label);
 
 		if (x + width > canvas->width) {
 			x = MARGIN;
 			*baseline += LINE_HEIGHT;
 		}
 		if (out) {
+			fprintf(out, "<g class=\"legend\" data-weight=\"%.15g\">", weight);
 			fprintf(out,
-				"<g class=\"legend\"><rect x=\"%.0f\" y=\"%u\" width=\"%d\" "
+				"<rect x=\"%.0f\" y=\"%u\" width=\"%d\" "
 				"height=\"%d\" fill=\"#%06x\"/><text x=\"%.0f\" y=\"%u\">",
 				x, *baseline - SWATCH, SWATCH, SWATCH, entry->rgb, x + SWATCH + 4,
 				*baseline);
-			escape_write(out, entry->label, ESCAPE_XML);
+			escape_write(out, label, ESCAPE_XML);
 			fputs("</text></g>\n", out);
 		}
 		x += width;

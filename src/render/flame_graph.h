@@ -13,7 +13,7 @@ struct flame_look {
 	const char *name; /* starts as the node's name, and `length` as its length */
 	size_t length;
 	uint32_t rgb;
-	bool idle;    /* a leaf that the reader can hide */
+	double idle_ns; /* the part of its time that the reader can hide */
 	char *amount; /* NULL: the node's total and share. This and `more` are freed once drawn. */
 	char *more;   /* further lines of the tooltip, already escaped as ESCAPE_TEXT, or NULL */
 };
@@ -30,6 +30,9 @@ struct flame_graph {
 	const char *count_name; /* NULL: the weights are nanoseconds */
 	const struct flame_legend_entry *legend;
 	size_t legend_count;
+	/* NULL, or by entry: a weight whose share follows the label, unless it is 0. */
+	const double *legend_weights;
+	double idle_ns;     /* the part of the whole that a browser hides at first */
 	unsigned int width; /* 0: that of the window, or FLAME_DEFAULT_WIDTH where no script runs */
 	bool inverted;      /* the root is at the top */
 	bool embedded;      /* the element is part of an HTML page */

@@ -34,8 +34,9 @@ struct painter {
 	struct profile_tree *tree;
 	struct source_index sources;
 	uint8_t *groups; /* by node: the group with most of its time, or GROUP_MIXED */
-	struct arena arena;
+	double *idle_ns; /* by node */
 	VEC(struct flame_legend_entry) legend;
+	double legend_ns[GROUP_COUNT];
 };
 
 static unsigned int group_of(const struct profile_sample *sample)
@@ -57,7 +58,7 @@ static uint32_t group_color(unsigned int group)
 	return group == GROUP_IDLE ? 0xececee : COLOR_NEUTRAL;
 }
 
-/* Gives the group the nodes in which it has most of the time, and returns its share of all. */
+/* Gives the group the nodes in which it has most of the time, and returns its time. */
 static double claim_nodes(struct painter *painter, const uint32_t *leaves, unsigned int group)
 {
 	const struct tree_node *nodes = painter->tree->nodes.items;
@@ -73,7 +74,9 @@ static double claim_nodes(struct painter *painter, const uint32_t *leaves, unsig
 		if (sums[node] >= nodes[node].total * 0.75)
 			painter->groups[node] = group;
 	}
-	return sums[0] / nodes[0].total;
+	if (group == GROUP_IDLE)
+		memcpy(painter->idle_ns, sums, count * sizeof(*sums));
+	return sums[0];
 }
 
 static void find_groups(struct painter *painter, const uint32_t *leaves)
@@ -81,6 +84,7 @@ static void find_groups(struct painter *painter, const uint32_t *leaves)
 	bool present[GROUP_COUNT] = {};
 
 	painter->groups = xmalloc(painter->tree->nodes.count);
+	painter->idle_ns = xcalloc(painter->tree->nodes.count, sizeof(double));
 	memset(painter->groups, GROUP_MIXED, painter->tree->nodes.count);
 	vec_for_each(sample, &painter->profile->samples)
 		present[group_of(sample)] = true;
@@ -88,12 +92,12 @@ static void find_groups(struct painter *painter, const uint32_t *leaves)
 		if (!present[group])
 			continue;
 
-		double share = claim_nodes(painter, leaves, group);
+		double ns = claim_nodes(painter, leaves, group);
 
-		if (painter->style->by_kind)
-			vec_push(&painter->legend, { arena_printf(&painter->arena, "%s %.1f%%",
-								  group_name(group), 100 * share),
-						     group_color(group) });
+		if (!painter->style->by_kind)
+			continue;
+		painter->legend_ns[painter->legend.count] = ns;
+		vec_push(&painter->legend, { group_name(group), group_color(group) });
 	}
 }
 
@@ -148,9 +152,7 @@ static void look_of(const void *context, uint32_t node, struct flame_look *look)
 	enum frame_kind kind = painter->profile->capture->frames.items[frame].kind;
 	unsigned int group = painter->groups[node];
 
-	look->idle = !frame && group == GROUP_IDLE &&
-		     strcmp(look->name, PROFILE_IDLE_MARKER) == 0 &&
-		     !painter->tree->nodes.items[node].first_child;
+	look->idle_ns = painter->idle_ns[node];
 	if (style->by_kind)
 		look->rgb =
 			color_mix(group_color(group), 0xffffff, kind == FRAME_KERNEL ? 0.35 : 0);
@@ -171,7 +173,7 @@ static void painter_deinit(struct painter *painter)
 	profile_tree_destroy(painter->tree);
 	source_index_deinit(&painter->sources);
 	free(painter->groups);
-	arena_deinit(&painter->arena);
+	free(painter->idle_ns);
 	vec_deinit(&painter->legend);
 }
 
@@ -217,6 +219,8 @@ static struct error *write_svg(const struct render_input *input, FILE *out)
 		.warning = warning,
 		.legend = painter.legend.items,
 		.legend_count = painter.legend.count,
+		.legend_weights = painter.legend_ns,
+		.idle_ns = painter.idle_ns[0],
 		.look = look_of,
 		.context = &painter,
 	};

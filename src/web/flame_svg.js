@@ -11,7 +11,7 @@
    * @property {number} depth
    * @property {number} start the weight to its left
    * @property {number} weight
-   * @property {number} idleBefore the part of `start` that is idle
+   * @property {number} busyStart the same with idle time hidden
    * @property {number} idleWithin the part of `weight` that is idle
    * @property {Frame | undefined} parent
    * @property {Frame[]} children
@@ -51,10 +51,15 @@
   const characterWidth = numberOf(svg, "character-width");
   const inverted = numberOf(svg, "inverted") === 1;
 
+  /** Where its next child starts. @param {Frame | undefined} parent */
+  function busyStartUnder(parent) {
+    const last = parent?.children.at(-1);
+    return last ? last.busyStart + last.weight - last.idleWithin : (parent?.busyStart ?? 0);
+  }
+
   function readFrames() {
     /** @type {Frame[]} */
     const path = [];
-    let idleBefore = 0;
     return Array.from(layer.querySelectorAll("g"), (group) => {
       const depth = numberOf(group, "depth");
       /** @type {Frame} */
@@ -65,17 +70,13 @@
         depth,
         start: numberOf(group, "start"),
         weight: numberOf(group, "weight"),
-        idleBefore,
-        idleWithin: 0,
+        busyStart: busyStartUnder(path[depth - 1]),
+        idleWithin: numberOf(group, "idle"),
         parent: path[depth - 1],
         children: [],
       };
       frame.parent?.children.push(frame);
       path[depth] = frame;
-      if (numberOf(group, "idle")) {
-        idleBefore += frame.weight;
-        for (const above of path.slice(0, depth + 1)) above.idleWithin += frame.weight;
-      }
       return frame;
     });
   }
@@ -100,7 +101,7 @@
   /** @param {Frame} frame */
   const weightOf = (frame) => frame.weight - (idleHidden ? frame.idleWithin : 0);
   /** @param {Frame} frame */
-  const startOf = (frame) => frame.start - (idleHidden ? frame.idleBefore : 0);
+  const startOf = (frame) => (idleHidden ? frame.busyStart : frame.start);
   /** @param {number} share */
   const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
@@ -138,6 +139,15 @@
     return svg.getBoundingClientRect().width - 2 * margin;
   }
 
+  /** Its shares are of the time that is drawn. */
+  function drawLegend() {
+    for (const label of svg.querySelectorAll(".legend span:not([data-weight='0'])")) {
+      const kind = label.textContent?.split(" ")[0];
+      const share = percent(numberOf(label, "weight") / weightOf(frames[0]));
+      label.textContent = `${kind} ${idleHidden && kind === "idle" ? "hidden" : share}`;
+    }
+  }
+
   function draw() {
     const full = fullWidth();
     const scale = full / weightOf(zoomed);
@@ -154,6 +164,7 @@
       if (isAncestor) place(frame, margin, full);
       if (isShown) place(frame, margin + (startOf(frame) - startOf(zoomed)) * scale, width);
     }
+    drawLegend();
     reset.toggleAttribute("hidden", zoomed === frames[0]);
     const idleShare = percent(frames[0].idleWithin / frames[0].weight);
     idleButton.textContent = `${idleHidden ? "Show" : "Hide"} idle (${idleShare})`;

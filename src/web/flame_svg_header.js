@@ -29,7 +29,9 @@
   /** @param {Element} entry */
   function legendEntry(entry) {
     const swatch = html("i", { style: `background: ${entry.children[0].getAttribute("fill")}` });
-    return html("span", { class: "legend" }, swatch, entry.textContent ?? "");
+    const weight = entry.getAttribute("data-weight") ?? "0";
+    const label = html("span", { "data-weight": weight }, entry.textContent ?? "");
+    return html("span", { class: "legend" }, swatch, label);
   }
 
   const controls = html(
@@ -84,6 +86,6 @@
   holder.append(content);
   header.replaceChildren(holder);
   fit();
-  window.addEventListener("resize", fit);
+  new ResizeObserver(() => requestAnimationFrame(fit)).observe(content);
   window.addEventListener("scroll", pin);
 })();

@@ -59,10 +59,23 @@ def test_hover_and_search_give_one_share(each_page, files):
     assert text(each_page, "#matched") == "Matched 80.0% without idle"
     for place in ("#details", "[data-name=update] title"):
         assert text(each_page, place).startswith("update (4.00 s, 80.0% without idle)")
+    assert "lock 80.0%" in text(each_page, "#header")
     click(each_page, each_page.find("#idle"))
     each_page.actions().move_to_element(frame(each_page, "update")).perform()
     assert text(each_page, "#matched") == "Matched 26.7%"
     assert "26.67%" in text(each_page, "#details")
+    assert "lock 26.7%" in text(each_page, "#header")
+
+
+def test_a_crowd_of_idle_threads_does_not_squeeze_out_the_busy_one(page, tmp_path):
+    made = Synthetic(tmp_path / "x.wallprof")
+    made.lock(made.thread("worker"), 4 * SECOND, "update", "big_lock")
+    for number in range(13_000):
+        made.park(made.thread(f"parked {number}x"))
+    made.finish().report("-o", tmp_path / "x.svg")
+    page.open(tmp_path / "x.svg")
+    press(page, "/", "update")
+    assert text(page, "#matched") == "Matched 100.0% without idle"
 
 
 def test_focus_follows_the_arrows_and_space_zooms(each_page, files):
