@@ -1,5 +1,6 @@
 #include "render/html_groups.h"
 
+#include "analysis/blame.h"
 #include "analysis/profile.h"
 #include "base/units.h"
 
@@ -26,6 +27,20 @@ static void set_waker(struct html_group *group, const struct capture *capture,
 	}
 }
 
+/*
+ * A lock's waker is often only the waiter ahead in the queue. This is who had the lock halfway
+ * through the wait, or 0.
+ */
+static uint32_t lock_holder(const struct view *view, uint32_t id)
+{
+	const struct capture_event *event = &view->capture->events.items[id];
+
+	if (view->events[id].kind != KIND_LOCK || event->wake_source != WAKE_THREAD ||
+	    event_is_sample(event))
+		return 0;
+	return blame_at(view, id, event->start_ns + event->duration_ns / 2).thread;
+}
+
 static struct html_group describe(const struct view *view, const struct view *plain, uint32_t id)
 {
 	const struct capture_event *event = &view->capture->events.items[id];
@@ -45,8 +60,10 @@ static struct html_group describe(const struct view *view, const struct view *pl
 		.plain_kind = plain->events[id].kind,
 	};
 
-	if (event->state == STATE_BLOCKED)
+	if (event->state == STATE_BLOCKED) {
 		set_waker(&group, view->capture, event);
+		group.awaited = lock_holder(view, id) ?: group.awaited;
+	}
 	return group;
 }
 

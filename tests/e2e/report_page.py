@@ -1,6 +1,10 @@
 """Uses the HTML report as a reader does: by pointer and keyboard, and by reading what it shows."""
 
+from contextlib import contextmanager
+
 from harness import wallprof
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from selenium.webdriver.common.actions.pointer_input import PointerInput
 
 FLAME_ROW = 20
 AXIS_HEIGHT = 18
@@ -38,34 +42,46 @@ class ReportPage:
             return element.getBoundingClientRect().toJSON()"""
         return self.browser.run(script, selector)
 
-    def _mouse(self, kind, x, y, **more):
-        event = {"type": kind, "x": x, "y": y, **more}
-        self.browser.driver.execute_cdp_cmd("Input.dispatchMouseEvent", event)
+    def top(self, selector):
+        """In the viewport, as the page stands."""
+        script = "return document.querySelector(arguments[0]).getBoundingClientRect().top"
+        return self.browser.run(script, selector)
 
-    def _press(self, x, y, to_x, clicks=1):
-        self._mouse("mousePressed", x, y, button="left", clickCount=clicks)
-        if to_x != x:
-            self._mouse("mouseMoved", to_x, y, button="left", buttons=1)
-        self._mouse("mouseReleased", to_x, y, button="left", clickCount=clicks)
+    def labels(self, selector):
+        script = """return [...document.querySelectorAll(arguments[0])]
+            .map((each) => each.getAttribute("aria-label"))"""
+        return [label.replace("\xa0", " ") for label in self.browser.run(script, selector)]
+
+    def has_focus(self, selector):
+        return self.browser.run("return document.activeElement.matches(arguments[0])", selector)
+
+    @contextmanager
+    def _pointer(self, point, kind="mouse"):
+        actions = ActionBuilder(self.browser.driver, PointerInput(kind, kind), duration=0)
+        yield actions.pointer_action.move_to_location(*point)
+        actions.perform()
 
     def _point(self, selector, across, down):
         box = self.place(selector)
         down = box["height"] / 2 if down is None else down
-        return box["left"] + box["width"] * across, box["top"] + down
+        return round(box["left"] + box["width"] * across), round(box["top"] + down)
 
-    def click(self, selector, across=0.5, down=None, clicks=1):
+    def click(self, selector, across=0.5, down=None, clicks=1, kind="mouse"):
         """`across` is a share of the element's width, and `down` is in pixels."""
-        x, y = self._point(selector, across, down)
-        self._press(x, y, x, clicks)
+        with self._pointer(self._point(selector, across, down), kind) as pointer:
+            for _ in range(clicks):
+                pointer.pointer_down().pointer_up()
 
     def hover(self, selector, across, down):
         """Returns the tooltip's lines."""
-        self._mouse("mouseMoved", *self._point(selector, across, down))
+        with self._pointer(self._point(selector, across, down)):
+            pass
         return self.texts("#tooltip > *")
 
     def drag(self, selector, start, end):
-        x, y = self._point(selector, start, None)
-        self._press(x, y, self._point(selector, end, None)[0])
+        to = self._point(selector, end, None)
+        with self._pointer(self._point(selector, start, None)) as pointer:
+            pointer.pointer_down().move_to_location(*to).pointer_up()
 
     def frame(self, graph, row, across=0.5):
         return self.hover(f"#{graph} canvas", across, (row + 0.5) * FLAME_ROW)

@@ -160,12 +160,12 @@ def test_click_zooms_and_the_zoom_survives_a_filter(report):
 
 
 def test_search_gives_the_matched_share_once_for_each_stack(report):
-    report.keys("/", "serve|check_stock|save")
+    report.keys("/", "/serve|check_stock|save/")
     report.browser.until(lambda: report.text("#wall mark") == "70% matched, 7 s")
     assert report.text("#cpu mark") == "100% matched, 1 s"
     assert report.colour("wall", 3, 0.25) != LOCK_COLOUR
-    report.keys("(")  # no regular expression, so plain text
-    report.browser.until(lambda: report.text("#wall mark") == "0% matched, 0")
+    report.keys("(")  # no longer between slashes, so plain text
+    report.browser.until(lambda: report.text("#wall mark") == "No match")
 
 
 def test_invert_begins_at_the_innermost_frames(report):
@@ -192,9 +192,9 @@ def test_dragging_a_range_filters_the_rest(report, shop):
 
 
 def test_timeline_names_the_wait_under_the_pointer(report):
-    wait, calls, waker = report.hover("#lanes canvas", 0.12, AXIS_HEIGHT + 8)
+    thread, wait, calls, waker = report.hover("#lanes canvas", 0.12, AXIS_HEIGHT + 8)
     assert (wait, waker) == ("lock 500 ms stock_lock", "Waker: reprice")
-    assert "check_stock" in calls
+    assert thread == "front, tid 100" and "check_stock" in calls
     report.click(".lane:nth-child(2)")
     assert report.total("wall") == 3500 * MS
 
@@ -202,8 +202,8 @@ def test_timeline_names_the_wait_under_the_pointer(report):
 def test_filters_say_how_much_they_hide(report):
     report.click("#open-filters")
     report.type("exclude", "sign_rec")
-    report.type("include", "serve|fetch")
-    report.type("thread", "^fro")
+    report.type("include", "/serve|fetch/")
+    report.type("thread", "/^fro/")
     hidden = ["hides 3.5 s", "hides 0", "hides 1.5 s"]
     assert (report.texts(".chip .muted"), report.total("wall")) == (hidden, 5 * SECOND)
     report.click("#chips .link")
@@ -219,13 +219,24 @@ def test_filters_say_how_much_they_hide(report):
 def test_waker_graph_and_diagram_say_who_ended_each_wait(report):
     names = [report.frame("wakeup", row, 0.1)[0] for row in range(1, 5)]
     assert names == ["reprice", "reprice_all", "pthread_mutex_unlock", "[woke front]"]
-    arrows = {title.split("\n")[0] for title in report.texts(".edge title")}
+    arrows = {title.split("\n")[0] for title in report.labels(".edge")}
     assert arrows == {
         "front waited 5 s for reprice: lock",
         "reprice waited 3 s for pricer: network",
         "reprice waited 500 ms for [interrupt]: disk",
         "front waited 500 ms for [a CPU]: runqueue",
     }
+
+
+def test_diagram_leads_to_the_holder_of_a_lock_and_not_to_the_waiter_ahead(page, tmp_path):
+    made = Synthetic(tmp_path / "x.wallprof")
+    holder, first, second = (made.thread(name) for name in ("holder", "first", "second"))
+    made.fsync(holder, 4 * SECOND, "save", "/var/log", wake_source=WAKE_INTERRUPT)
+    made.lock(first, 4 * SECOND, "serve", "big_lock", wake_source=WAKE_THREAD, waker=holder)
+    made.lock(second, 4010 * MS, "serve", "big_lock", wake_source=WAKE_THREAD, waker=first)
+    report = ReportPage(page, made.finish())
+    arrows = re.findall(r"(\w+) waited \S+ s for (\w+): lock", "\n".join(report.labels(".edge")))
+    assert sorted(arrows) == [("first", "holder"), ("second", "holder")]
 
 
 def test_diagram_draws_a_deadlock_as_a_cycle(page, tmp_path):
@@ -235,7 +246,7 @@ def test_diagram_draws_a_deadlock_as_a_cycle(page, tmp_path):
         stuck = {"holder": threads[number - 1], "flags": EVENT_CLIPPED_END}
         made.lock(thread, 10 * SECOND, "main", f"lock_{number}", **stuck)
     report = ReportPage(page, made.finish())
-    arrows = re.findall(r"(\w) waited .* for (\w)", report.text(".edge title"))
+    arrows = re.findall(r"(\w) waited .* for (\w)", "\n".join(report.labels(".edge")))
     assert sorted(arrows) == [("a", "c"), ("b", "a"), ("c", "b")]
 
 
@@ -245,9 +256,9 @@ def test_diagram_merges_many_like_named_processes(page, tmp_path):
     for waiter, holder in zip(backends, backends[1:]):
         made.lock(waiter, SECOND, "main", "row", wake_source=WAKE_THREAD, waker=holder)
     report = ReportPage(page, made.finish())
-    assert report.text(".edge title") == "backend-* waited 19 s for another backend-*: lock\nrow"
+    assert report.labels(".edge") == ["backend-* waited 19 s for another backend-*: lock\nrow"]
     report.click(".party.target")
-    assert report.text(".chip").startswith(r"thread ^backend-\d+$")
+    assert report.text(".chip").startswith(r"thread /^backend-\d+$/")
     assert report.total("wall") == 19 * SECOND
 
 
@@ -343,8 +354,9 @@ def test_slowest_request_leads_to_its_waits(page, tmp_path):
     report = ReportPage(page, made.finish())
     figures = report.texts("[data-figure] strong")
     assert figures == ["100", "25.5 ms", "45.5 ms", "50 ms", "50 ms", "50 ms"]
-    titles = [bucket.get_attribute("title") for bucket in page.find_all(".bucket.tail")]
-    assert titles == ["41.9\xa0ms to 50.3\xa0ms: 17 requests"]
+    assert report.labels(".bucket.tail") == ["41.9 ms to 50.3 ms: 17 requests"]
+    report.keys(*[Keys.RIGHT] * len(page.find_all(".bucket")), into=".bucket")
+    assert report.text("#tooltip") == "41.9 ms to 50.3 ms: 17 requests"
     assert report.texts("#slowest .link")[0] == "GET /<cart>"
     assert ["cart_lock" in card for card in report.texts("#requests details")] == [True, True]
     report.click("#slowest .link")

@@ -1,10 +1,12 @@
 /* Form controls that are each bound to one member of the state. */
 import { button, html } from "./dom.js";
+import { compilePattern } from "./matching.js";
 
 /** @import { Attributes } from "./dom.js" */
 /** @import { Store } from "./store.js" */
 
 const TYPING_PAUSE_MS = 120;
+const PATTERN_HELP = 'Part of a name, "a whole name" or a /regular expression/';
 
 /** @typedef {"idle" | "invert" | "presets" | "byThread" | "kernelFrames" | "dark"} Switch */
 
@@ -20,13 +22,24 @@ export function switchControl(store, key, label, title) {
  * @param {Attributes} attributes */
 export function textControl(store, key, attributes) {
   const plain = { type: "search", spellcheck: "false", autocomplete: "off", autocapitalize: "off" };
-  const input = html("input", { id: key, ...plain, ...attributes });
+  const input = html("input", { id: key, title: PATTERN_HELP, ...plain, ...attributes });
   let timer = 0;
+  const apply = () => store.set({ [key]: input.value });
   input.addEventListener("input", () => {
     clearTimeout(timer);
-    timer = setTimeout(() => store.set({ [key]: input.value }), TYPING_PAUSE_MS);
+    timer = setTimeout(apply, TYPING_PAUSE_MS);
   });
-  store.watch([key], () => (input.value = store.state[key]));
+  input.addEventListener("keydown", (event) => {
+    if (event.key === "Escape" && input.value) {
+      event.preventDefault();
+      input.value = "";
+    }
+    if (event.key === "Escape" || event.key === "Enter") apply();
+  });
+  store.watch([key], () => {
+    if (input.value !== store.state[key]) input.value = store.state[key];
+    input.setAttribute("aria-invalid", `${!compilePattern(input.value)}`);
+  });
   return input;
 }
 

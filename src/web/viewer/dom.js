@@ -60,17 +60,23 @@ export function table(headings, rows) {
   return html("div", "scroller", whole);
 }
 
-/** Refills `parent`, and hands the keyboard's focus on to the new element of the same `data-key`.
+/** Refills `parent`, and hands the keyboard's focus on to the new element of the same `data-key`,
+ * or else to the first that has a key.
  * @param {HTMLElement} parent @param {Child[]} children */
 export function refill(parent, ...children) {
   const focused = parent.querySelector(":focus")?.getAttribute("data-key");
   fill(parent, ...children);
   if (!focused) return;
-  const heir = parent.querySelector(`[data-key="${CSS.escape(focused)}"]`);
-  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
+  const heir =
+    parent.querySelector(`[data-key="${CSS.escape(focused)}"]`) ??
+    parent.querySelector("[data-key]");
+  /** @type {HTMLElement | null} */ (heir)?.focus({ preventScroll: true });
 }
 
-/** @param {string} id */
+/** Scrolls to a section, and gives the focus to its last picture. @param {string} id */
 export function reveal(id) {
-  document.getElementById(id)?.scrollIntoView({ block: "start" });
+  const section = /** @type {HTMLElement} */ (document.getElementById(id));
+  const barHeight = document.getElementById("top")?.offsetHeight ?? 0;
+  scrollBy(0, section.getBoundingClientRect().top - barHeight - 8);
+  [...section.querySelectorAll("canvas")].pop()?.focus({ preventScroll: true });
 }

@@ -1,8 +1,8 @@
 /* One finding of the JSON report: where it waited, the chain to its root cause, and the advice. */
-import { button, html, reveal } from "./dom.js";
+import { button, html } from "./dom.js";
 import { counted, formatShare, formatTime, shorten } from "./format.js";
+import { goToFrame } from "./frame_finder.js";
 import { kindBadge } from "./kinds.js";
-import { literalPattern } from "./matching.js";
 import { KERNEL_FRAME } from "./model.js";
 
 /** @import { Child } from "./dom.js" */
@@ -14,6 +14,8 @@ const FEW_WAITS = 8;
 
 /** @type {Set<string> | undefined} */
 let kernelNames;
+/** @type {Set<string> | undefined} */
+let drawnNames;
 
 /** The stack less its kernel frames, unless it has no others.
  * @param {Model} model @param {string[]} stack */
@@ -37,22 +39,25 @@ function tellingFrames(model, stack, own) {
   return frames.slice(0, at < 0 ? undefined : at + 2).slice(-CALLERS_SHOWN);
 }
 
-/** A stack in brief, each frame a link that searches the graphs for it.
- * @param {Store} store @param {{stack: string[], function?: string}} place
- * @param {string} graph the id of the one to go to */
-function stackTrail(store, { stack, function: own = "" }, graph) {
+/** A stack in brief. Each frame that a graph has is a link to it.
+ * @param {Store} store @param {{stack: string[], tid?: number, function?: string}} place */
+function stackTrail(store, place) {
+  const { stack, function: own = "" } = place;
+  const { frames, text, tables } = store.model;
+  drawnNames ??= new Set(Array.from(new Set(tables.stacks.frame), (at) => text[frames.name[at]]));
   /** @param {string} name */
   const link = (name) => {
-    const search = () => {
-      store.set({ finding: 0, search: `^${literalPattern(name)}$` });
-      reveal(graph);
-    };
-    const attributes = { class: name === own ? "frame own" : "frame", title: "Find in the graphs" };
-    return button(attributes, search, shorten(name, 90));
+    const classes = name === own ? "frame own" : "frame";
+    if (!drawnNames?.has(name)) return html("span", classes, shorten(name, 90));
+    const go = () => goToFrame(store, name, place);
+    return button({ class: classes, title: "Find in the graphs" }, go, shorten(name, 90));
   };
   const shown = tellingFrames(store.model, stack, own);
   const trail = html("div", "trail", ...shown.map(link));
-  const expand = () => trail.replaceChildren(...stack.map(link));
+  const expand = () => {
+    trail.replaceChildren(...stack.map(link));
+    trail.querySelector("button")?.focus({ preventScroll: true });
+  };
   const label = `Show all ${stack.length} frames`;
   if (shown.length < stack.length) {
     const rest = button({ class: "frame", title: label, "aria-label": label }, expand, "\u2026");
@@ -101,17 +106,7 @@ function chainList(store, finding) {
         html("span", "muted", `${formatShare(link.share, 1)} of the wait`),
       root && html("span", "verdict", "root cause"),
     );
-    // Only the wakers' graph has stacks of threads outside the target.
-    const target = store.model.targets.some(
-      (thread) => store.model.threads.tid[thread] === link.tid,
-    );
-    return html(
-      "li",
-      {},
-      line,
-      stackTrail(store, link, target ? "wall" : "wakeup"),
-      doubtNote(link.doubt),
-    );
+    return html("li", {}, line, stackTrail(store, link), doubtNote(link.doubt));
   });
   if (kind === "deadlock") {
     const back = html("span", "muted", relationTo(links[links.length - 1] ?? finding));
@@ -153,9 +148,9 @@ function findingSubject(finding) {
 
 /**
  * @param {Store} store @param {Finding} finding
- * @param {{rank: number, graph: string, amount: Child, action?: Child}} extras
+ * @param {{rank: number, amount: Child, action?: Child}} extras
  */
-export function findingCard(store, finding, { rank, graph, amount, action }) {
+export function findingCard(store, finding, { rank, amount, action }) {
   const heading = [
     html("span", "rank", `${rank}`),
     kindBadge(finding.kind),
@@ -163,7 +158,7 @@ export function findingCard(store, finding, { rank, graph, amount, action }) {
     amount,
   ];
   const others = finding.other_callers.map((caller) => {
-    const trail = stackTrail(store, caller, graph);
+    const trail = stackTrail(store, caller);
     return html(
       "div",
       "step",
@@ -175,7 +170,7 @@ export function findingCard(store, finding, { rank, graph, amount, action }) {
   const body = html(
     "div",
     "body",
-    stackTrail(store, finding, graph),
+    stackTrail(store, finding),
     ...(finding.kind === "deadlock" ? [] : others),
     chainList(store, finding),
     doubtNote(finding.chain_gap),

@@ -5,6 +5,7 @@ import { counted, formatTime } from "./format.js";
 import { splitBar } from "./kinds.js";
 import { GROUP } from "./model.js";
 
+/** @import { GraphKind } from "./flame_tree.js" */
 /** @import { Finding, Model } from "./model.js" */
 /** @import { Store } from "./store.js" */
 
@@ -15,16 +16,17 @@ function goroutineFindings({ groups }) {
   return new Set(groups.finding.filter((_, group) => groups.flags[group] & GROUP.goroutine));
 }
 
-/** @param {Store} store @param {Finding} finding @param {number} rank @param {string} graph */
+/** @param {Store} store @param {Finding} finding @param {number} rank @param {GraphKind} graph */
 function rankedFinding(store, finding, rank, graph) {
   const show = () => {
     const idle = store.state.idle || finding.idle;
-    store.set({ finding: rank, kinds: [], search: "", idle });
+    store.set({ finding: rank, search: "", idle });
+    store.graphs.get(graph)?.showAll();
     reveal(graph);
   };
   const amount = html("span", "amount");
   const action = button("link show", show, "Show its frames");
-  const card = findingCard(store, finding, { rank, graph, amount, action });
+  const card = findingCard(store, finding, { rank, amount, action });
   card.open = rank === 1;
   return { finding, rank, card, amount };
 }
@@ -48,13 +50,16 @@ export function findingsSection(store) {
     "caption",
     "Totals follow the filters. Ranks, chains and percentiles do not.",
   );
-  const more = button("link more", () => draw((limit = Infinity)));
+  const more = button("link more", () => {
+    draw((limit = Infinity));
+    const listed = entries.filter(({ card }) => !card.hidden);
+    listed[FINDINGS_AT_FIRST].card.querySelector("summary")?.focus({ preventScroll: true });
+  });
   let limit = FINDINGS_AT_FIRST;
 
   /** @param {number} most */
   function draw(most) {
-    const narrowed =
-      state.range || state.thread || state.include || state.exclude || state.minDigits;
+    const narrowed = state.range || store.selection.hiders.some(([key]) => key !== "finding");
     const times = entries.map(({ finding, rank }) =>
       narrowed ? store.selection.byFinding[rank] : finding.ns,
     );
@@ -80,8 +85,8 @@ export function findingsSection(store) {
     "findings",
     "Findings",
     caption,
-    scope,
     ...entries.map(({ card }) => card),
+    scope,
     empty,
     more,
     omitted,

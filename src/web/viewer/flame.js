@@ -1,6 +1,6 @@
 /* One flame graph: its heading, its zoom, and its use by pointer and keyboard. */
 import { pointerAt } from "./canvas.js";
-import { button, fill, html, panel } from "./dom.js";
+import { button, fill, html, panel, reveal } from "./dom.js";
 import { describeFrame } from "./flame_details.js";
 import { FLAME_ROW, layOutFlame, paintFlame } from "./flame_paint.js";
 import { FlameTree } from "./flame_tree.js";
@@ -16,6 +16,8 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 const FEW_ROWS = 24;
 /** Browsers limit a canvas's height. Zooming reaches what lies deeper still. */
 const MANY_ROWS = 250;
+/** A frame that the reader is led to is zoomed in on, if it is narrower than this. */
+const LEGIBLE_WIDTH = 60;
 
 export class FlameGraph {
   /** @param {Store} store @param {GraphKind} kind @param {string} title @param {string} caption */
@@ -33,19 +35,21 @@ export class FlameGraph {
     this.canvas = html("canvas", { tabindex: 0, role: "application", "aria-label": label });
     this.cursor = html("div", { class: "cursor", hidden: "" });
     this.summary = html("div", "summary");
+    this.status = html("div", "summary status");
     this.empty = html("p", "empty", "No such time in this selection.");
-    this.reset = button("link reset", () => this.#zoom(this.tree.root), "Reset zoom");
+    this.reset = button("link reset", () => this.showAll(), "Reset zoom");
     this.deeper = button("link deeper", () => this.#deepen(), "Show deeper frames");
     this.element = panel(
       kind,
       title,
       caption,
-      html("div", "flame-head", this.summary, this.reset),
+      html("div", "flame-head", this.summary, this.status),
       html("div", "stage", this.canvas, this.cursor),
       this.empty,
       this.deeper,
     );
     this.#listen();
+    store.graphs.set(kind, this);
 
     store.watch(
       ["selection", "invert", "byThread", "kernelFrames", "search", "dark", "width"],
@@ -54,6 +58,28 @@ export class FlameGraph {
         this.#draw();
       },
     );
+  }
+
+  /** Undoes the zoom, and takes the focus. */
+  showAll() {
+    this.#zoom(this.tree.root);
+    this.canvas.focus({ preventScroll: true });
+  }
+
+  /** Puts the search's match in sight and the focus on it. Returns whether there is one.
+   * @param {number} [group] whose stack to find it in; by default the heaviest */
+  showMatch(group) {
+    const matches = matchFrames(this.store.model, this.store.state.search);
+    if (!matches) return false;
+    group ??= this.tree.heaviestHolding(matches);
+    if (group === undefined) return false;
+    const node = this.tree.matchOn(group, matches);
+    const legible = () => (this.#boxOf(node)?.width ?? 0) >= LEGIBLE_WIDTH;
+    if (!legible()) this.#zoom(this.tree.root);
+    if (!legible()) this.#zoom(node);
+    reveal(this.element.id);
+    this.#point(this.#boxOf(node));
+    return true;
   }
 
   /** Builds the tree again if it is out of date, and keeps the zoom as far as its frames remain. */
@@ -69,15 +95,19 @@ export class FlameGraph {
     const total = tree.root.ns;
     const matches = matchFrames(store.model, store.state.search);
     const matched = matches ? tree.matchedNs(matches) : 0;
+    const found = `${formatShare(matched, total)} matched, ${formatTime(matched)}`;
     const zoomShare = formatShare(this.zoomed.ns, total);
     fill(
       this.summary,
       html("strong", { class: "total", "data-ns": Math.round(total) }, formatTime(total)),
       legend(partsOf(tree.kindsOf(tree.root), store.model.kinds).map(({ name }) => name)),
-      matches && html("mark", {}, `${formatShare(matched, total)} matched, ${formatTime(matched)}`),
-      this.zoomed.parent && html("span", "zoom", `zoomed to ${zoomShare}`),
     );
-    this.reset.hidden = !this.zoomed.parent;
+    fill(
+      this.status,
+      matches && html("mark", matched ? {} : "none", matched ? found : "No match"),
+      this.zoomed.parent && html("span", "zoom", `zoomed to ${zoomShare}`),
+      this.zoomed.parent && this.reset,
+    );
     this.canvas.hidden = !total;
     this.empty.hidden = total > 0;
 
@@ -97,6 +127,7 @@ export class FlameGraph {
   #deepen() {
     this.maxRows = MANY_ROWS;
     this.#draw();
+    this.canvas.focus({ preventScroll: true });
   }
 
   /** @param {Box | undefined} box @param {MouseEvent} [event] */
@@ -142,6 +173,7 @@ export class FlameGraph {
           .pop(),
       ArrowRight: () => row(0).find((box) => box.x > from.x),
       Enter: () => zoom(from.node),
+      " ": () => zoom(from.node),
       Backspace: () => zoom(this.zoomed.parent ?? this.zoomed),
     };
     if (key === "Escape" && this.zoomed.parent) this.#point(zoom(this.tree.root));
@@ -154,6 +186,9 @@ export class FlameGraph {
     const { canvas } = this;
     canvas.addEventListener("mousemove", (event) => this.#point(this.#boxAt(event), event));
     canvas.addEventListener("mouseleave", () => this.#point(undefined));
+    canvas.addEventListener("keyup", ({ key }) => {
+      if (key === "Tab") this.#point(this.#boxOf(this.zoomed));
+    });
     canvas.addEventListener("blur", () => this.#point(undefined));
     canvas.addEventListener("click", (event) => {
       const box = this.#boxAt(event);

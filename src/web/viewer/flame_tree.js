@@ -8,10 +8,10 @@ import { BLOCKED, GROUP, RUNNING } from "./model.js";
 /** @import { Matches } from "./matching.js" */
 /** @import { Store } from "./store.js" */
 
-/** @typedef {"wall" | "cpu" | "offcpu" | "wakeup" | "goroutine"} GraphKind as for --kind */
+/** @typedef {"wall" | "cpu" | "offcpu" | "wakeup" | "outside" | "goroutine"} GraphKind */
 
 /** @type {Partial<Record<GraphKind, number>>} */
-const ONLY_STATE = { cpu: RUNNING, offcpu: BLOCKED, wakeup: BLOCKED };
+const ONLY_STATE = { cpu: RUNNING, offcpu: BLOCKED };
 
 export class FlameNode {
   /** @param {FlameNode | null} parent @param {number} name @param {number} frame */
@@ -54,7 +54,8 @@ export class FlameTree {
     this.root = new FlameNode(null, 0, 0);
     const only = ONLY_STATE[kind];
     const goroutine = kind === "goroutine" ? GROUP.goroutine : 0;
-    for (const group of selection.shown) {
+    const { shown, woken, outside } = selection;
+    for (const group of kind === "wakeup" ? woken : kind === "outside" ? outside : shown) {
       if ((groups.flags[group] & GROUP.goroutine) !== goroutine) continue;
       if (only !== undefined && groups.state[group] !== only) continue;
       this.root.groups.push(group);
@@ -116,6 +117,24 @@ export class FlameTree {
       node = child;
     }
     return node;
+  }
+
+  /** The heaviest group with a match. @param {Matches} matches */
+  heaviestHolding(matches) {
+    const { weights } = this.selection;
+    const holding = this.root.groups.filter((group) => this.paths.holds(group, matches));
+    return holding.length ? holding.reduce((a, b) => (weights[b] > weights[a] ? b : a)) : undefined;
+  }
+
+  /** The innermost match on the group's path. @param {number} group @param {Matches} matches */
+  matchOn(group, matches) {
+    const names = [];
+    for (let frame; (frame = this.frameAt(group, names.length));) {
+      names.push(this.model.frames.name[frame]);
+    }
+    const found = names.map((name) => matches.names[name]);
+    const at = this.inverted ? found.indexOf(1) : found.lastIndexOf(1);
+    return this.descend(names.slice(0, at + 1));
   }
 
   /** The time of the stacks that hold a match, each counted once. @param {Matches} matches */

@@ -5,7 +5,7 @@ import { noFilters } from "./store.js";
 /** @import { Store } from "./store.js" */
 
 const KEY_HELP = [
-  ["/", "Search frames"],
+  ["/", "Search frames; Enter goes to the heaviest match"],
   ["f", "Open or close the filters"],
   ["d", "Show or hide idle time"],
   ["i", "Invert the flame graphs"],
@@ -13,8 +13,12 @@ const KEY_HELP = [
   ["Esc", "Undo a graph's zoom, or else the search, or else the filters"],
   ["Tab", "Go to the next control or picture"],
   ["\u2190 \u2191 \u2192 \u2193", "In a flame graph: go to the next frame"],
-  ["Enter, Backspace", "In a flame graph: zoom in, zoom out"],
+  ["Enter or Space, Backspace", "In a flame graph: zoom in, zoom out"],
   ["+ \u2212 \u2190 \u2192", "In the timeline: narrow, widen or move the range"],
+  [
+    "\u2191 \u2193 n p",
+    "In the timeline's lanes: go to another thread, or its next or previous wait",
+  ],
 ];
 
 export function helpDialog() {
@@ -37,7 +41,11 @@ export function listenForKeys(store, help) {
   const { state } = store;
   /** @type {Record<string, () => void>} */
   const actions = {
-    "/": () => document.getElementById("search")?.focus(),
+    "/": () => {
+      const search = /** @type {HTMLInputElement} */ (document.getElementById("search"));
+      search.focus({ preventScroll: true });
+      search.select();
+    },
     "?": () => help.showModal(),
     f: () => document.getElementById("open-filters")?.click(),
     d: () => store.set({ idle: !state.idle }),
@@ -50,7 +58,7 @@ export function listenForKeys(store, help) {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || help.open)
       return;
     if (target instanceof HTMLInputElement || target instanceof HTMLSelectElement) {
-      if (key === "Escape" && !target.value) target.blur();
+      if (key === "Escape") target.blur();
     } else if (key in actions) {
       event.preventDefault();
       actions[key]();

@@ -9,6 +9,7 @@ import { helpDialog, listenForKeys } from "./keyboard.js";
 import { Model } from "./model.js";
 import { requestsSection } from "./requests.js";
 import { splitSection } from "./split.js";
+import { steadier } from "./steady.js";
 import { Store } from "./store.js";
 import { timelineSection } from "./timeline.js";
 import { toolbarSection } from "./toolbar.js";
@@ -28,6 +29,7 @@ const GRAPHS = {
   cpu: ["On CPU", "Where threads ran."],
   offcpu: ["Off CPU", "Where threads were blocked."],
   wakeup: ["Wakers", "Blocked time, under the stack that ended each wait."],
+  outside: ["Outside the target", "Threads that were followed because they woke a target."],
 };
 
 /** @param {Store} store @param {HTMLDialogElement} help */
@@ -56,15 +58,15 @@ function pageHeader(store, help) {
   return html("header", {}, html("div", "title", ...heading), html("div", "row", ...controls));
 }
 
-/** @param {Store} store */
-function pageSections(store) {
+/** @param {Store} store @param {HTMLElement} lead */
+function pageSections(store, lead) {
   /** @param {GraphKind} kind */
   const graph = (kind) => new FlameGraph(store, kind, ...GRAPHS[kind]).element;
   return html(
     "main",
     {},
     caveatList(store.model),
-    html("div", "pair lead", findingsSection(store), splitSection(store)),
+    lead,
     requestsSection(store),
     timelineSection(store),
     store.model.hasGoroutines && graph("goroutine"),
@@ -72,6 +74,7 @@ function pageSections(store) {
     html("div", "pair", graph("cpu"), graph("offcpu")),
     waitsSection(store),
     graph("wakeup"),
+    store.model.hasOutsiders && graph("outside"),
     aboutSection(store.model),
   );
 }
@@ -93,9 +96,12 @@ async function showReport(loading) {
   followSystemTheme(store);
   const help = helpDialog();
   const top = html("div", { id: "top" }, pageHeader(store, help), toolbarSection(store));
-  document.body.append(top, pageSections(store), help, tooltip);
+  const lead = html("div", "pair lead", findingsSection(store), splitSection(store));
+  const main = pageSections(store, lead);
+  document.body.append(top, main, help, tooltip);
   store.state.width = document.body.clientWidth;
   store.start();
+  store.around = steadier(top, main, lead);
   addEventListener("resize", () => store.set({ width: document.body.clientWidth }));
   listenForKeys(store, help);
   loading.remove();

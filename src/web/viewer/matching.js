@@ -2,13 +2,18 @@
 
 /** @import { Model } from "./model.js" */
 
-/** A regular expression that ignores case, or plain text where it is not a valid one.
- * @param {string} pattern */
-function compilePattern(pattern) {
+/** Any part of a name, "a whole name", or a /regular expression/, as in flame_svg.js.
+ * @param {string} pattern
+ * @returns {((name: string) => boolean) | null} null for an expression that is not valid */
+export function compilePattern(pattern) {
+  const [inside, lower] = [pattern.slice(1, -1), pattern.toLowerCase()];
+  if (/^".+"$/s.test(pattern)) return (name) => name === inside;
+  if (!/^\/.+\/$/.test(pattern)) return (name) => name.toLowerCase().includes(lower);
   try {
-    return new RegExp(pattern, "i");
+    const expression = new RegExp(inside, "i");
+    return (name) => expression.test(name);
   } catch {
-    return new RegExp(literalPattern(pattern), "i");
+    return null;
   }
 }
 
@@ -19,10 +24,9 @@ export function literalPattern(text) {
 
 /** @typedef {{names: Uint8Array, frames: Uint8Array, stacks: Uint8Array}} Matches by number */
 
-/** @param {Model} model @param {string} pattern @returns {Matches} */
-function findMatches(model, pattern) {
-  const expression = compilePattern(pattern);
-  const names = new Uint8Array(model.text.map((name) => Number(expression.test(name))));
+/** @param {Model} model @param {(name: string) => boolean} accepts @returns {Matches} */
+function findMatches(model, accepts) {
+  const names = new Uint8Array(model.text.map((name) => Number(accepts(name))));
   names[0] = 0;
   const frames = Uint8Array.from(model.frames.name, (name) => names[name]);
   const { parentDistance, frame } = model.tables.stacks;
@@ -36,21 +40,27 @@ function findMatches(model, pattern) {
 /** @type {Map<string, Matches>} */
 const recentMatches = new Map();
 
-/** Null for an empty pattern. @param {Model} model @param {string} pattern */
+/** Null for an empty or invalid pattern. @param {Model} model @param {string} pattern */
 export function matchFrames(model, pattern) {
-  if (!pattern) return null;
-  const matches = recentMatches.get(pattern) ?? findMatches(model, pattern);
+  const accepts = pattern && compilePattern(pattern);
+  if (!accepts) return null;
+  const matches = recentMatches.get(pattern) ?? findMatches(model, accepts);
   if (recentMatches.size > 8) recentMatches.clear();
   recentMatches.set(pattern, matches);
   return matches;
 }
 
-/** By thread. The pattern is a tid, "pid N", or one for names.
- * @param {Model} model @param {string} pattern */
+/** From "tid N", "pid N", or a bare tid. @param {string} pattern */
+export function threadId(pattern) {
+  const found = /^\s*(?:(tid|pid)[\s:=]*)?(\d+)\s*$/i.exec(pattern);
+  const column = found?.[1]?.toLowerCase() === "pid" ? "pid" : "tid";
+  return found && { column, id: Number(found[2]) };
+}
+
+/** By thread. The pattern is an id, or one for names. @param {Model} model @param {string} pattern */
 export function matchThreads(model, pattern) {
-  const { tid, pid } = model.threads;
-  const byId = /^(pid )?(\d+)$/.exec(pattern);
-  if (byId) return Array.from(byId[1] ? pid : tid, (id) => id === Number(byId[2]));
-  const expression = compilePattern(pattern);
-  return Array.from(tid, (_, thread) => expression.test(model.threadName(thread)));
+  const byId = threadId(pattern);
+  if (byId) return Array.from(model.threads[byId.column], (id) => id === byId.id);
+  const accepts = compilePattern(pattern) ?? (() => true);
+  return Array.from(model.threads.tid, (_, thread) => accepts(model.threadName(thread)));
 }

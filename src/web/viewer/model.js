@@ -88,8 +88,12 @@ export class Model {
     this.groups = tables.groups;
     this.groupCount = tables.groups.thread.length;
     this.spans = absoluteSpans(tables.spans);
+    /** Each group's time in the whole report. */
+    this.groupNs = new Float64Array(this.groupCount);
+    this.spans.group.forEach((group, span) => (this.groupNs[group] += this.spans.ns[span]));
     this.stackDepths = stackDepths(tables.stacks);
     this.hasGoroutines = tables.groups.flags.some((flags) => flags & GROUP.goroutine);
+    this.hasOutsiders = tables.groups.flags.some((flags) => flags & GROUP.outside);
     this.targets = indexes(this.threads.tid.length).filter(
       (thread) => this.threads.role[thread] === TARGET_THREAD,
     );

@@ -7,6 +7,7 @@ import { STATES } from "./model.js";
 import { indexes, sum } from "./numbers.js";
 import { noFilters } from "./store.js";
 import { chooseRange } from "./timeline_brush.js";
+import { explain } from "./tooltip.js";
 
 /** @import { Finding } from "./model.js" */
 /** @import { Store } from "./store.js" */
@@ -37,9 +38,15 @@ function latencyHistogram({ from, to, count }, percentiles) {
   const tallest = Math.log1p(Math.max(...count));
   const p99 = percentiles.ns[percentiles.permille.indexOf(990)];
 
+  /** @type {HTMLElement[]} */
   const bars = indexes(count.length).map((row) => {
     const title = `${formatTime(from[row])} to ${formatTime(to[row])}: ${counted(count[row], "request")}`;
-    const bar = html("span", { class: to[row] > p99 ? "bucket tail" : "bucket", title });
+    const classes = to[row] > p99 ? "bucket tail" : "bucket";
+    const bar = html("span", { class: classes, role: "img", tabindex: row ? -1 : 0 });
+    explain(bar, [title]);
+    bar.addEventListener("keydown", ({ key }) => {
+      bars[row + Number(key === "ArrowRight") - Number(key === "ArrowLeft")]?.focus();
+    });
     bar.style.left = `${across(from[row])}%`;
     bar.style.width = `${across(to[row]) - across(from[row])}%`;
     bar.style.height = `${(100 * Math.log1p(count[row])) / tallest}%`;
@@ -49,7 +56,7 @@ function latencyHistogram({ from, to, count }, percentiles) {
     html("span", {}, formatTime(Math.round(Math.expm1(least + ((most - least) * tick) / 4)))),
   );
   return [
-    html("div", { class: "histogram", role: "img", "aria-label": "Latency histogram" }, ...bars),
+    html("div", { class: "histogram", role: "group", "aria-label": "Latency histogram" }, ...bars),
     html("div", "ticks muted", ...ticks),
     html("p", "caption", "Both scales are logarithmic. The darker bars hold p99 and above."),
   ];
@@ -63,7 +70,7 @@ function slowestRequests(store, slowest) {
     const tid = `${model.threads.tid[thread]}`;
     const show = () => {
       // A goroutine moves between threads.
-      store.set({ ...noFilters(), thread: model.hasGoroutines ? "" : tid });
+      store.set({ ...noFilters(), thread: model.hasGoroutines ? "" : `tid ${tid}` });
       chooseRange(store, start, start + ns);
       reveal("timeline");
     };
@@ -93,7 +100,7 @@ function slowestRequests(store, slowest) {
 function requestFindings(store, title, findings = []) {
   const cards = findings.slice(0, 5).map((finding, index) => {
     const amount = html("span", "amount", html("strong", {}, formatTime(finding.ns)));
-    return findingCard(store, finding, { rank: index + 1, graph: "wall", amount });
+    return findingCard(store, finding, { rank: index + 1, amount });
   });
   if (!cards.length) return null;
   cards[0].open = true;

@@ -1,16 +1,17 @@
 /* Applies the filters to the groups, and keeps count of what each one hid. */
 import { matchFrames, matchThreads } from "./matching.js";
-import { GROUP, RUNNING, STATES } from "./model.js";
+import { BLOCKED, GROUP, RUNNING, STATES } from "./model.js";
 
 /** @import { Model } from "./model.js" */
 /** @import { Matches } from "./matching.js" */
-/** @import { State } from "./store.js" */
+/** @import { State, Store } from "./store.js" */
 
 /** Each group's time within the range. A span's time is taken as spread evenly over it.
  * @param {Model} model @param {[number, number] | null} range */
 function weighGroups(model, range) {
+  if (!range) return model.groupNs;
   const { group, start, end, ns } = model.spans;
-  const [from, to] = range ?? [0, Infinity];
+  const [from, to] = range;
   const weights = new Float64Array(model.groupCount);
   for (let span = 0; span < ns.length; span++) {
     const overlap = Math.min(end[span], to) - Math.max(start[span], from);
@@ -30,26 +31,49 @@ function judgeGroups({ groups, idleKind }, presets) {
   return kinds.map((kind, group) => (groups.flags[group] & idle ? idleKind : kind));
 }
 
-/** @typedef {"thread" | "include" | "exclude" | "minDigits"} GroupFilter */
+/** @typedef {"thread" | "include" | "exclude" | "minDigits" | "finding" | "kinds"} GroupFilter */
+/** @typedef {[GroupFilter, (group: number, withWaker: boolean) => unknown]} Hider */
 
-/** Gives a function that names the first of these filters to hide a group.
- * @param {Model} model @param {State} state @param {boolean[]} threads
- * @returns {(group: number) => GroupFilter | null} */
-function groupFilter(model, state, threads) {
-  const { thread, root, user, kernel, marker, digits } = model.groups;
+/** Whether a group's stack has a match. `withWaker` adds the waker's stack, for its graph. A waker
+ * that is no thread, such as [timer], says what the wait was, and so always counts.
+ * @param {Model} model @param {Matches} matches @param {number} group @param {boolean} withWaker */
+function groupHolds(model, { frames, stacks }, group, withWaker) {
+  const { root, user, kernel, marker, wakerRoot, wakerUser, wakerKernel, wakerMarker } =
+    model.groups;
+  return (
+    frames[root[group]] | stacks[user[group]] | stacks[kernel[group]] | frames[marker[group]] ||
+    (frames[wakerRoot[group]] && (withWaker || model.frameName(wakerRoot[group])[0] === "[")) ||
+    (withWaker &&
+      stacks[wakerUser[group]] | stacks[wakerKernel[group]] | frames[wakerMarker[group]])
+  );
+}
+
+/** The filters in force, each with its test of whether it hides a group.
+ * @param {Model} model @param {State} state @param {Selected} selection */
+function hidersOf(model, state, { threads, kinds }) {
+  const { groups } = model;
   const include = matchFrames(model, state.include);
   const exclude = matchFrames(model, state.exclude);
-  /** @param {Matches} matches @param {number} group */
-  const holds = ({ frames, stacks }, group) =>
-    frames[root[group]] | stacks[user[group]] | stacks[kernel[group]] | frames[marker[group]];
+  /** @type {Hider[]} */
+  const all = [
+    ["thread", (group) => !threads[groups.thread[group]]],
+    ["include", (group, withWaker) => include && !groupHolds(model, include, group, withWaker)],
+    ["exclude", (group, withWaker) => exclude && groupHolds(model, exclude, group, withWaker)],
+    [
+      "minDigits",
+      (group) => groups.state[group] !== RUNNING && groups.digits[group] < state.minDigits,
+    ],
+    ["finding", (group) => groups.finding[group] !== state.finding],
+    ["kinds", (group) => !state.kinds.includes(kinds[group])],
+  ];
+  return all.filter(([key]) => (key === "kinds" ? state.kinds.length : state[key]));
+}
 
-  return (group) => {
-    if (!threads[thread[group]]) return "thread";
-    if (include && !holds(include, group)) return "include";
-    if (exclude && holds(exclude, group)) return "exclude";
-    const waits = model.groups.state[group] !== RUNNING;
-    return waits && digits[group] < state.minDigits ? "minDigits" : null;
-  };
+/** @param {Store} store @param {number} group @param {boolean} withWaker
+ * @returns {(GroupFilter | "range")[]} */
+export function filtersHiding({ selection }, group, withWaker) {
+  const keys = selection.hiders.filter(([, hides]) => hides(group, withWaker)).map(([key]) => key);
+  return selection.weights[group] ? keys : [...keys, "range"];
 }
 
 export class Selected {
@@ -60,44 +84,66 @@ export class Selected {
     this.kinds = judgeGroups(model, state.presets);
     /** By thread: whether the thread filter keeps it. */
     this.threads = matchThreads(model, state.thread);
+    this.hiders = hidersOf(model, state, this);
     /** By group: whether the filters keep it, leaving aside the range and the idle switch. */
     this.kept = new Uint8Array(model.groupCount);
     /** The target's groups that pass everything. @type {number[]} */
     this.shown = [];
+    /** The same of threads outside the target. @type {number[]} */
+    this.outside = [];
+    /** The target's blocked groups that pass, with their wakers' stacks. @type {number[]} */
+    this.woken = [];
 
-    /** Thread time by state, with idle time last, under the range and the thread filter only. */
+    /** Thread time by state, with idle time last whatever the idle switch says. */
     this.byState = new Float64Array(STATES.length + 1);
-    /** These three are before the filters of kind and finding, which they offer to the reader. */
+    /** These three offer a filter to the reader, and so follow every filter but that one. */
     this.byKind = new Float64Array(model.kinds.length);
     this.goroutinesByKind = new Float64Array(model.kinds.length);
     this.byFinding = new Float64Array(model.report.findings.length + 1);
     /** The time that each filter hid, of what those before it had left. */
     this.hidden = { thread: 0, include: 0, exclude: 0, minDigits: 0, finding: 0, kinds: 0 };
+    /** The same for the wakers' graph. */
+    this.hiddenWoken = { ...this.hidden };
 
-    const filter = groupFilter(model, state, this.threads);
-    for (let group = 0; group < model.groupCount; group++) {
-      this.#add(model, state, group, filter(group));
-    }
+    for (let group = 0; group < model.groupCount; group++) this.#add(model, state, group);
   }
 
-  /** @param {Model} model @param {State} state @param {number} group
-   * @param {GroupFilter | "finding" | "kinds" | null} hiddenBy */
-  #add({ groups, idleKind }, state, group, hiddenBy) {
+  /** @param {number} group @param {boolean} withWaker @param {GroupFilter} [ignored] */
+  #firstHider(group, withWaker, ignored) {
+    for (const [key, hides] of this.hiders) {
+      if (key !== ignored && hides(group, withWaker)) return key;
+    }
+    return null;
+  }
+
+  /** @param {Model} model @param {State} state @param {number} group */
+  #add({ groups, idleKind }, state, group) {
     const [ns, kind, flags] = [this.weights[group], this.kinds[group], groups.flags[group]];
-    const offered = !hiddenBy;
-    if (state.finding && groups.finding[group] !== state.finding) hiddenBy ??= "finding";
-    if (state.kinds.length && !state.kinds.includes(kind)) hiddenBy ??= "kinds";
+    const hiddenBy = this.#firstHider(group, false);
+    /** @param {GroupFilter} key */
+    const passesBut = (key) =>
+      !hiddenBy || (hiddenBy === key && !this.#firstHider(group, false, key));
+    const drawn = kind !== idleKind || state.idle;
     this.kept[group] = hiddenBy ? 0 : 1;
-    if (!ns || flags & GROUP.outside) return;
+    if (!ns) return;
+    if (flags & GROUP.outside) {
+      if (drawn && !hiddenBy) this.outside.push(group);
+      return;
+    }
 
     const ofThread = !(flags & GROUP.goroutine);
-    if (ofThread && hiddenBy !== "thread") {
+    if (ofThread && !hiddenBy) {
       this.byState[kind === idleKind ? STATES.length : groups.state[group]] += ns;
     }
-    if (offered) this.byFinding[groups.finding[group]] += ns;
-    if (kind === idleKind && !state.idle) return;
-    if (offered) (ofThread ? this.byKind : this.goroutinesByKind)[kind] += ns;
+    if (passesBut("finding")) this.byFinding[groups.finding[group]] += ns;
+    if (!drawn) return;
+    if (passesBut("kinds")) (ofThread ? this.byKind : this.goroutinesByKind)[kind] += ns;
     if (!hiddenBy) this.shown.push(group);
     else if (ofThread) this.hidden[hiddenBy] += ns;
+
+    if (!ofThread || groups.state[group] !== BLOCKED) return;
+    const wakerHiddenBy = this.#firstHider(group, true);
+    if (wakerHiddenBy) this.hiddenWoken[wakerHiddenBy] += ns;
+    else this.woken.push(group);
   }
 }

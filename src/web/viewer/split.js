@@ -7,10 +7,11 @@ import { sum } from "./numbers.js";
 
 /** @import { Store } from "./store.js" */
 
-/** The threads' own counters are exact, but know nothing of ranges or the command line's filters.
+/** The threads' own counters are exact, but follow no filter but that of threads.
  * @param {Store} store */
 function timeByState({ model, state, selection }) {
-  if (state.range || model.report.filters.length)
+  const narrowed = state.range || selection.hiders.some(([key]) => key !== "thread");
+  if (narrowed || model.report.filters.length)
     return { exact: false, times: [...selection.byState] };
   const threads = model.targets.filter((thread) => selection.threads[thread]);
   const times = STATES.map((name) => sum(threads.map((thread) => model.threads[name][thread])));
@@ -33,7 +34,7 @@ function stateSplit(store) {
       html("span", "muted", formatTime(ns)),
     ),
   );
-  const source = exact ? "counted exactly" : "from the samples in this selection";
+  const source = exact ? "counted exactly" : "from samples";
   return [
     html("p", "caption", `${formatTime(whole)} of thread time, ${source}.`),
     splitBar(parts),

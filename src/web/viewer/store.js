@@ -1,6 +1,8 @@
 /* What the reader has chosen. Sections change it with set(), and redraw themselves in watch(). */
 import { Selected } from "./selection.js";
 
+/** @import { FlameGraph } from "./flame.js" */
+/** @import { GraphKind } from "./flame_tree.js" */
 /** @import { Model } from "./model.js" */
 
 /** @returns the state's filters when none is set */
@@ -48,6 +50,10 @@ export class Store {
     this.selection = new Selected(model, this.state);
     /** @type {{topics: Topic[], redraw: () => void}[]} */
     this.watchers = [];
+    /** In the order of the page. @type {Map<GraphKind, FlameGraph>} */
+    this.graphs = new Map();
+    /** Runs the redraws of a change. @type {(redraw: () => void) => void} */
+    this.around = (redraw) => redraw();
   }
 
   /** `redraw` runs in start(), and whenever one of the topics changes.
@@ -71,8 +77,10 @@ export class Store {
       this.selection = new Selected(this.model, this.state);
       changed.push("selection");
     }
-    for (const { topics, redraw } of this.watchers) {
-      if (topics.some((topic) => changed.includes(topic))) redraw();
-    }
+    this.around(() => {
+      for (const { topics, redraw } of this.watchers) {
+        if (topics.some((topic) => changed.includes(topic))) redraw();
+      }
+    });
   }
 }

@@ -1,27 +1,25 @@
 /* The timeline: all threads over the whole recording, and under it each thread over the range. */
-import { pointerAt } from "./canvas.js";
 import { button, fill, html, panel, refill } from "./dom.js";
-import { counted, formatTime, shorten } from "./format.js";
-import { kindBadge, legend, partsOf } from "./kinds.js";
-import { GROUP, RUNNING, TARGET_THREAD } from "./model.js";
+import { counted } from "./format.js";
+import { legend, partsOf } from "./kinds.js";
+import { GROUP, TARGET_THREAD } from "./model.js";
 import { addTo, largestFirst } from "./numbers.js";
 import { brushableCanvas, placeBrush } from "./timeline_brush.js";
-import { AXIS_HEIGHT, drawnEnd, paintLanes } from "./timeline_paint.js";
-import { hideTooltip, showTooltip } from "./tooltip.js";
+import { LANE_HEIGHT, paintLanes } from "./timeline_paint.js";
+import { LaneReader } from "./timeline_reader.js";
 
 /** @import { Store } from "./store.js" */
 
-const LANE_HEIGHT = 18;
 const OVERVIEW_HEIGHT = 56;
 const FEW_LANES = 12;
 const MANY_LANES = 200;
 
 /** The threads with time to show, those with the most that is not idle first.
- * @param {Store} store */
-function rankedThreads({ model, state, selection }) {
+ * @param {Store} store @param {Float64Array} weights by group */
+function rankedThreads({ model, state, selection }, weights) {
   /** @type {Map<number, number>} */
   const busy = new Map();
-  selection.weights.forEach((ns, group) => {
+  weights.forEach((ns, group) => {
     if (!ns || !selection.kept[group] || model.groups.flags[group] & GROUP.goroutine) return;
     const idle = selection.kinds[group] === model.idleKind;
     if (!idle || state.idle) addTo(busy, model.groups.thread[group], idle ? 0 : ns);
@@ -32,10 +30,18 @@ function rankedThreads({ model, state, selection }) {
     .sort((a, b) => role[a] - role[b]);
 }
 
+/** The range decides which threads have a lane when not all can, but never their order.
+ * @param {Store} store @param {number[]} ranked over the whole report @param {number} most */
+function laneThreads(store, ranked, most) {
+  const wanted = new Set([...rankedThreads(store, store.selection.weights), ...ranked]);
+  const chosen = new Set([...wanted].slice(0, most));
+  return ranked.filter((thread) => chosen.has(thread));
+}
+
 /** @param {Store} store @param {number} thread */
 function laneLabel(store, thread) {
   const { tid, role } = store.model.threads;
-  const id = `${tid[thread]}`;
+  const id = `tid ${tid[thread]}`;
   const outside = role[thread] !== TARGET_THREAD;
   const toggle = () => store.set({ thread: store.state.thread === id ? "" : id });
   const title = outside ? "Not a target: followed because it woke one" : "Show only this thread";
@@ -43,42 +49,10 @@ function laneLabel(store, thread) {
     { class: "lane", title, "data-key": thread },
     toggle,
     html("span", {}, store.model.threadName(thread)),
-    html("span", "muted", id),
+    html("span", "muted", html("span", "wide", "tid "), `${tid[thread]}`),
   );
   label.disabled = outside;
   return label;
-}
-
-/** The heaviest span of the thread within `slackNs` of a moment, or -1.
- * @param {Store} store @param {number} thread @param {number} ns @param {number} slackNs */
-function spanAt({ model: { spans, groups }, selection }, thread, ns, slackNs) {
-  let best = -1;
-  for (let span = 0; span < spans.ns.length; span++) {
-    if (spans.start[span] > ns + slackNs || drawnEnd(spans, span) < ns - slackNs) continue;
-    const group = spans.group[span];
-    if (groups.thread[group] !== thread || groups.flags[group] & GROUP.goroutine) continue;
-    if (selection.kept[group] && (best < 0 || spans.ns[span] > spans.ns[best])) best = span;
-  }
-  return best;
-}
-
-/** @param {Store} store @param {number} span */
-function describeSpan({ model, selection }, span) {
-  const { spans, groups } = model;
-  const group = spans.group[span];
-  const calls = model.stackNames(groups.user[group] || groups.kernel[group]).slice(-4);
-  const running = groups.state[group] === RUNNING;
-  const amount =
-    running || spans.events[span] > 1
-      ? `${formatTime(spans.ns[span])} in ${counted(spans.events[span], "sample")}`
-      : formatTime(spans.end[span] - spans.start[span]);
-  const resource = shorten(model.text[groups.resource[group]], 200);
-  const waker = model.frameName(groups.wakerRoot[group]);
-  return [
-    html("span", {}, kindBadge(model.kinds[selection.kinds[group]]), ` ${amount} ${resource}`),
-    html("code", {}, calls.map((name) => shorten(name, 80)).join(" \u203a ")),
-    waker && html("span", "muted", `Waker: ${waker}`),
-  ];
 }
 
 /** @param {Store} store */
@@ -117,19 +91,26 @@ function threadRows(store) {
   let threads = [];
   let limit = FEW_LANES;
 
-  const { canvas, stage } = brushableCanvas(store, "Each thread over time", extent, (event, ns) => {
-    const thread = threads[Math.floor((pointerAt(canvas, event).y - AXIS_HEIGHT) / LANE_HEIGHT)];
-    const span = spanAt(store, thread, ns, (extent()[1] - extent()[0]) / canvas.clientWidth / 2);
-    if (span < 0) hideTooltip();
-    else showTooltip(event.clientX, event.clientY, describeSpan(store, span));
-  });
+  const name = "Each thread over time. Up, down, n and p go from wait to wait";
+  const { canvas, stage } = brushableCanvas(store, name, extent, (event, ns) =>
+    reader.point(event, ns),
+  );
+  /** @type {LaneReader} */
+  const reader = new LaneReader(store, canvas, () => threads);
+  stage.append(reader.cursor);
   const labels = html("div", "labels");
   const rest = html("div", "caption");
-  const more = button("link more", () => ((limit = MANY_LANES), draw()), "Show more");
+  const more = button("link more", showMore, "Show more");
+
+  function showMore() {
+    limit = MANY_LANES;
+    draw();
+    canvas.focus({ preventScroll: true });
+  }
 
   function draw() {
-    const ranked = rankedThreads(store);
-    threads = ranked.slice(0, limit);
+    const ranked = rankedThreads(store, model.groupNs);
+    threads = laneThreads(store, ranked, limit);
     const lanes = new Int32Array(model.threads.tid.length).fill(-1);
     threads.forEach((thread, lane) => (lanes[thread] = lane));
     const { flags, thread: threadOf } = model.groups;

@@ -60,6 +60,7 @@ export function brushableCanvas(store, name, extent, hover) {
   const brush = html("div", { class: "brush", hidden: "" });
   /** @type {PointerEvent | null} */
   let anchor = null;
+  let wasDrag = false;
 
   /** @param {MouseEvent} event */
   const timeAt = (event) => {
@@ -92,8 +93,12 @@ export function brushableCanvas(store, name, extent, hover) {
   });
   canvas.addEventListener("pointerup", (event) => {
     const range = dragged(event);
+    wasDrag = range !== null;
     finish();
     if (range) chooseRange(store, ...range);
+  });
+  canvas.addEventListener("click", (event) => {
+    if (!wasDrag) hover?.(event, timeAt(event)); // a finger cannot hover
   });
   canvas.addEventListener("pointercancel", finish);
   canvas.addEventListener("pointerleave", hideTooltip);

@@ -6,6 +6,7 @@ import { sum } from "./numbers.js";
 /** @import { Store } from "./store.js" */
 
 export const AXIS_HEIGHT = 18;
+export const LANE_HEIGHT = 18;
 
 /**
  * @typedef {object} Lanes

@@ -2,6 +2,8 @@
 import { MIN_WAITS, minWaitControl, switchControl, textControl } from "./controls.js";
 import { button, html, refill } from "./dom.js";
 import { formatRange, formatTime, shorten } from "./format.js";
+import { goToMatch } from "./frame_finder.js";
+import { compilePattern, threadId } from "./matching.js";
 import { noFilters } from "./store.js";
 
 /** @import { Store } from "./store.js" */
@@ -45,9 +47,9 @@ function filterDrawer(store) {
   return html(
     "div",
     { id: "filters", hidden: "" },
-    field("Only stacks with", textControl(store, "include", { placeholder: "regular expression" })),
-    field("No stacks with", textControl(store, "exclude", { placeholder: "regular expression" })),
-    field("Threads", textControl(store, "thread", { placeholder: "name, tid or pid N" })),
+    field("Only stacks with", textControl(store, "include", { placeholder: "text or /regex/" })),
+    field("No stacks with", textControl(store, "exclude", { placeholder: "text or /regex/" })),
+    field("Threads", textControl(store, "thread", { placeholder: "name, tid N or pid N" })),
     field("Waits of at least", minWaitControl(store)),
     set(
       "Presets",
@@ -62,12 +64,23 @@ function filterDrawer(store) {
   );
 }
 
+const INVALID_PATTERN = "not a valid regular expression";
+
+/** @param {Store} store @param {keyof Store["selection"]["hidden"]} key */
+function filterEffect({ state, selection: { hidden, hiddenWoken } }, key) {
+  const value = state[key];
+  if (typeof value === "string" && !compilePattern(value)) return INVALID_PATTERN;
+  if (!hidden[key] && hiddenWoken[key]) return `hides ${formatTime(hiddenWoken[key])} of wakers`;
+  return `hides ${formatTime(hidden[key])}`;
+}
+
 /** @param {Store} store */
 function filterChips(store) {
   const { model, state } = store;
+  const byId = threadId(state.thread);
   const labels = {
     range: state.range && formatRange(state.range),
-    thread: state.thread && `thread ${state.thread}`,
+    thread: byId ? `${byId.column} ${byId.id}` : state.thread && `thread ${state.thread}`,
     include: state.include && `with ${state.include}`,
     exclude: state.exclude && `without ${state.exclude}`,
     minDigits: state.minDigits && `waits from ${MIN_WAITS.get(state.minDigits)}`,
@@ -77,14 +90,19 @@ function filterChips(store) {
   const chips = /** @type {(keyof labels)[]} */ (Object.keys(labels)).flatMap((key) => {
     const label = labels[key];
     if (!label) return [];
-    const hid =
-      key !== "range" && html("span", "muted", `hides ${formatTime(store.selection.hidden[key])}`);
+    const hid = key !== "range" && html("span", "muted", filterEffect(store, key));
     const remove = () => store.set({ [key]: noFilters()[key] });
     const attributes = { class: "chip", title: "Remove this filter", "data-key": key };
     return [button(attributes, remove, shorten(label, 60), hid)];
   });
-  const clear = button("link", () => store.set(noFilters()), "Clear all");
-  return chips.length > 1 ? [...chips, clear] : chips;
+  const clear = button(
+    { class: "link", "data-key": "all" },
+    () => store.set(noFilters()),
+    "Clear all",
+  );
+  const invalid =
+    !compilePattern(state.search) && html("span", "invalid", `Search: ${INVALID_PATTERN}`);
+  return [...chips, chips.length > 1 && clear, invalid];
 }
 
 /** @param {Store} store */
@@ -93,6 +111,7 @@ export function toolbarSection(store) {
   const toggleDrawer = () => {
     drawer.hidden = !drawer.hidden;
     opener.setAttribute("aria-expanded", `${!drawer.hidden}`);
+    opener.focus({ preventScroll: true }); // so that Tab leads into the drawer
   };
   const opener = button(
     { id: "open-filters", class: "switch", "aria-expanded": "false", "aria-controls": "filters" },
@@ -100,12 +119,21 @@ export function toolbarSection(store) {
     "Filters",
   );
   const chips = html("div", { id: "chips", class: "row" });
-  store.watch(["selection"], () => refill(chips, ...filterChips(store)));
+  store.watch(["selection", "search"], () => {
+    const hadFocus = chips.contains(document.activeElement);
+    refill(chips, ...filterChips(store));
+    if (hadFocus && !chips.contains(document.activeElement)) opener.focus({ preventScroll: true });
+  });
+  const search = textControl(store, "search", {
+    placeholder: "Search: text or /regex/",
+    "aria-label": "Search frames",
+  });
+  search.addEventListener("keydown", ({ key }) => key === "Enter" && goToMatch(store));
 
   const controls = html(
     "div",
     "row",
-    textControl(store, "search", { placeholder: "Search frames", "aria-label": "Search frames" }),
+    search,
     switchControl(store, "idle", "Idle", "Also show the waits judged idle (d)"),
     switchControl(store, "invert", "Invert", "Merge stacks from their innermost frames (i)"),
     opener,

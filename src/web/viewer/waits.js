@@ -1,9 +1,10 @@
 /* The who-waits-for-whom diagram. */
-import { fill, html, panel, svg } from "./dom.js";
+import { html, panel, refill, svg } from "./dom.js";
 import { counted, formatShare, formatTime, shorten } from "./format.js";
 import { colourName } from "./kinds.js";
 import { literalPattern } from "./matching.js";
 import { TARGET_THREAD } from "./model.js";
+import { explain } from "./tooltip.js";
 import { edgeResources, findWaits, partyLevels } from "./waits_graph.js";
 import { layOutWaits } from "./waits_layout.js";
 
@@ -70,15 +71,20 @@ function drawRoute(model, route, heaviestNs) {
   const x = left + LABEL_WIDTH / 2;
   const title = `${edge.from.name} waited ${formatTime(edge.ns)} for ${edge.to.name}: ${kind}`;
   const thickness = edge.onward ? 2 : 1.5 + 6.5 * Math.sqrt(edge.ns / heaviestNs);
-  return svg(
+  const arrow = svg(
     "g",
-    { class: `edge is-${colourName(kind)}${edge.onward ? " onward" : ""}` },
-    svg("title", {}, [title, ...resources.slice(0, 5)].join("\n")),
+    {
+      class: `edge is-${colourName(kind)}${edge.onward ? " onward" : ""}`,
+      role: "img",
+      tabindex: 0,
+    },
     svg("path", { class: "line", d: line, "stroke-width": thickness }),
     svg("path", { class: "head", d: head }),
     svg("text", { x, y: y - 9 }, `${kind} ${formatTime(edge.ns)}`),
     svg("text", { class: "muted", x, y: y + 17 }, fitLetters(resources[0] ?? "", 28) + more),
   );
+  explain(arrow, [title, ...resources.slice(0, 5)]);
+  return arrow;
 }
 
 /** @param {Store} store @param {Party} party @param {Slot} slot */
@@ -94,7 +100,9 @@ function drawParty(store, { name, threads }, slot) {
   const box = { x: left, y: y - PARTY_HEIGHT / 2, width: PARTY_WIDTH, height: PARTY_HEIGHT };
   const shape = svg(
     "g",
-    target ? { class: "party target", tabindex: 0, role: "button" } : { class: "party" },
+    target
+      ? { class: "party target", tabindex: 0, role: "button", "data-key": threads[0] }
+      : { class: "party" },
     svg("title", {}, real ? `${name}, ${where}${target ? "" : ", not a target"}` : name),
     svg("rect", { ...box, rx: real ? 6 : PARTY_HEIGHT / 2 }),
     svg("text", { class: "name", x, y: y + (real ? -2 : 4) }, fitLetters(name, 17)),
@@ -102,12 +110,14 @@ function drawParty(store, { name, threads }, slot) {
   );
   if (!target) return shape;
 
-  const byName = `^${literalPattern(name).replace(/\\\*$/, "\\d+")}$`;
-  const thread = threads.length > 1 ? byName : `${tid[threads[0]]}`;
+  const byName = `/^${literalPattern(name).replace(/\\\*$/, "\\d+")}$/`;
+  const thread = threads.length > 1 ? byName : `tid ${tid[threads[0]]}`;
   const toggle = () => store.set({ thread: store.state.thread === thread ? "" : thread });
   shape.addEventListener("click", toggle);
   shape.addEventListener("keydown", (event) => {
-    if (event instanceof KeyboardEvent && event.key === "Enter") toggle();
+    if (!(event instanceof KeyboardEvent) || !["Enter", " "].includes(event.key)) return;
+    event.preventDefault();
+    toggle();
   });
   return shape;
 }
@@ -136,7 +146,8 @@ function waitsDiagram(store, levels) {
 export function waitsSection(store) {
   const levels = partyLevels(store.model);
   const content = html("div");
-  store.watch(["selection"], () => fill(content, ...waitsDiagram(store, levels)));
-  const caption = "An arrow leads from a waiter to what ended its wait, or had its CPU.";
+  store.watch(["selection"], () => refill(content, ...waitsDiagram(store, levels)));
+  const caption =
+    "An arrow leads from a waiter to what held its lock, ended its wait, or had its CPU.";
   return panel("waits", "Who waits for whom", caption, content);
 }
