@@ -19,8 +19,8 @@ from recorder_checks import (
 
 # The capture's start and the workload's marks are separate readings of the real-time clock.
 CLOCK_SLACK = 10 * MS
-# What a switch can take, with the recorder's own work in it.
-SWITCH_SLACK = 500_000 if procfs.EMULATED else 50_000
+# How far apart schedstat and a ledger draw the line at a switch: up to 5 us on real hardware.
+SWITCH_SLACK = 500_000 if procfs.EMULATED else 8_000
 
 
 def test_waits_open_at_either_end_are_clipped_to_the_window(spawn, record):

@@ -10,7 +10,7 @@ from bcc import CPUS, asleep
 from faults import gist, plant
 from harness import MS, workload
 from procfs import wait_until
-from recorder_checks import ledgers_by_name
+from recorder_checks import ledgers, ledgers_by_name
 
 
 def outrank_bystanders(group):
@@ -79,4 +79,19 @@ def test_thread_woken_onto_a_throttled_cpu_is_throttled(spawn, record, cgroup):
     sleeper = ledgers_by_name(recording.stop())["woken_elsewhere"]
 
     assert late_ns > 200 * MS
-    assert sleeper["throttled_ns"] > 0.9 * late_ns and sleeper["runnable_ns"] < 0.1 * late_ns
+    assert sleeper["throttled_ns"] > 0.9 * late_ns
+    # It also waits on its way back to the first CPU, which `late_ns` leaves out.
+    assert sleeper["runnable_ns"] < 0.1 * sleeper["throttled_ns"]
+
+
+def test_threads_that_move_between_cpus_without_a_quota_are_never_throttled(spawn, record, cgroup):
+    target = spawn(workload("rival_spinners"), preexec_fn=cgroup().enter).ready()
+    recording = record("-p", target.pid)
+    for turn in range(40):
+        for tid in procfs.tids(target.pid):
+            os.sched_setaffinity(tid, {CPUS[turn % len(CPUS)]})
+        time.sleep(0.005)
+    threads = ledgers(recording.stop())
+
+    assert sum(thread["runnable_ns"] for thread in threads) > 100 * MS
+    assert not any(thread["throttled_ns"] for thread in threads)

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from agents import Agent
 from bcc import perform
 from bcc_fixtures import lab_fixture  # noqa: F401
 from harness import MS, time_under, workload
@@ -36,3 +37,14 @@ def test_an_event_has_its_true_time(lab, shifted):
     after_ns = time.time_ns()
 
     assert before_ns < tool.stop().objects()[0]["time_unix_ns"] < after_ns
+
+
+def test_the_agent_counts_all_the_time_that_it_recorded(spawn, shifted):
+    target = spawn(workload("timed_naps"), 1, 10, 20).ready()
+    with Agent("-p", target.pid, "--interval", "200ms", prefix=shifted) as agent:
+        metrics = agent.metrics_when(lambda m: m.total("wallprof_recorded_seconds_total") > 0.3)
+        later = agent.settled()
+
+    recorded = metrics.total("wallprof_recorded_seconds_total")
+    blocked = later.total("process_offcpu_seconds_total")
+    assert 0.9 * recorded < blocked
