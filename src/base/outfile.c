@@ -88,6 +88,9 @@ struct error *outfile_open(struct outfile *file, const char *path, mode_t mode)
 	if (error)
 		return with_cure(error, true);
 	file->path = xstrdup(place->whole);
+	/* A file that was made private stays so. */
+	if (place->exists)
+		mode &= place->status.st_mode | S_IRWXU;
 
 	_cleanup_close_ int fd = place->exists && !S_ISREG(place->status.st_mode)
 					 ? open_special(place)

@@ -22,7 +22,8 @@ struct reader {
 	struct capture *capture;
 	size_t counts[TABLE_COUNT]; /* rows read so far, with the blank one */
 	int64_t text_left; /* rows may share their bytes, and so be far more than the file */
-	uint64_t checksum;
+	bool has_checksum;
+	uint64_t checksum_left; /* less that of the rows read so far */
 };
 
 static bool in_range(const struct reader *reader, const struct column *column, uint64_t value)
@@ -123,7 +124,8 @@ static struct error *read_table(struct reader *reader, enum capture_table id, vo
 		void *row = memset((char *)*rows + *count * table->row_size, 0, table->row_size);
 
 		TRY(read_row(reader, table, select, row));
-		reader->checksum += checksum_of_row(table, *count, row);
+		if (reader->has_checksum)
+			reader->checksum_left -= checksum_of_row(table, *count, row);
 		++*count;
 	}
 	return step == SQLITE_DONE ? NULL : error_new("%s", sqlite3_errmsg(reader->db));
@@ -196,7 +198,8 @@ static struct error *check_pages(const struct reader *reader)
 	return NULL;
 }
 
-static struct error *check_sum(const struct reader *reader)
+/* A capture may have none: it is older than checksums, or was edited. */
+static struct error *read_checksum(struct reader *reader)
 {
 	_cleanup_(sqlite3_finalizep) sqlite3_stmt *select = NULL;
 
@@ -205,11 +208,18 @@ static struct error *check_sum(const struct reader *reader)
 
 	int step = select ? sqlite3_step(select) : SQLITE_DONE;
 
-	if (step == SQLITE_DONE)
-		return check_pages(reader);
-	if (step != SQLITE_ROW || (uint64_t)sqlite3_column_int64(select, 0) != reader->checksum)
-		return error_new("its rows do not match its checksum");
+	if (step != SQLITE_ROW)
+		return step == SQLITE_DONE ? NULL : error_new("its checksum cannot be read");
+	reader->has_checksum = true;
+	reader->checksum_left = sqlite3_column_int64(select, 0);
 	return NULL;
+}
+
+static struct error *check_sum(const struct reader *reader)
+{
+	if (!reader->has_checksum)
+		return check_pages(reader);
+	return reader->checksum_left ? error_new("its rows do not match its checksum") : NULL;
 }
 
 struct error *capture_read(sqlite3 *db, struct capture **out)
@@ -220,6 +230,7 @@ struct error *capture_read(sqlite3 *db, struct capture **out)
 	/* Twice, as UTF-16 grows when it is read. */
 	reader.text_left =
 		2 * query_number(db, "PRAGMA page_count") * query_number(db, "PRAGMA page_size");
+	TRY(read_checksum(&reader));
 	TRY(read_tables(&reader));
 	if (capture->infos.count != 2)
 		return error_new("it does not describe one recording");

@@ -1,5 +1,7 @@
 #include "cli/record_options.h"
 
+#include <ctype.h>
+
 #include "base/units.h"
 #include "probe/spec.h"
 #include "trace/tracer.h"
@@ -114,6 +116,18 @@ static struct error *parse_request(const char *text, const char **out)
 	return spec_parse(&spec, text);
 }
 
+/* An unquoted $(pgrep NAME) gives each id as a word of its own. */
+static struct error *take_further_ids(struct record_options *options, int option, int argc,
+				      char **argv)
+{
+	bool is_pid = option == 'p';
+
+	while ((is_pid || option == 't') && optind < argc && isdigit((uint8_t)*argv[optind]))
+		TRY(target_add(&options->target, options->target.mode, is_pid ? "-p" : "-t",
+			       argv[optind++]));
+	return NULL;
+}
+
 static struct error *parse_option(struct record_options *options, int option, const char *value)
 {
 	struct session_options *session = &options->session;
@@ -203,6 +217,7 @@ struct error *record_options_parse(struct record_options *options, int argc, cha
 			TRY(extra->parse(extra->context, option, optarg));
 		else
 			TRY(parse_option(options, option, optarg));
+		TRY(take_further_ids(options, option, argc, argv));
 	}
 	return options->help ? NULL : take_target(options, argc, argv);
 }

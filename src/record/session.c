@@ -1,10 +1,13 @@
 #include "record/session.h"
 
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 
 enum {
-	COMMAND_POLL_MS = 20
+	COMMAND_POLL_MS = 20,
+	/* A report takes up to three times the capture's size in memory. */
+	MEMORY_PER_CAPTURE_BYTE = 4,
 };
 
 static struct error *hold_signals(struct session *session)
@@ -51,22 +54,29 @@ static void release_signals(struct session *session)
 	session->holds_signals = false;
 }
 
+static uint64_t default_max_bytes(bool is_read_here)
+{
+	uint64_t memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
+
+	return MIN(DEFAULT_MAX_CAPTURE_BYTES,
+		   is_read_here ? memory_bytes / MEMORY_PER_CAPTURE_BYTE : UINT64_MAX);
+}
+
 /* The last commit, with the stacks of all that still wait, needs room too. */
 static void check_room(struct session *session, const struct session_options *options,
 		       struct capture_writer *writer)
 {
 	uint64_t bytes = capture_writer_bytes(writer), growth = bytes - session->bytes;
-	uint64_t max_bytes = options->max_bytes ?: DEFAULT_MAX_CAPTURE_BYTES;
 	/* SQLite keeps a small capture without a path in memory. */
 	bool is_on_disk = options->path || bytes > MIB;
 
 	if (!growth)
 		return;
 	session->bytes = bytes;
-	if (bytes >= max_bytes)
+	if (bytes >= session->max_bytes)
 		session->out_of_room = xasprintf("the recording ended early, at the size limit of "
 						 "%s",
-						 format_size(max_bytes).text);
+						 format_size(session->max_bytes).text);
 	else if (is_on_disk && capture_writer_free_bytes(writer) < MIB + 3 * growth)
 		session->out_of_room = xstrdup("the recording ended early, as its disk was almost "
 					       "full");
@@ -142,6 +152,7 @@ static struct error *record_target(struct session *session, const struct session
 struct error *session_record(struct session *session, const struct session_options *options,
 			     struct capture **loaded)
 {
+	session->max_bytes = options->max_bytes ?: default_max_bytes(loaded);
 	TRY(hold_signals(session));
 	if (!options->command) {
 		struct error *error =

@@ -236,3 +236,16 @@ def test_options_may_be_typed_as_people_do(command, family, spawn):
     result = wallprof(command, "-p", pids, "-d", "0m0.1s", "--format", "JSON")
     assert result.stdout.startswith("{")
     assert f"{family.pid}" in result.stderr
+
+
+def test_ids_may_be_words_of_their_own(spawn, tmp_path):
+    pids = [spawn(workload("family")).ready().pid for _ in range(2)]
+    wallprof("record", "-p", *pids, "-d", 0.1, "-o", tmp_path / "c")
+    assert {thread["pid"] for thread in ledgers(Capture(tmp_path / "c"))} >= set(pids)
+
+
+def test_a_private_report_stays_private_when_it_is_written_again(good):
+    out = good.with_name("x.html")
+    out.touch(0o600)
+    wallprof("report", good, "-o", out, umask=0o022)
+    assert out.stat().st_size and out.stat().st_mode & 0o777 == 0o600
