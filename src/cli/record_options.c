@@ -69,7 +69,7 @@ const char record_options_help[] =
 	"  --frequency HZ         on-CPU samples a second (99)\n"
 	"  --stack-size SIZE      the most bytes of a stack to unwind (64K)\n"
 	"  --ring-size SIZE       the buffer between the kernel and wallprof (16M or more)\n"
-	"  --no-follow            do not follow wakers outside the target\n"
+	"  --no-follow            only name wakers outside the target: no waits, no user stacks\n"
 	"  --no-lines             do not look up source files and lines\n"
 	"  --resume-hook NAME     sched_exit, kprobe or sys_exit (default: the best that works)\n";
 

@@ -278,7 +278,8 @@ enum wake_source events_add_waker(struct window *window, const struct observatio
 	wake.kernel_stack = window_stack(window, &kernel_stack);
 	if (wake.source == WAKE_THREAD && waker->pid) {
 		wake.thread = threads_mention(window, waker, wake.time_ns);
-		wake.user_stack = add_user_stack(window, seen, (struct tally){});
+		if (waker->role == ROLE_TARGET || !window->no_outside_stacks)
+			wake.user_stack = add_user_stack(window, seen, (struct tally){});
 		wake.unix_peer_pid = wake_is_from_unix_socket(&kernel_stack) ? waker->pid : 0;
 	}
 	threads_get(window, &woken)->wake = wake;

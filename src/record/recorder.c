@@ -138,6 +138,8 @@ static struct window *open_window(struct recorder *recorder, struct capture_writ
 
 	window->sources = &recorder->sources;
 	window->stack_size = recorder->options.stack_size;
+	window->no_outside_stacks =
+		recorder->options.no_follow && !recorder->options.all_waker_stacks;
 	window->info = (struct capture_info){
 		.start_unix_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC) + start_ns,
 		.cpu_period_ns = cpu_period_ns(&recorder->options),

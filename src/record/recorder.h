@@ -26,6 +26,7 @@ struct recorder_options {
 	bool no_wakers;
 	bool no_goroutines;
 	bool no_follow;
+	bool all_waker_stacks; /* even of those outside the target that no_follow leaves alone */
 	bool no_source_lines;
 	bool continuous; /* windows will follow the first */
 };

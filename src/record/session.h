@@ -26,7 +26,7 @@ struct session_options {
 struct session {
 	struct launch command;
 	struct recorder_progress progress; /* the latest */
-	uint64_t bytes, max_bytes;                    /* of the capture, at its last commit and at most */
+	uint64_t bytes, max_bytes;         /* of the capture, at its last commit and at most */
 	char *out_of_room; /* why the recording ended early, as the capture notes; or NULL */
 	char *path;        /* where the capture is in the end, or NULL */
 	char *fuller_path; /* where a much fuller capture of that name is now, or NULL */

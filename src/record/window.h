@@ -23,7 +23,8 @@ struct window {
 	const struct sources *sources;
 	uint64_t start_ns, end_ns; /* CLOCK_MONOTONIC */
 	struct capture_info info;
-	uint32_t stack_size; /* the most that is copied */
+	uint32_t stack_size;    /* the most that is copied */
+	bool no_outside_stacks; /* keep no user stack of a waker outside the target */
 
 	struct map threads;   /* identity.key -> struct window_thread */
 	struct map processes; /* identity.process_key -> struct window_process */

@@ -123,9 +123,11 @@ def test_a_waker_outside_the_target_is_followed_unless_that_is_turned_off(spawn,
     consumer = spawn("cat", stdin=producer.popen.stdout)
     recording = record("-p", consumer.pid, "-d", 1, *([] if follow else ["--no-follow"]))
     (outsider,) = recording.wait().sql(
-        "SELECT role, blocked_ns, (SELECT count(*) FROM events WHERE thread = t.id) AS events"
+        "SELECT role, blocked_ns, (SELECT count(*) FROM events WHERE thread = t.id) AS events,"
+        " (SELECT count(waker_user_stack) FROM events WHERE waker = t.id) AS stacks"
         " FROM threads t WHERE tid = ?",
         producer.pid,
     )
     assert outsider["role"] == (1 if follow else 2)
     assert (outsider["blocked_ns"] > 0, outsider["events"] > 0) == (follow, follow)
+    assert (outsider["stacks"] > 0) == follow
