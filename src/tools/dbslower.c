@@ -108,7 +108,12 @@ static struct error *start(struct db_tool *self, call_handler *handler)
 {
 	struct spec *spec = &self->base.spec;
 	struct target *target = &self->base.tool.target;
-	_cleanup_error_ struct error *unknown = spec_parse(spec, self->engine);
+	char *engine = arena_strdup(&spec->arena, self->engine);
+
+	for (char *letter = engine; *letter; letter++)
+		*letter = (char)tolower((uint8_t)*letter);
+
+	_cleanup_error_ struct error *unknown = spec_parse(spec, engine);
 
 	if (spec->kind != SPEC_POSTGRES && spec->kind != SPEC_MYSQL)
 		return error_hint(error_usage("unknown database '%s'", self->engine),

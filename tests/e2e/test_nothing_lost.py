@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, SECOND, TIMEOUT, WALLPROF, Capture, Recording, wallprof, workload
-from recorder_checks import error_line, ledgers, ledgers_by_name
+from recorder_checks import IN_PID_NAMESPACE, error_line, ledgers, ledgers_by_name
 from synthetic import Synthetic
 
 pytestmark = pytest.mark.patient
@@ -249,3 +249,8 @@ def test_a_private_report_stays_private_when_it_is_written_again(good):
     out.touch(0o600)
     wallprof("report", good, "-o", out, umask=0o022)
     assert out.stat().st_size and out.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_database_may_be_named_in_any_case():
+    result = wallprof("dbslower", "PostgreSQL", prefix=IN_PID_NAMESPACE, status=1)
+    error_line(result, "no running PostgreSQL server")
