@@ -1,11 +1,13 @@
-/* pricer SOCKET: quotes prices. Now and then it must look in an archive, which is slow. */
+/* pricer SOCKET [SEEK_MS]: quotes prices. Now and then it must look in a slow archive. */
 #include <stdlib.h>
 
 #include "wire.h"
 
+static useconds_t seek_us;
+
 static void tape_seek(void)
 {
-	usleep(60000);
+	usleep(seek_us);
 }
 
 static void serve_prices(int client)
@@ -22,8 +24,9 @@ static void serve_prices(int client)
 
 int main(int argc, char **argv)
 {
-	if (argc != 2)
-		errx(2, "usage: pricer SOCKET");
+	if (argc != 2 && argc != 3)
+		errx(2, "usage: pricer SOCKET [SEEK_MS]");
+	seek_us = 1000 * (argc == 3 ? strtoul(argv[2], NULL, 10) : 60);
 
 	int listener = listen_at(argv[1]);
 
