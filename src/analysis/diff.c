@@ -3,14 +3,14 @@
 #include <math.h>
 
 #include "analysis/diff_match.h"
+#include "analysis/diff_requests.h"
+#include "analysis/requests.h"
 #include "analysis/summary.h"
 
-/* A difference is noise below this share of the time compared, or of the finding itself. */
+/* A difference is noise below this share of the time compared. */
 #define NOISE_SHARE 0.02
 /* One late turn on a busy machine costs about this much, however short the recording. */
 #define NOISE_MIN_NS 50e6
-/* It is also noise within this many standard errors of the sampling. */
-#define NOISE_ERRORS 3
 
 /* A fix moves time down this list: what stops queueing does its I/O, and then computes. */
 enum tier {
@@ -23,8 +23,9 @@ enum tier {
 const char *change_name(enum change change)
 {
 	static const char *const names[CHANGE_COUNT] = {
-		[CHANGE_SAME] = "same", [CHANGE_GREW] = "grew", [CHANGE_SHRANK] = "shrank",
-		[CHANGE_NEW] = "new",   [CHANGE_GONE] = "gone",
+		[CHANGE_SAME] = "same",     [CHANGE_GREW] = "grew",
+		[CHANGE_SHRANK] = "shrank", [CHANGE_NEW] = "new",
+		[CHANGE_GONE] = "gone",     [CHANGE_UNMEASURED] = "not measured",
 	};
 
 	return names[change];
@@ -60,7 +61,6 @@ static struct error *side_init(struct diff_side *side, const struct view *view, 
 {
 	side->view = view;
 	side->length_ns = view->until_ns - view->since_ns;
-	side->scale = 1;
 	if (!side->length_ns)
 		return error_hint(error_new("the %s capture has no time to compare", name),
 				  "record for longer, or widen --since and --until");
@@ -68,98 +68,211 @@ static struct error *side_init(struct diff_side *side, const struct view *view, 
 	return NULL;
 }
 
-static void sum_states(struct diff_side *side)
+bool diff_timed_requests(const struct diff *diff, enum side side)
 {
-	_cleanup_(summary_deinit) struct summary summary;
-	struct time_split sum = {};
-
-	summary_init(&summary, side->view);
-	for (uint32_t thread = 1; thread < side->view->capture->threads.count; thread++)
-		time_split_add(&sum, &summary.threads[thread]);
-	sum.state_ns[STATE_BLOCKED] -= sum.idle_ns;
-	for (enum thread_state state = 0; state < STATE_COUNT; state++)
-		side->state_ns[state] = side->scale * (double)sum.state_ns[state];
-	side->idle_ns = side->scale * (double)sum.idle_ns;
+	return requests_were_timed(diff->sides[side].view->capture) &&
+	       diff->sides[side].coverage.has_threads;
 }
 
-/* Sums, by finding, the variance that sampling gives to its scaled time. */
-static void sum_variances(const struct diff_side *side, double *variances)
+bool diff_has_requests(const struct diff *diff)
 {
-	for (uint32_t id = 1; id < side->view->capture->events.count; id++) {
-		const struct capture_event *event = &side->view->capture->events.items[id];
-		uint32_t finding = side->findings->of_event[id];
+	return diff_timed_requests(diff, BEFORE) || diff_timed_requests(diff, AFTER);
+}
 
-		/* A wait that weighs its own length was not left to chance. */
-		if (finding && event->weight_ns != event->duration_ns)
-			variances[finding - 1] +=
-				pow(side->scale * (double)view_weight_ns(side->view, id), 2);
+/* "handle" and "./new-build:handle" time the same thing. */
+static const char *timed_name(const struct diff *diff, enum side side)
+{
+	const char *spec = diff->sides[side].view->capture->info.request ?: "";
+	const char *colon = strrchr(spec, ':');
+
+	return colon ? colon + 1 : spec;
+}
+
+bool diff_requests_differ(const struct diff *diff)
+{
+	const char *before = timed_name(diff, BEFORE), *after = timed_name(diff, AFTER);
+
+	return *before && *after && strcmp(before, after) != 0;
+}
+
+static void set_up_noise(struct diff *diff)
+{
+	const struct diff_options *options = diff->options;
+	double length_ns = (double)diff->sides[AFTER].length_ns;
+	struct noise_model *noise = &diff->noise;
+
+	*noise = (struct noise_model){
+		.scale = { 1, 1 },
+		.floor_ns = options->has_noise_floor ? (double)options->noise_floor_ns
+						     : fmax(NOISE_MIN_NS, NOISE_SHARE * length_ns),
+		.figure_count = DIFF_STATE_COUNT + ARRAY_SIZE(request_percentiles),
+		.whole_runs = options->unscaled ||
+			      (!options->scaled && diff->sides[BEFORE].coverage.is_whole_run &&
+			       diff->sides[AFTER].coverage.is_whole_run),
+	};
+	if (!noise->whole_runs)
+		noise->scale[BEFORE] = length_ns / (double)diff->sides[BEFORE].length_ns;
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		noise->slice_ns[side] = (double)diff->sides[side].length_ns / SLICE_COUNT;
+		vec_for_each(loss, &diff->sides[side].view->capture->losses)
+			noise->lost_ns[side] += noise->scale[side] * (double)loss->lost_ns;
+		/* A finding below the floor cannot be called a change, so it risks nothing. */
+		vec_for_each(finding, &diff->sides[side].findings->ranked)
+			noise->figure_count +=
+				noise->scale[side] * (double)finding->total_ns > noise->floor_ns;
 	}
 }
 
-static void judge(const struct diff *diff, struct comparison *time, double variance)
+/* The times are the ledger's, which is exact. The events show how they spread. */
+static void sum_states(struct diff *diff, enum side side,
+		       struct series series[DIFF_STATE_COUNT][SIDE_COUNT])
 {
-	const struct diff_options *options = diff->options;
-	double floor_ns =
-		options->has_noise_floor
-			? (double)options->noise_floor_ns
-			: fmax(NOISE_MIN_NS, NOISE_SHARE * (double)diff->sides[AFTER].length_ns);
-	double delta_ns = comparison_delta_ns(time);
+	const struct view *view = diff->sides[side].view;
+	const bool *left_out = diff->sides[!side].coverage.lacks_thread;
+	_cleanup_(summary_deinit) struct summary summary;
+	struct time_split sum = {};
 
-	time->noise_ns =
-		fmax(fmax(floor_ns, NOISE_SHARE * time->ns[BEFORE]), NOISE_ERRORS * sqrt(variance));
-	if (fabs(delta_ns) <= time->noise_ns)
-		time->change = CHANGE_SAME;
-	else if (delta_ns > 0)
-		time->change = time->ns[BEFORE] > 0 ? CHANGE_GREW : CHANGE_NEW;
-	else
-		time->change = time->ns[AFTER] > 0 ? CHANGE_SHRANK : CHANGE_GONE;
+	summary_init(&summary, view);
+	for (uint32_t thread = 1; thread < view->capture->threads.count; thread++)
+		if (!left_out[thread])
+			time_split_add(&sum, &summary.threads[thread]);
+	sum.state_ns[STATE_BLOCKED] -= sum.idle_ns;
+	for (uint32_t id = 1; id < view->capture->events.count; id++) {
+		const struct capture_event *event = &view->capture->events.items[id];
+		size_t state = view->events[id].idle ? DIFF_STATE_IDLE : event->state;
+
+		if (view->selected[event->thread] && !left_out[event->thread] &&
+		    !(event->flags & EVENT_GOROUTINE))
+			series_add_event(&series[state][side], view, id);
+	}
+	for (size_t state = 0; state < DIFF_STATE_COUNT; state++) {
+		bool idle = state == DIFF_STATE_IDLE;
+		double ns = (double)(idle ? sum.idle_ns : sum.state_ns[state]);
+
+		diff->states[state].ns[side] = diff->noise.scale[side] * ns;
+		diff->states[state].unmeasured[side] = !diff->sides[side].coverage.has_threads;
+		series[state][side].runnable_ns = state == STATE_RUNNABLE ? ns : 0;
+		series[state][side].drift_ns = state_drift(idle ? STATE_BLOCKED : state) * ns;
+	}
 }
 
-static void add_finding(struct diff *diff, struct diff_row *row, enum side side,
-			const struct finding *finding)
+static void compare_states(struct diff *diff)
 {
-	double ns = diff->sides[side].scale * (double)finding->total_ns;
+	struct series series[DIFF_STATE_COUNT][SIDE_COUNT] = {};
 
-	row->time.ns[side] += ns;
-	diff->total.ns[side] += finding->idle ? 0 : ns;
-	if (!row->heaviest[side] || finding->total_ns > row->heaviest[side]->total_ns)
-		row->heaviest[side] = finding;
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		double active_ns = 0;
+
+		sum_states(diff, side, series);
+		for (enum thread_state state = 0; state < STATE_COUNT; state++)
+			active_ns += diff->states[state].ns[side];
+		diff->noise.active_ns = fmax(diff->noise.active_ns, active_ns);
+	}
+
+	struct noise_model of_ledger = diff->noise;
+
+	/* The ledger loses nothing. */
+	of_ledger.lost_ns[BEFORE] = of_ledger.lost_ns[AFTER] = 0;
+	for (size_t state = 0; state < DIFF_STATE_COUNT; state++)
+		compare_time(&of_ledger, series[state], &diff->states[state]);
+}
+
+/* A row while it is being summed. */
+struct row_sums {
+	struct diff_row row;
+	struct series series[SIDE_COUNT];
+	double unmatched_ns[SIDE_COUNT]; /* of what the other side could not have seen */
+};
+
+/* `leaders` is by the index of this side's findings. */
+static void add_side(struct diff *diff, enum side side, const uint32_t *leaders,
+		     struct row_sums *sums)
+{
+	const struct view *view = diff->sides[side].view;
+	const struct findings *findings = diff->sides[side].findings;
+	struct diff_side *other = &diff->sides[!side];
+
+	vec_for_each(finding, &findings->ranked) {
+		struct diff_row *row = &sums[leaders[finding - findings->ranked.items]].row;
+
+		if (!row->heaviest[side] || finding->total_ns > row->heaviest[side]->total_ns)
+			row->heaviest[side] = finding;
+	}
+	for (uint32_t id = 1; id < view->capture->events.count; id++) {
+		if (!findings->of_event[id])
+			continue;
+
+		struct row_sums *own = &sums[leaders[findings->of_event[id] - 1]];
+		enum gap gap = coverage_gap(&other->coverage, &view->capture->events.items[id]);
+		double ns = (double)view_weight_ns(view, id);
+
+		other->gaps[gap] = true;
+		*(gap ? &own->unmatched_ns[side] : &own->row.time.ns[side]) += ns;
+		if (!gap)
+			series_add_event(&own->series[side], view, id);
+	}
+}
+
+static void finish_row(const struct diff *diff, struct row_sums *sums)
+{
+	struct comparison *time = &sums->row.time;
+	bool nothing_to_compare = time->ns[BEFORE] + time->ns[AFTER] == 0;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		if (nothing_to_compare && sums->unmatched_ns[side] > 0) {
+			time->ns[side] = sums->unmatched_ns[side];
+			time->unmeasured[!side] = true;
+		}
+		time->ns[side] *= diff->noise.scale[side];
+	}
+	compare_time(&diff->noise, sums->series, time);
+	sums->row.wait_length = compare_wait_length(&diff->noise, sums->series);
+}
+
+/* Whether the side could have seen any of the time that --kind asks for. */
+static bool measures_kind(const struct diff *diff, enum side side)
+{
+	const struct capture_event example = {
+		.state = diff->options->kind == PROFILE_CPU ? STATE_RUNNING : STATE_BLOCKED,
+		.flags = diff->options->kind == PROFILE_GOROUTINE ? EVENT_GOROUTINE : 0,
+	};
+
+	return !coverage_gap(&diff->sides[side].coverage, &example);
 }
 
 static void build_rows(struct diff *diff)
 {
-	const struct findings *before = diff->sides[BEFORE].findings;
-	const struct findings *after = diff->sides[AFTER].findings;
-	size_t first_after = before->ranked.count, count = first_after + after->ranked.count;
+	size_t first_after = diff->sides[BEFORE].findings->ranked.count;
+	size_t count = first_after + diff->sides[AFTER].findings->ranked.count;
 	_cleanup_free_ uint32_t *leaders = diff_match(diff);
-	_cleanup_free_ double *variances = xcalloc(count + 1, sizeof(*variances));
-	_cleanup_free_ struct diff_row *rows = xcalloc(count + 1, sizeof(*rows));
-	double total_variance = 0;
+	_cleanup_free_ struct row_sums *sums = xcalloc(count + 1, sizeof(*sums));
+	struct series total[SIDE_COUNT] = {};
 
-	sum_variances(&diff->sides[BEFORE], variances);
-	sum_variances(&diff->sides[AFTER], variances + first_after);
+	add_side(diff, BEFORE, leaders, sums);
+	add_side(diff, AFTER, leaders + first_after, sums);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		diff->total.unmeasured[side] = !measures_kind(diff, side);
 	for (size_t i = 0; i < count; i++) {
-		const struct finding *finding = i < first_after
-							? &before->ranked.items[i]
-							: &after->ranked.items[i - first_after];
+		const struct diff_row *row = &sums[i].row;
 
-		add_finding(diff, &rows[leaders[i]], i < first_after ? BEFORE : AFTER, finding);
-		total_variance += finding->idle ? 0 : variances[i];
-		if (leaders[i] != i)
-			variances[leaders[i]] += variances[i];
-	}
-	for (size_t i = 0; i < count; i++) {
 		if (leaders[i] != i)
 			continue;
-		judge(diff, &rows[i].time, variances[i]);
-		vec_push(&diff->rows, rows[i]);
+		finish_row(diff, &sums[i]);
+		vec_push(&diff->rows, *row);
+		for (enum side side = 0; side < SIDE_COUNT; side++) {
+			if (diff_row_finding(row)->idle ||
+			    row->time.unmeasured[!side] != diff->total.unmeasured[!side])
+				continue;
+			diff->total.ns[side] += row->time.ns[side];
+			series_add(&total[side], &sums[i].series[side]);
+		}
 	}
-	judge(diff, &diff->total, total_variance);
+	compare_time(&diff->noise, total, &diff->total);
 }
 
 static bool grew_too_much(const struct diff *diff, const struct comparison *time)
 {
-	return time->change != CHANGE_SAME &&
+	return comparison_changed(time) &&
 	       comparison_delta_ns(time) >
 		       time->ns[BEFORE] * diff->options->fail_above_percent / 100;
 }
@@ -172,7 +285,9 @@ static void apply_gate(struct diff *diff)
 	vec_for_each(row, &diff->rows) {
 		const struct finding *finding = diff_row_finding(row);
 
-		for (enum tier below = 0; below < tier_of(finding->kind) && !finding->idle; below++)
+		if (finding->idle || row->time.change == CHANGE_UNMEASURED)
+			continue;
+		for (enum tier below = 0; below < tier_of(finding->kind); below++)
 			freed_above_ns[below] -= comparison_delta_ns(&row->time);
 	}
 	vec_for_each(row, &diff->rows) {
@@ -184,19 +299,21 @@ static void apply_gate(struct diff *diff)
 				  comparison_delta_ns(&rest) > rest.noise_ns;
 		diff->failures += row->time.fails;
 	}
-	diff->total.fails = grew_too_much(diff, &diff->total);
+	/* A gate that compared nothing must not pass. */
+	diff->total.fails =
+		diff->total.change == CHANGE_UNMEASURED || grew_too_much(diff, &diff->total);
 	diff->failures += diff->total.fails;
 }
 
 static int largest_change_first(const void *left, const void *right)
 {
-	const struct comparison *a = &((const struct diff_row *)left)->time;
-	const struct comparison *b = &((const struct diff_row *)right)->time;
+	const struct diff_row *a = left, *b = right;
 
-	if (a->change == CHANGE_SAME && b->change == CHANGE_SAME)
-		return COMPARE(b->ns[AFTER], a->ns[AFTER]);
-	return COMPARE(a->change == CHANGE_SAME, b->change == CHANGE_SAME)
-		       ?: COMPARE(fabs(comparison_delta_ns(b)), fabs(comparison_delta_ns(a)));
+	if (!diff_row_is_notable(a) && !diff_row_is_notable(b))
+		return COMPARE(b->time.ns[AFTER], a->time.ns[AFTER]);
+	return COMPARE(diff_row_changed(b), diff_row_changed(a)) ?:
+	       COMPARE(diff_row_is_notable(b), diff_row_is_notable(a)) ?:
+	       COMPARE(fabs(comparison_delta_ns(&b->time)), fabs(comparison_delta_ns(&a->time)));
 }
 
 struct error *diff_create(const struct view *before, const struct view *after,
@@ -208,14 +325,14 @@ struct error *diff_create(const struct view *before, const struct view *after,
 	diff->options = options;
 	TRY(side_init(&sides[BEFORE], before, "first", options));
 	TRY(side_init(&sides[AFTER], after, "second", options));
-	if (!options->unscaled)
-		sides[BEFORE].scale =
-			(double)sides[AFTER].length_ns / (double)sides[BEFORE].length_ns;
+	coverage_init(&sides[BEFORE].coverage, before, after);
+	coverage_init(&sides[AFTER].coverage, after, before);
+	set_up_noise(diff);
 	same_builds_init(&diff->builds, before->capture, after->capture);
-	sum_states(&sides[BEFORE]);
-	sum_states(&sides[AFTER]);
+	compare_states(diff);
 	request_times_init(&sides[BEFORE].requests, before);
 	request_times_init(&sides[AFTER].requests, after);
+	diff_compare_percentiles(diff);
 	build_rows(diff);
 	if (options->has_gate)
 		apply_gate(diff);
@@ -226,10 +343,11 @@ struct error *diff_create(const struct view *before, const struct view *after,
 
 void diff_destroy(struct diff *diff)
 {
-	findings_destroyp(&diff->sides[BEFORE].findings);
-	findings_destroyp(&diff->sides[AFTER].findings);
-	request_times_deinit(&diff->sides[BEFORE].requests);
-	request_times_deinit(&diff->sides[AFTER].requests);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		findings_destroyp(&diff->sides[side].findings);
+		request_times_deinit(&diff->sides[side].requests);
+		coverage_deinit(&diff->sides[side].coverage);
+	}
 	same_builds_deinit(&diff->builds);
 	vec_deinit(&diff->rows);
 	free(diff);

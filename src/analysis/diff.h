@@ -1,56 +1,42 @@
 /* Two captures compared for equal time: which findings grew, shrank, came or went. */
 #pragma once
 
+#include "analysis/diff_coverage.h"
 #include "analysis/diff_names.h"
+#include "analysis/diff_noise.h"
 #include "analysis/findings.h"
 #include "analysis/profile.h"
 #include "analysis/request_times.h"
 
-enum side {
-	BEFORE,
-	AFTER,
-	SIDE_COUNT,
-};
-
 struct diff_options {
 	enum profile_kind kind; /* PROFILE_WALL also compares the findings of goroutines */
 	bool unscaled;          /* compare whole runs, however long each took */
+	bool scaled;            /* compare for equal time, even two whole runs of a command */
 	bool has_noise_floor;
 	uint64_t noise_floor_ns; /* the default is 2% of the time compared, and at least 50 ms */
 	bool has_gate;
 	double fail_above_percent;
 };
 
-enum change {
-	CHANGE_SAME, /* within the noise */
-	CHANGE_GREW,
-	CHANGE_SHRANK,
-	CHANGE_NEW,
-	CHANGE_GONE,
-	CHANGE_COUNT,
-};
-
-/* An amount of thread time on both sides. BEFORE is scaled. */
-struct comparison {
-	double ns[SIDE_COUNT];
-	double noise_ns; /* a smaller difference means nothing */
-	enum change change;
-	bool fails; /* the gate */
-};
-
 /* The findings of both captures that are one and the same. */
 struct diff_row {
 	struct comparison time;
+	struct comparison wait_length;
 	const struct finding *heaviest[SIDE_COUNT]; /* NULL on a side that has none */
+};
+
+/* After the states of a thread. STATE_BLOCKED leaves this time out. */
+enum {
+	DIFF_STATE_IDLE = STATE_COUNT,
+	DIFF_STATE_COUNT,
 };
 
 struct diff_side {
 	const struct view *view;
 	struct findings *findings;
-	uint64_t length_ns;           /* of the time that the options keep */
-	double scale;                 /* applied to every time of this side; 1 for AFTER */
-	double state_ns[STATE_COUNT]; /* of the threads, whatever filters hide; not idle time */
-	double idle_ns;
+	uint64_t length_ns; /* of the time that the options keep */
+	struct coverage coverage;
+	bool gaps[GAP_COUNT]; /* what it did not measure of the other side's findings */
 	struct request_times requests;
 };
 
@@ -58,8 +44,11 @@ struct diff {
 	const struct diff_options *options;
 	struct diff_side sides[SIDE_COUNT];
 	struct same_builds builds;
+	struct noise_model noise; /* its scale applies to all thread time; 1 for AFTER */
+	struct comparison states[DIFF_STATE_COUNT]; /* of the threads, whatever filters hide */
+	struct comparison percentiles[ARRAY_SIZE(request_percentiles)];
 	VEC(struct diff_row) rows; /* those that changed first, by the size of the change */
-	struct comparison total;   /* of the findings that are not idle */
+	struct comparison total;   /* of the findings that both measured, and are not idle */
 	size_t failures;           /* of the gate: rows, and the total */
 };
 
@@ -69,27 +58,26 @@ struct error *diff_create(const struct view *before, const struct view *after,
 void diff_destroy(struct diff *diff);
 DEFINE_CLEANUP(struct diff *, diff_destroy)
 
-/* "same", "grew", "shrank", "new", "gone". */
+/* "same", "grew", "shrank", "new", "gone", "not measured". */
 const char *change_name(enum change change);
 
-/* Whether either side has timed requests. */
-static inline bool diff_has_requests(const struct diff *diff)
+/* Whether either side timed requests. */
+bool diff_has_requests(const struct diff *diff);
+/* Whether the side did, though none may have come. */
+bool diff_timed_requests(const struct diff *diff, enum side side);
+/* Whether both did, but not the same function or server. */
+bool diff_requests_differ(const struct diff *diff);
+
+/* Whether its time changed, or else the length of its waits. */
+static inline bool diff_row_changed(const struct diff_row *row)
 {
-	return diff->sides[BEFORE].requests.whole.count || diff->sides[AFTER].requests.whole.count;
+	return comparison_changed(&row->time) || comparison_changed(&row->wait_length);
 }
 
-/* A latency is never scaled. 0 on a side without requests. */
-static inline double diff_percentile_ns(const struct diff *diff, enum side side, size_t index)
+/* Whether it is more than a finding that stayed the same. Such rows come first. */
+static inline bool diff_row_is_notable(const struct diff_row *row)
 {
-	const struct request_times *times = &diff->sides[side].requests;
-
-	return (double)request_percentile(times->capture, request_times_all(times),
-					  request_percentiles[index].permille);
-}
-
-static inline double comparison_delta_ns(const struct comparison *time)
-{
-	return time->ns[AFTER] - time->ns[BEFORE];
+	return diff_row_changed(row) || row->time.change == CHANGE_UNMEASURED || row->time.unclear;
 }
 
 /* The side whose finding describes the row: the one where it is larger. */

@@ -1,74 +1,132 @@
 #include "analysis/diff_tree.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 static char *stable_name(const void *builds, const struct capture_frame *frame, const char *name)
 {
 	return frame ? stable_frame_name(builds, frame) : stable_thread_name(name);
 }
 
-/* Makes `self_ns`, which is by node, long enough for the nodes added since it had `count`. */
-static double *grown(double *self_ns, size_t count, const struct profile_tree *tree)
-{
-	self_ns = xreallocarray(self_ns, tree->nodes.count, sizeof(*self_ns));
-	memset(self_ns + count, 0, (tree->nodes.count - count) * sizeof(*self_ns));
-	return self_ns;
-}
-
-static void drop_idle(profile_samples *samples)
-{
-	size_t kept = 0;
-
-	vec_for_each(sample, samples)
-		if (!sample->idle)
-			samples->items[kept++] = *sample;
-	samples->count = kept;
-}
-
-/* Adds the side's stacks, and returns the time that ends in each node. */
-static double *add_side(struct profile_tree *tree, const struct diff *diff, enum side side)
+/* Adds the side's stacks. Returns, by event, the node where it ends, or 0 if it is left out. */
+static uint32_t *add_side(struct profile_tree *tree, const struct diff *diff, enum side side)
 {
 	const struct tree_renamer renamer = { stable_name, &diff->builds };
+	const struct view *view = diff->sides[side].view;
+	const struct capture *capture = view->capture;
+	uint32_t *ends = xcalloc(capture->events.count, sizeof(*ends));
 	_cleanup_(profile_destroyp) struct profile *profile =
-		profile_create(diff->sides[side].view, diff->options->kind);
-
-	/* Idle time only mirrors the rest, and would fill the picture. */
-	if (!diff->sides[side].view->show_idle)
-		drop_idle(&profile->samples);
-
+		profile_create_unsorted(view, diff->options->kind, ends);
 	_cleanup_free_ uint32_t *leaves = profile_tree_add_paths(tree, profile, &renamer);
-	double *self_ns = grown(NULL, 0, tree);
 
-	for (size_t i = 0; i < profile->samples.count; i++)
-		self_ns[leaves[i]] +=
-			diff->sides[side].scale * (double)profile->samples.items[i].weight_ns;
-	return self_ns;
+	for (uint32_t id = 1; id < capture->events.count; id++) {
+		/* Idle time only mirrors the rest, and would fill the picture. */
+		bool shown =
+			ends[id] && (view->show_idle || !view->events[id].idle) &&
+			!coverage_gap(&diff->sides[!side].coverage, &capture->events.items[id]);
+
+		ends[id] = shown ? leaves[ends[id] - 1] : 0;
+	}
+	return ends;
+}
+
+static void sum_times(struct diff_tree *tree, const struct diff *diff, uint32_t *ends[SIDE_COUNT])
+{
+	struct tree_node *nodes = tree->tree->nodes.items;
+	size_t count = tree->tree->nodes.count;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct view *view = diff->sides[side].view;
+		double *ns = tree->total_ns[side] = xcalloc(count, sizeof(*ns));
+
+		for (uint32_t id = 1; id < view->capture->events.count; id++)
+			if (ends[side][id])
+				ns[ends[side][id]] +=
+					diff->noise.scale[side] * (double)view_weight_ns(view, id);
+		for (size_t node = count - 1; node; node--)
+			nodes[node].self = fmax(nodes[node].self, ns[node]);
+		for (size_t node = count - 1; node; node--)
+			ns[nodes[node].parent] += ns[node];
+	}
+	profile_tree_sum(tree->tree);
+}
+
+/* A node that is large enough to be called a change. */
+struct judged_node {
+	uint32_t node;
+	bool has_judged_child;
+	struct series series[SIDE_COUNT];
+};
+
+typedef VEC(struct judged_node) judged_nodes;
+
+/* Returns, by node, its index in `judged`, or that of its nearest caller there. */
+static uint32_t *choose_nodes(const struct diff_tree *tree, double floor_ns, judged_nodes *judged)
+{
+	uint32_t *places = xcalloc(tree->tree->nodes.count, sizeof(*places));
+
+	vec_add(judged);
+	for (uint32_t node = 1; node < tree->tree->nodes.count; node++) {
+		places[node] = places[tree->tree->nodes.items[node].parent];
+		if (fmax(tree->total_ns[BEFORE][node], tree->total_ns[AFTER][node]) <= floor_ns)
+			continue;
+		judged->items[places[node]].has_judged_child = true;
+		places[node] = judged->count;
+		vec_add(judged)->node = node;
+	}
+	return places;
+}
+
+static void judge_nodes(struct diff_tree *tree, const struct diff *diff, uint32_t *ends[SIDE_COUNT])
+{
+	_cleanup_vec_ judged_nodes judged = {};
+	_cleanup_free_ uint32_t *places = choose_nodes(tree, diff->noise.floor_ns, &judged);
+	struct noise_model noise = diff->noise;
+	size_t stack_count = 0;
+
+	/* The frames of one stack are one figure. Few stacks get the same test as the findings. */
+	vec_for_each(own, &judged)
+		stack_count += !own->has_judged_child;
+	noise.figure_count = MAX(noise.figure_count, stack_count);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		for (uint32_t id = 1; id < diff->sides[side].view->capture->events.count; id++)
+			if (ends[side][id])
+				series_add_event(&judged.items[places[ends[side][id]]].series[side],
+						 diff->sides[side].view, id);
+	tree->changes = xcalloc(tree->tree->nodes.count, sizeof(*tree->changes));
+	tree->unclear = xcalloc(tree->tree->nodes.count, sizeof(*tree->unclear));
+	for (size_t i = judged.count; i--;) {
+		const struct judged_node *own = &judged.items[i];
+		struct judged_node *caller =
+			&judged.items[places[tree->tree->nodes.items[own->node].parent]];
+		struct comparison time = { .ns = { tree->total_ns[BEFORE][own->node],
+						   tree->total_ns[AFTER][own->node] } };
+
+		compare_time(&noise, own->series, &time);
+		tree->changes[own->node] = time.change;
+		tree->unclear[own->node] = time.unclear;
+		for (enum side side = 0; i && side < SIDE_COUNT; side++)
+			series_add(&caller->series[side], &own->series[side]);
+	}
 }
 
 void diff_tree_init(struct diff_tree *tree, const struct diff *diff)
 {
 	tree->tree = profile_tree_create();
 
-	double *before = add_side(tree->tree, diff, BEFORE);
-	size_t count_before = tree->tree->nodes.count;
-	double *after = add_side(tree->tree, diff, AFTER);
-	struct tree_node *nodes = tree->tree->nodes.items;
+	_cleanup_free_ uint32_t *before = add_side(tree->tree, diff, BEFORE);
+	_cleanup_free_ uint32_t *after = add_side(tree->tree, diff, AFTER);
+	uint32_t *ends[SIDE_COUNT] = { before, after };
 
-	before = grown(before, count_before, tree->tree);
-	for (size_t node = 0; node < tree->tree->nodes.count; node++)
-		nodes[node].self = fmax(before[node], after[node]);
-	for (size_t node = tree->tree->nodes.count - 1; node; node--) {
-		before[nodes[node].parent] += before[node];
-		after[nodes[node].parent] += after[node];
-	}
-	profile_tree_sum(tree->tree);
-	tree->total_ns[BEFORE] = before;
-	tree->total_ns[AFTER] = after;
+	sum_times(tree, diff, ends);
+	judge_nodes(tree, diff, ends);
 }
 
 void diff_tree_deinit(struct diff_tree *tree)
 {
 	profile_tree_destroy(tree->tree);
+	free(tree->changes);
+	free(tree->unclear);
 	free(tree->total_ns[BEFORE]);
 	free(tree->total_ns[AFTER]);
 }

@@ -11,6 +11,8 @@
 struct diff_tree {
 	struct profile_tree *tree;
 	double *total_ns[SIDE_COUNT]; /* by node; BEFORE is scaled */
+	bool *unclear;                /* by node: as in a comparison */
+	uint8_t *changes;             /* by node: enum change */
 };
 
 void diff_tree_init(struct diff_tree *tree, const struct diff *diff);

@@ -115,8 +115,8 @@ static struct profile_sample sample_of(struct builder *builder, uint32_t id)
 	return sample;
 }
 
-void profile_samples_add(profile_samples *samples, struct intern *keys,
-			 const struct profile_sample *sample)
+uint32_t profile_samples_add(profile_samples *samples, struct intern *keys,
+			     const struct profile_sample *sample)
 {
 	/* Equal text has one address. */
 	const uint64_t key[] = {
@@ -131,6 +131,7 @@ void profile_samples_add(profile_samples *samples, struct intern *keys,
 		vec_push(samples, *sample);
 	else
 		samples->items[number - 1].weight_ns += sample->weight_ns;
+	return number;
 }
 
 static int heaviest_first(const void *left, const void *right)
@@ -147,7 +148,8 @@ void profile_samples_sort(profile_samples *samples)
 	vec_sort(samples, heaviest_first);
 }
 
-struct profile *profile_create(const struct view *view, enum profile_kind kind)
+struct profile *profile_create_unsorted(const struct view *view, enum profile_kind kind,
+					uint32_t *of_event)
 {
 	struct profile *profile = xcalloc(1, sizeof(*profile));
 	struct builder builder = { .view = view, .profile = profile };
@@ -160,12 +162,21 @@ struct profile *profile_create(const struct view *view, enum profile_kind kind)
 			continue;
 
 		struct profile_sample sample = sample_of(&builder, event);
+		uint32_t number = profile_samples_add(&profile->samples, &keys, &sample);
 
-		profile_samples_add(&profile->samples, &keys, &sample);
+		if (of_event)
+			of_event[event] = number;
 		profile->total_ns += sample.weight_ns;
 	}
-	profile_samples_sort(&profile->samples);
 	map_deinit(&builder.woke_markers);
+	return profile;
+}
+
+struct profile *profile_create(const struct view *view, enum profile_kind kind)
+{
+	struct profile *profile = profile_create_unsorted(view, kind, NULL);
+
+	profile_samples_sort(&profile->samples);
 	return profile;
 }
 

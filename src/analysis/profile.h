@@ -29,9 +29,12 @@ struct profile_sample {
 
 typedef VEC(struct profile_sample) profile_samples;
 
-/* Adds the sample, or only its weight if an equal one is there. `keys` starts empty. */
-void profile_samples_add(profile_samples *samples, struct intern *keys,
-			 const struct profile_sample *sample);
+/*
+ * Adds the sample, or only its weight if an equal one is there. `keys` starts empty.
+ * Returns 1 + its index.
+ */
+uint32_t profile_samples_add(profile_samples *samples, struct intern *keys,
+			     const struct profile_sample *sample);
 /* Heaviest first. */
 void profile_samples_sort(profile_samples *samples);
 
@@ -49,6 +52,9 @@ struct profile {
  * PROFILE_WAKEUP, the comm and stacks are the waker's, and the marker is "[woke COMM]".
  */
 struct profile *profile_create(const struct view *view, enum profile_kind kind);
+/* The same in no order. `of_event`, unless NULL, gets 1 + the index of each event's sample. */
+struct profile *profile_create_unsorted(const struct view *view, enum profile_kind kind,
+					uint32_t *of_event);
 void profile_destroy(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile_destroy)
 

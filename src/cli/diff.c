@@ -11,6 +11,7 @@ enum {
 	OPTION_FAIL_ABOVE,
 	OPTION_NOISE,
 	OPTION_NO_SCALE,
+	OPTION_SCALE,
 };
 
 static const struct option own_options[] = {
@@ -18,6 +19,7 @@ static const struct option own_options[] = {
 	{ "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE },
 	{ "noise", required_argument, NULL, OPTION_NOISE },
 	{ "no-scale", no_argument, NULL, OPTION_NO_SCALE },
+	{ "scale", no_argument, NULL, OPTION_SCALE },
 	{ "output", required_argument, NULL, 'o' },
 	{ "help", no_argument, NULL, 'h' },
 };
@@ -43,14 +45,17 @@ static void print_help(void)
 {
 	puts("usage: wallprof diff BEFORE AFTER [OPTION]...\n"
 	     "\n"
-	     "Compares two captures for equal time: which findings grew, shrank, came or went.\n"
+	     "Compares two captures: which findings grew, shrank, came or went. A difference\n"
+	     "counts only if it is more than the captures' own spread can explain.\n"
 	     "\n"
 	     "  -o OUT                write to a file; without --format, its ending chooses one\n"
 	     "  --format F            text (default), json, svg or html\n"
 	     "  --fail-above PERCENT  exit 1 if a finding, or their total, grew by more than this\n"
-	     "  --noise TIME          ignore smaller changes (default: 2% of AFTER, at least "
+	     "  --noise TIME          never count a smaller one (default: 2% of AFTER, at least "
 	     "50ms)\n"
-	     "  --no-scale            compare whole runs, as for a job that ends when it is done\n"
+	     "  --no-scale            compare whole runs (default for commands that ran to their "
+	     "end)\n"
+	     "  --scale               compare for equal time (default for all else)\n"
 	     "  --kind K              wall (default), cpu, offcpu, wakeup, "
 	     "goroutine\n"
 	     "  --top N               changes in the text (default 20)\n"
@@ -106,7 +111,9 @@ static struct error *parse_option(struct request *request, int option, char **ar
 		request->diff.has_noise_floor = true;
 		return parse_duration("--noise", optarg, 0, &request->diff.noise_floor_ns);
 	case OPTION_NO_SCALE:
-		request->diff.unscaled = true;
+	case OPTION_SCALE:
+		request->diff.unscaled = option == OPTION_NO_SCALE;
+		request->diff.scaled = option == OPTION_SCALE;
 		return NULL;
 	case 'o':
 		request->report.output = optarg;

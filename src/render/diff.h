@@ -22,12 +22,20 @@ void diff_write_embedded_svg(const struct diff_input *input, FILE *out);
 
 /* "before", "after". */
 const char *side_name(enum side side);
-/* "running", "runnable", "throttled", "blocked". */
-const char *diff_state_name(enum thread_state state);
+/* "running", "runnable", "throttled", "blocked", "idle". */
+const char *diff_state_name(size_t state);
+/* The name of its change; "slower" or "faster" if only its waits' length changed; or "unclear". */
+const char *diff_row_label(const struct diff_row *row);
 /* "8.6 s", or "0". */
 struct short_text diff_time(double ns);
 /* "+25%", "-100%", "12x"; "" if there was nothing before. */
 struct short_text diff_growth(double before_ns, double after_ns);
+/* One side's time, or "not measured". */
+struct short_text diff_figure(const struct comparison *figure, enum side side);
+/* Its growth or "new" if it changed, "same" if not, and "" if that is unknown. */
+struct short_text diff_verdict(const struct comparison *figure);
+/* "2650", or "not measured". */
+struct short_text diff_request_count(const struct diff *diff, enum side side);
 
 /* These give raw text for the caller to free. */
 
@@ -43,9 +51,11 @@ char *diff_describe_changes(const struct diff *diff);
 char *diff_describe_finding(const struct diff_row *row);
 /* "front > check_stock > pthread_mutex_lock". */
 char *diff_describe_stack(const struct diff *diff, const struct diff_row *row);
-/* "p99 31 ms -> 2.0 ms", or "" where no side has waits. */
-char *diff_describe_p99(const struct diff_row *row);
+/* "p99 31 ms -> 2.0 ms", with the typical wait if that changed; or "" where no side has waits. */
+char *diff_describe_waits(const struct diff_row *row);
 /* Why the gate failed, or that it passed. NULL without a gate. */
 char *diff_describe_gate(const struct diff *diff);
+/* Sentences on what a side did not measure, or NULL. */
+char *diff_describe_gaps(const struct diff *diff);
 /* Why a side may show too little time, or NULL. */
 char *diff_describe_losses(const struct diff *diff);

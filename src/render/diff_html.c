@@ -41,28 +41,41 @@ static void write_header(const struct diff_input *input, FILE *out)
 	fputs("</dl>\n", out);
 	write_element(out, "p", "note", diff_describe_scale(diff));
 	write_element(out, "p", "note", diff_describe_shift(diff));
+	write_element(out, "p", "warning", diff_describe_gaps(diff));
 	write_element(out, "p", "warning", diff_describe_losses(diff));
 	fputs("</header>\n", out);
 }
 
-static void write_state(FILE *out, const char *name, double before_ns, double after_ns)
+static const char *class_of(const struct comparison *figure)
 {
-	if (before_ns == 0 && after_ns == 0)
+	return figure->change == CHANGE_UNMEASURED ? "unmeasured" : change_name(figure->change);
+}
+
+static void write_noise(FILE *out, const struct comparison *figure)
+{
+	if (figure->change != CHANGE_UNMEASURED)
+		fprintf(out, " <small class=\"note\">(noise %s)</small>",
+			diff_time(figure->noise_ns).text);
+}
+
+static void write_state(FILE *out, const char *name, const struct comparison *figure)
+{
+	if (figure->ns[BEFORE] == 0 && figure->ns[AFTER] == 0)
 		return;
-	fprintf(out, "<li><span class=\"note\">%s</span><b>%s &rarr; %s</b><span>%s</span></li>\n",
-		name, diff_time(before_ns).text, diff_time(after_ns).text,
-		before_ns > 0 ? diff_growth(before_ns, after_ns).text : "new");
+	fprintf(out,
+		"<li class=\"%s\"><span class=\"note\">%s</span><b>%s &rarr; %s</b><span "
+		"class=\"change\">%s",
+		class_of(figure), name, diff_figure(figure, BEFORE).text,
+		diff_figure(figure, AFTER).text, diff_verdict(figure).text);
+	write_noise(out, figure);
+	fputs("</span></li>\n", out);
 }
 
 static void write_states(const struct diff *diff, FILE *out)
 {
-	const struct diff_side *before = &diff->sides[BEFORE], *after = &diff->sides[AFTER];
-
 	fputs("<ul class=\"states\">\n", out);
-	for (enum thread_state state = 0; state < STATE_COUNT; state++)
-		write_state(out, diff_state_name(state), before->state_ns[state],
-			    after->state_ns[state]);
-	write_state(out, "idle", before->idle_ns, after->idle_ns);
+	for (size_t state = 0; state < DIFF_STATE_COUNT; state++)
+		write_state(out, diff_state_name(state), &diff->states[state]);
 	fputs("</ul>\n", out);
 }
 
@@ -70,12 +83,17 @@ static void write_requests(const struct diff *diff, FILE *out)
 {
 	if (!diff_has_requests(diff))
 		return;
-	fputs("<ul class=\"states\" id=\"requests\">\n", out);
+	fprintf(out,
+		"<ul class=\"states\" id=\"requests\">\n"
+		"<li><span class=\"note\">requests</span><b>%s &rarr; %s</b>"
+		"<small class=\"note\">in %s and %s</small></li>\n",
+		diff_request_count(diff, BEFORE).text, diff_request_count(diff, AFTER).text,
+		format_duration(diff->sides[BEFORE].length_ns).text,
+		format_duration(diff->sides[AFTER].length_ns).text);
 	for (size_t i = 0; i < ARRAY_SIZE(request_percentiles); i++) {
 		_cleanup_free_ char *name = xasprintf("requests, %s", request_percentiles[i].name);
 
-		write_state(out, name, diff_percentile_ns(diff, BEFORE, i),
-			    diff_percentile_ns(diff, AFTER, i));
+		write_state(out, name, &diff->percentiles[i]);
 	}
 	fputs("</ul>\n", out);
 }
@@ -84,20 +102,24 @@ static void write_row(const struct diff *diff, const struct diff_row *row, doubl
 		      FILE *out)
 {
 	const struct comparison *time = &row->time;
+	const struct comparison *told =
+		diff_row_changed(row) && !comparison_changed(time) ? &row->wait_length : time;
+	bool has_growth = comparison_changed(told) && told->change != CHANGE_NEW;
 
-	fprintf(out, "<li class=\"%s\"><div class=\"change\"><b>%s</b> %s%s</div><div>\n",
-		change_name(time->change), change_name(time->change),
-		diff_growth(time->ns[BEFORE], time->ns[AFTER]).text,
+	fprintf(out, "<li class=\"%s\"><div class=\"change\"><b>%s</b> %s%s", class_of(told),
+		diff_row_label(row), has_growth ? diff_verdict(told).text : "",
 		time->fails ? "<br>regression" : "");
+	write_noise(out, told);
+	fputs("</div><div>\n", out);
 	write_element(out, "b", "finding", diff_describe_finding(row));
-	write_element(out, "span", "note", diff_describe_p99(row));
+	write_element(out, "span", "note", diff_describe_waits(row));
 	write_element(out, "code", "stack", diff_describe_stack(diff, row));
 	fputs("</div><div class=\"times\">\n", out);
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		fprintf(out,
 			"<span class=\"note\">%s</span><span>%s</span>"
 			"<span class=\"bar %s\" style=\"width:%.1f%%\"></span>\n",
-			side_name(side), diff_time(time->ns[side]).text, side_name(side),
+			side_name(side), diff_figure(time, side).text, side_name(side),
 			100 * time->ns[side] / largest_ns);
 	fputs("</div></li>\n", out);
 }
@@ -111,7 +133,7 @@ static void write_rows(const struct diff *diff, FILE *out)
 	vec_for_each(row, &diff->rows)
 		largest_ns = fmax(largest_ns, fmax(row->time.ns[BEFORE], row->time.ns[AFTER]));
 	fputs("<ol class=\"rows\">\n", out);
-	for (; at < diff->rows.count && rows[at].time.change != CHANGE_SAME; at++)
+	for (; at < diff->rows.count && diff_row_is_notable(&rows[at]); at++)
 		write_row(diff, &rows[at], largest_ns, out);
 	fputs("</ol>\n", out);
 

@@ -9,39 +9,57 @@ static json_int_t whole(double ns)
 	return llround(fmax(fmin(ns, 0x1p62), -0x1p62));
 }
 
+static json_t *json_figure(const struct comparison *figure, enum side side)
+{
+	return figure->unmeasured[side] ? json_null() : json_integer(whole(figure->ns[side]));
+}
+
 static json_t *json_side(const struct diff_input *input, enum side which)
 {
 	const struct diff_side *side = &input->diff->sides[which];
+	const struct comparison *states = input->diff->states;
 	json_int_t lost_events = 0;
 
 	vec_for_each(loss, &side->view->capture->losses)
 		lost_events += (json_int_t)loss->events;
-	return json_pack("{s:o, s:o, s:I, s:f, s:I, s:I, s:I, s:I, s:I, s:I}", "file",
+	return json_pack("{s:o, s:o, s:I, s:f, s:o, s:o, s:o, s:o, s:o, s:I}", "file",
 			 json_text(input->paths[which]), "target",
 			 json_text(side->view->capture->info.target), "window_ns",
-			 (json_int_t)side->length_ns, "scale", side->scale, "running_ns",
-			 whole(side->state_ns[STATE_RUNNING]), "runnable_ns",
-			 whole(side->state_ns[STATE_RUNNABLE]), "throttled_ns",
-			 whole(side->state_ns[STATE_THROTTLED]), "blocked_ns",
-			 whole(side->state_ns[STATE_BLOCKED]), "idle_ns", whole(side->idle_ns),
-			 "lost_events", lost_events);
+			 (json_int_t)side->length_ns, "scale", input->diff->noise.scale[which],
+			 "running_ns", json_figure(&states[STATE_RUNNING], which), "runnable_ns",
+			 json_figure(&states[STATE_RUNNABLE], which), "throttled_ns",
+			 json_figure(&states[STATE_THROTTLED], which), "blocked_ns",
+			 json_figure(&states[STATE_BLOCKED], which), "idle_ns",
+			 json_figure(&states[DIFF_STATE_IDLE], which), "lost_events", lost_events);
+}
+
+static json_t *json_known(bool known, json_int_t ns)
+{
+	return known ? json_integer(ns) : json_null();
 }
 
 static json_t *json_comparison(const struct comparison *time)
 {
-	double delta_ns = comparison_delta_ns(time);
-	json_t *percent =
-		time->ns[BEFORE] > 0 ? json_real(100 * delta_ns / time->ns[BEFORE]) : json_null();
+	bool compared = time->change != CHANGE_UNMEASURED;
+	json_t *percent = compared && time->ns[BEFORE] > 0
+				  ? json_real(100 * comparison_delta_ns(time) / time->ns[BEFORE])
+				  : json_null();
 
-	return json_pack("{s:s, s:I, s:I, s:I, s:o, s:I, s:b}", "change", change_name(time->change),
-			 "before_ns", whole(time->ns[BEFORE]), "after_ns", whole(time->ns[AFTER]),
-			 "delta_ns", whole(time->ns[AFTER]) - whole(time->ns[BEFORE]), "percent",
-			 percent, "noise_ns", whole(time->noise_ns), "regression", time->fails);
+	return json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:b}", "change",
+			 change_name(time->change), "before_ns", json_figure(time, BEFORE),
+			 "after_ns", json_figure(time, AFTER), "delta_ns",
+			 json_known(compared, whole(time->ns[AFTER]) - whole(time->ns[BEFORE])),
+			 "percent", percent, "noise_ns",
+			 json_known(compared, whole(time->noise_ns)), "before_spread_ns",
+			 json_known(compared, whole(time->spread_ns[BEFORE])), "after_spread_ns",
+			 json_known(compared, whole(time->spread_ns[AFTER])), "unclear",
+			 time->unclear, "regression", time->fails);
 }
 
 static json_t *json_p99(const struct finding *finding)
 {
-	return finding ? json_integer((json_int_t)finding->p99_ns) : json_null();
+	/* Samples of a CPU or of goroutines time no waits. */
+	return finding && finding->p99_ns ? json_integer((json_int_t)finding->p99_ns) : json_null();
 }
 
 static json_t *json_row(const struct diff *diff, const struct diff_row *row)
@@ -54,6 +72,10 @@ static json_t *json_row(const struct diff *diff, const struct diff_row *row)
 	json_object_update_new(object, json_comparison(&row->time));
 	json_object_set_new(object, "before_p99_ns", json_p99(row->heaviest[BEFORE]));
 	json_object_set_new(object, "after_p99_ns", json_p99(row->heaviest[AFTER]));
+	json_object_set_new(object, "typical_wait",
+			    row->wait_length.change == CHANGE_UNMEASURED
+				    ? json_null()
+				    : json_comparison(&row->wait_length));
 	json_object_set_new(object, "stack",
 			    json_stack(capture, finding->user_stack, finding->kernel_stack));
 	return object;
@@ -61,18 +83,34 @@ static json_t *json_row(const struct diff *diff, const struct diff_row *row)
 
 static json_t *json_requests(const struct diff *diff)
 {
-	json_t *requests = json_object();
+	json_t *requests = json_object(), *percentiles = json_object();
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		json_t *figures = json_pack("{s:I}", "count",
-					    (json_int_t)diff->sides[side].requests.whole.count);
+		json_t *figures =
+			json_pack("{s:o}", "count",
+				  json_known(diff_timed_requests(diff, side),
+					     (json_int_t)diff->sides[side].requests.whole.count));
 
 		for (size_t i = 0; i < ARRAY_SIZE(request_percentiles); i++)
 			json_object_set_new(figures, request_percentiles[i].key,
-					    json_integer(whole(diff_percentile_ns(diff, side, i))));
+					    json_figure(&diff->percentiles[i], side));
 		json_object_set_new(requests, side_name(side), figures);
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(request_percentiles); i++)
+		json_object_set_new(percentiles, request_percentiles[i].name,
+				    json_comparison(&diff->percentiles[i]));
+	json_object_set_new(requests, "percentiles", percentiles);
 	return requests;
+}
+
+static json_t *json_states(const struct diff *diff)
+{
+	json_t *states = json_object();
+
+	for (size_t state = 0; state < DIFF_STATE_COUNT; state++)
+		json_object_set_new(states, diff_state_name(state),
+				    json_comparison(&diff->states[state]));
+	return states;
 }
 
 void diff_write_json(const struct diff_input *input, FILE *out)
@@ -87,6 +125,7 @@ void diff_write_json(const struct diff_input *input, FILE *out)
 					json_side(input, BEFORE), "after", json_side(input, AFTER),
 					"total", json_comparison(&diff->total), "findings", rows);
 
+	json_object_set_new(report, "states", json_states(diff));
 	if (diff_has_requests(diff))
 		json_object_set_new(report, "requests", json_requests(diff));
 	if (diff->options->has_gate)

@@ -6,29 +6,46 @@
 #include "render/flame_colors.h"
 #include "render/flame_graph.h"
 
+/* The faintest change must not pass for none. */
+#define MIN_TINT 0.3
+
+/* `share` is the difference as a part of the larger time. */
+static uint32_t tint(uint32_t rgb, double share)
+{
+	return color_mix(COLOR_SAME, rgb, MIN_TINT + (1 - MIN_TINT) * share);
+}
+
 static void look_of(const void *context, uint32_t node, struct flame_look *look)
 {
 	const struct diff_tree *tree = context;
 	double before_ns = tree->total_ns[BEFORE][node], after_ns = tree->total_ns[AFTER][node];
-	double larger_ns = fmax(before_ns, after_ns);
+	const struct comparison time = { { before_ns, after_ns },
+					 .change = tree->changes[node],
+					 .unclear = tree->unclear[node] };
 
-	look->rgb = color_mix(COLOR_SAME, after_ns > before_ns ? COLOR_GREW : COLOR_SHRANK,
-			      larger_ns > 0 ? fabs(after_ns - before_ns) / larger_ns : 0);
+	look->rgb = COLOR_SAME;
+	if (comparison_changed(&time))
+		look->rgb = tint(after_ns > before_ns ? COLOR_GREW : COLOR_SHRANK,
+				 fabs(after_ns - before_ns) / fmax(before_ns, after_ns));
 	look->amount = xasprintf("before %s, after %s, %s", diff_time(before_ns).text,
-				 diff_time(after_ns).text,
-				 before_ns > 0 ? diff_growth(before_ns, after_ns).text : "new");
+				 diff_time(after_ns).text, diff_verdict(&time).text);
 }
 
 static void write_graph(const struct diff_input *input, bool embedded, FILE *out)
 {
 	const struct flame_legend_entry legend[] = {
-		{ "gone", COLOR_SHRANK }, { "halved", color_mix(COLOR_SAME, COLOR_SHRANK, 0.5) },
-		{ "same", COLOR_SAME },   { "doubled", color_mix(COLOR_SAME, COLOR_GREW, 0.5) },
+		{ "gone", COLOR_SHRANK },
+		{ "halved", tint(COLOR_SHRANK, 0.5) },
+		{ "within the noise", COLOR_SAME },
+		{ "doubled", tint(COLOR_GREW, 0.5) },
 		{ "new", COLOR_GREW },
 	};
 	_cleanup_(diff_tree_deinit) struct diff_tree tree;
 	_cleanup_free_ char *scale = diff_describe_scale(input->diff);
 	_cleanup_free_ char *losses = diff_describe_losses(input->diff);
+	_cleanup_free_ char *gaps = diff_describe_gaps(input->diff);
+	_cleanup_free_ char *warning =
+		xasprintf("%s%s%s", gaps ?: "", gaps && losses ? " " : "", losses ?: "");
 	_cleanup_free_ char *title =
 		xasprintf("%s, before and after", profile_title(input->diff->options->kind));
 	_cleanup_free_ char *subtitle = xasprintf(
@@ -40,7 +57,7 @@ static void write_graph(const struct diff_input *input, bool embedded, FILE *out
 		.tree = tree.tree,
 		.title = title,
 		.subtitle = subtitle,
-		.warning = embedded ? NULL : losses,
+		.warning = embedded || !*warning ? NULL : warning,
 		.legend = legend,
 		.legend_count = ARRAY_SIZE(legend),
 		.inverted = embedded, /* a page is read from the top */

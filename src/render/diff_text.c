@@ -6,8 +6,8 @@ enum {
 	DEFAULT_TOP = 20,
 };
 
-#define COLUMNS "%-10s %9s %9s %7s"
-#define INDENT "           "
+#define COLUMNS "%-12s %12s %12s %7s %8s"
+#define INDENT "             "
 
 /* Writes and frees raw text. NULL and "" write nothing. */
 static void write_owned(FILE *out, const char *before, char *raw, const char *after)
@@ -21,33 +21,29 @@ static void write_owned(FILE *out, const char *before, char *raw, const char *af
 	fputs(after, out);
 }
 
-static void write_times(FILE *out, const char *label, double before_ns, double after_ns)
+static void write_times(FILE *out, const char *label, const struct comparison *figure)
 {
-	fprintf(out, COLUMNS, label, diff_time(before_ns).text, diff_time(after_ns).text,
-		diff_growth(before_ns, after_ns).text);
+	fprintf(out, COLUMNS, label, diff_figure(figure, BEFORE).text,
+		diff_figure(figure, AFTER).text, diff_verdict(figure).text,
+		figure->change == CHANGE_UNMEASURED ? "" : diff_time(figure->noise_ns).text);
 }
 
 static void write_summary(const struct diff_input *input, FILE *out)
 {
-	const struct diff_side *before = &input->diff->sides[BEFORE];
-	const struct diff_side *after = &input->diff->sides[AFTER];
-
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		fprintf(out, "%-7s ", side_name(side));
 		escape_write(out, input->paths[side], ESCAPE_TEXT);
 		write_owned(out, " (", diff_describe_side(input->diff, side), ")\n");
 	}
 	write_owned(out, "", diff_describe_scale(input->diff), "\n");
-	fprintf(out, "\n" COLUMNS "\n", "", "before", "after", "change");
-	for (enum thread_state state = 0; state < STATE_COUNT; state++) {
-		if (before->state_ns[state] == 0 && after->state_ns[state] == 0)
+	write_owned(out, "", diff_describe_gaps(input->diff), "\n");
+	fprintf(out, "\n" COLUMNS "\n", "", "before", "after", "change", "noise");
+	for (size_t state = 0; state < DIFF_STATE_COUNT; state++) {
+		const struct comparison *time = &input->diff->states[state];
+
+		if (time->ns[BEFORE] == 0 && time->ns[AFTER] == 0)
 			continue;
-		write_times(out, diff_state_name(state), before->state_ns[state],
-			    after->state_ns[state]);
-		fputc('\n', out);
-	}
-	if (before->idle_ns > 0 || after->idle_ns > 0) {
-		write_times(out, "idle", before->idle_ns, after->idle_ns);
+		write_times(out, diff_state_name(state), time);
 		fputc('\n', out);
 	}
 	write_owned(out, "", diff_describe_shift(input->diff), "\n");
@@ -57,11 +53,10 @@ static void write_requests(const struct diff *diff, FILE *out)
 {
 	if (!diff_has_requests(diff))
 		return;
-	fprintf(out, "\n%-10s %9zu %9zu\n", "requests", diff->sides[BEFORE].requests.whole.count,
-		diff->sides[AFTER].requests.whole.count);
+	fprintf(out, "\n%-12s %12s %12s\n", "requests", diff_request_count(diff, BEFORE).text,
+		diff_request_count(diff, AFTER).text);
 	for (size_t i = 0; i < ARRAY_SIZE(request_percentiles); i++) {
-		write_times(out, request_percentiles[i].name, diff_percentile_ns(diff, BEFORE, i),
-			    diff_percentile_ns(diff, AFTER, i));
+		write_times(out, request_percentiles[i].name, &diff->percentiles[i]);
 		fputc('\n', out);
 	}
 }
@@ -69,16 +64,18 @@ static void write_requests(const struct diff *diff, FILE *out)
 static void write_row(const struct diff_input *input, const struct diff_row *row, FILE *out)
 {
 	const struct comparison *time = &row->time;
-	_cleanup_free_ char *p99 = diff_describe_p99(row);
+	_cleanup_free_ char *waits = diff_describe_waits(row);
+	const struct comparison *changed = comparison_changed(time) ? time : &row->wait_length;
+	bool colored = input->color && diff_row_changed(row);
 
 	fputc('\n', out);
-	if (input->color)
-		fputs(comparison_delta_ns(time) > 0 ? "\033[1;31m" : "\033[1;34m", out);
-	write_times(out, change_name(time->change), time->ns[BEFORE], time->ns[AFTER]);
-	if (input->color)
+	if (colored)
+		fputs(comparison_delta_ns(changed) > 0 ? "\033[1;31m" : "\033[1;34m", out);
+	write_times(out, diff_row_label(row), time);
+	if (colored)
 		fputs("\033[0m", out);
 	write_owned(out, "  ", diff_describe_finding(row), "");
-	fprintf(out, "%s%s%s\n", *p99 ? ", " : "", p99, time->fails ? "   <- regression" : "");
+	fprintf(out, "%s%s%s\n", *waits ? ", " : "", waits, time->fails ? "   <- regression" : "");
 	write_owned(out, INDENT, diff_describe_stack(input->diff, row), "\n");
 }
 
@@ -90,7 +87,7 @@ void diff_write_text(const struct diff_input *input, FILE *out)
 	write_requests(input->diff, out);
 	write_owned(out, "\n", diff_describe_changes(input->diff), ".\n");
 	vec_for_each(row, &input->diff->rows) {
-		if (row->time.change == CHANGE_SAME)
+		if (!diff_row_is_notable(row))
 			break;
 		if (listed++ < top || row->time.fails)
 			write_row(input, row, out);

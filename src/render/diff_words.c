@@ -3,20 +3,24 @@
 #include "analysis/call_path.h"
 #include "render/diff.h"
 
-/* Running time that grew by less than this share needs no explaining. */
-#define NOTABLE_GROWTH 0.1
-
 const char *side_name(enum side side)
 {
 	return side == BEFORE ? "before" : "after";
 }
 
-const char *diff_state_name(enum thread_state state)
+const char *diff_state_name(size_t state)
 {
-	static const char *const names[STATE_COUNT] = { "running", "runnable", "throttled",
-							"blocked" };
+	static const char *const names[DIFF_STATE_COUNT] = { "running", "runnable", "throttled",
+							     "blocked", "idle" };
 
 	return names[state];
+}
+
+const char *diff_row_label(const struct diff_row *row)
+{
+	if (!comparison_changed(&row->time) && comparison_changed(&row->wait_length))
+		return comparison_delta_ns(&row->wait_length) > 0 ? "slower" : "faster";
+	return row->time.unclear ? "unclear" : change_name(row->time.change);
 }
 
 struct short_text diff_time(double ns)
@@ -44,6 +48,40 @@ struct short_text diff_growth(double before_ns, double after_ns)
 	return result;
 }
 
+static struct short_text name_of(enum change change)
+{
+	struct short_text result;
+
+	snprintf(result.text, sizeof(result.text), "%s", change_name(change));
+	return result;
+}
+
+struct short_text diff_figure(const struct comparison *figure, enum side side)
+{
+	return figure->unmeasured[side] ? name_of(CHANGE_UNMEASURED) : diff_time(figure->ns[side]);
+}
+
+struct short_text diff_verdict(const struct comparison *figure)
+{
+	if (figure->change == CHANGE_UNMEASURED)
+		return (struct short_text){};
+	if (figure->unclear)
+		return (struct short_text){ "unclear" };
+	if (figure->change == CHANGE_SAME || figure->change == CHANGE_NEW)
+		return name_of(figure->change);
+	return diff_growth(figure->ns[BEFORE], figure->ns[AFTER]);
+}
+
+struct short_text diff_request_count(const struct diff *diff, enum side side)
+{
+	struct short_text result = name_of(CHANGE_UNMEASURED);
+
+	if (diff_timed_requests(diff, side))
+		snprintf(result.text, sizeof(result.text), "%zu",
+			 diff->sides[side].requests.whole.count);
+	return result;
+}
+
 /* Adds a part to text that is NULL or empty at first. */
 static void append(char **text, const char *separator, const char *part)
 {
@@ -64,9 +102,9 @@ char *diff_describe_side(const struct diff *diff, enum side side)
 char *diff_describe_scale(const struct diff *diff)
 {
 	struct short_text length = format_duration(diff->sides[AFTER].length_ns);
-	double scale = diff->sides[BEFORE].scale;
+	double scale = diff->noise.scale[BEFORE];
 
-	if (diff->options->unscaled)
+	if (diff->noise.whole_runs)
 		return xstrdup("Times are thread time over each whole run.");
 	if (fabs(scale - 1) < 0.005)
 		return xasprintf("Times are thread time in %s.", length.text);
@@ -76,7 +114,8 @@ char *diff_describe_scale(const struct diff *diff)
 
 static double state_growth_ns(const struct diff *diff, enum thread_state state)
 {
-	return diff->sides[AFTER].state_ns[state] - diff->sides[BEFORE].state_ns[state];
+	return comparison_changed(&diff->states[state]) ? comparison_delta_ns(&diff->states[state])
+							: 0;
 }
 
 char *diff_describe_shift(const struct diff *diff)
@@ -86,33 +125,58 @@ char *diff_describe_shift(const struct diff *diff)
 		-state_growth_ns(diff, STATE_BLOCKED) - state_growth_ns(diff, STATE_THROTTLED);
 
 	/* Whole runs do the same work, so there more running is a cost. */
-	if (diff->options->unscaled || freed_ns <= diff->total.noise_ns || freed_ns < running_ns ||
-	    running_ns <= NOTABLE_GROWTH * diff->sides[BEFORE].state_ns[STATE_RUNNING])
+	if (diff->noise.whole_runs || running_ns <= 0 || freed_ns < running_ns)
 		return NULL;
 	return xstrdup(
 		"Waits shrank: more running and queueing for a CPU may just be more work done.");
 }
 
+/* "1 gone, 2 grew", or NULL if no row has one of these labels. */
+static char *count_labels(const struct diff *diff, const char *const *labels)
+{
+	char *text = NULL;
+
+	for (; *labels; labels++) {
+		size_t count = 0;
+
+		vec_for_each(row, &diff->rows)
+			count += strcmp(diff_row_label(row), *labels) == 0;
+
+		_cleanup_free_ char *part = xasprintf("%zu %s", count, *labels);
+
+		if (count)
+			append(&text, ", ", part);
+	}
+	return text;
+}
+
+static char *count_unknowns(const struct diff *diff)
+{
+	return count_labels(diff, (const char *const[]){ "unclear", "not measured", NULL });
+}
+
 char *diff_describe_changes(const struct diff *diff)
 {
-	static const enum change order[] = { CHANGE_GONE, CHANGE_SHRANK, CHANGE_GREW, CHANGE_NEW };
-	size_t counts[CHANGE_COUNT] = {};
-	_cleanup_free_ char *changed = NULL;
+	static const char *const changes[] = { "gone", "shrank", "faster", "slower",
+					       "grew", "new",    NULL };
+	_cleanup_free_ char *changed = count_labels(diff, changes);
+	_cleanup_free_ char *unknown = count_unknowns(diff);
+	size_t same = 0;
 
+	if (diff->total.change == CHANGE_UNMEASURED)
+		return xstrdup("Nothing was measured on both sides");
 	vec_for_each(row, &diff->rows)
-		counts[row->time.change]++;
-	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
-		_cleanup_free_ char *part =
-			xasprintf("%zu %s", counts[order[i]], change_name(order[i]));
+		same += !diff_row_is_notable(row);
 
-		if (counts[order[i]])
-			append(&changed, ", ", part);
-	}
-	if (!changed)
-		return xstrdup("No finding changed by more than the noise");
-	if (!counts[CHANGE_SAME])
-		return xasprintf("Findings: %s", changed);
-	return xasprintf("Findings: %s; %zu within the noise", changed, counts[CHANGE_SAME]);
+	_cleanup_free_ char *rest = xasprintf("%zu within the noise", same);
+	char *text = changed ? xasprintf("Findings: %s", changed)
+			     : xstrdup("No finding changed by more than the noise");
+
+	if (changed && same)
+		append(&text, "; ", rest);
+	if (unknown)
+		append(&text, "; ", unknown);
+	return text;
 }
 
 char *diff_describe_finding(const struct diff_row *row)
@@ -128,7 +192,7 @@ char *diff_describe_stack(const struct diff *diff, const struct diff_row *row)
 	return call_path(diff->sides[diff_row_side(row)].view, diff_row_finding(row)->user_stack);
 }
 
-char *diff_describe_p99(const struct diff_row *row)
+char *diff_describe_waits(const struct diff_row *row)
 {
 	_cleanup_free_ char *times = NULL;
 
@@ -136,19 +200,31 @@ char *diff_describe_p99(const struct diff_row *row)
 		if (row->heaviest[side] && row->heaviest[side]->p99_ns)
 			append(&times, " -> ", format_duration(row->heaviest[side]->p99_ns).text);
 
-	return xasprintf("%s%s", times ? "p99 " : "", times ?: "");
+	char *text = xasprintf("%s%s", times ? "p99 " : "", times ?: "");
+	_cleanup_free_ char *means =
+		xasprintf("typical wait %s -> %s", diff_figure(&row->wait_length, BEFORE).text,
+			  diff_figure(&row->wait_length, AFTER).text);
+
+	if (comparison_changed(&row->wait_length))
+		append(&text, ", ", means);
+	if (row->time.unclear && !diff_row_changed(row))
+		append(&text, "; ", "too few or too uneven to tell: record for longer");
+	return text;
 }
 
 char *diff_describe_gate(const struct diff *diff)
 {
 	const struct comparison *worst = &diff->total;
 	double limit = diff->options->fail_above_percent;
-	_cleanup_free_ char *what = NULL;
+	_cleanup_free_ char *what = NULL, *unknown = count_unknowns(diff);
 
 	if (!diff->options->has_gate)
 		return NULL;
+	if (diff->total.change == CHANGE_UNMEASURED)
+		return xstrdup("nothing to compare: a side did not measure what was asked for");
 	if (!diff->failures)
-		return xasprintf("no regression above %g%%", limit);
+		return xasprintf("no regression above %g%%%s%s", limit, unknown ? "; " : "",
+				 unknown ?: "");
 	vec_for_each(row, &diff->rows) {
 		if (row->time.fails) {
 			what = diff_describe_finding(row);
@@ -159,6 +235,32 @@ char *diff_describe_gate(const struct diff *diff)
 	return xasprintf("regression above %g%%: %s went from %s to %s", limit,
 			 what ?: "the total of all findings", diff_time(worst->ns[BEFORE]).text,
 			 diff_time(worst->ns[AFTER]).text);
+}
+
+char *diff_describe_gaps(const struct diff *diff)
+{
+	static const char *const lacks[GAP_COUNT] = {
+		[GAP_ALL_THREADS] = "any thread (for --thread give a name, since tids differ)",
+		[GAP_THREADS] = "the threads that -t left out",
+		[GAP_CPU_SAMPLES] = "on-CPU stacks",
+		[GAP_GOROUTINES] = "goroutines",
+	};
+	char *text = NULL;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		for (enum gap gap = GAP_NONE + 1; gap < GAP_COUNT; gap++) {
+			_cleanup_free_ char *part =
+				xasprintf("Not measured %s, so not compared: %s.", side_name(side),
+					  lacks[gap]);
+
+			if (diff->sides[side].gaps[gap])
+				append(&text, " ", part);
+		}
+	}
+	if (diff_requests_differ(diff))
+		append(&text, " ",
+		       "The two sides timed different requests, so those are not compared.");
+	return text;
 }
 
 char *diff_describe_losses(const struct diff *diff)

@@ -5,6 +5,7 @@ import json
 import re
 
 import pytest
+from diff_captures import run_steadily, steadily
 from export_readers import svg_frames
 from harness import MS, SECOND, wallprof
 from synthetic import HOSTILE, Synthetic, hostile_capture
@@ -25,12 +26,12 @@ def shop(made):
     def build(lock=0, disk=0, reply=0, cpu=0, **options):
         capture = made(**options)
         if lock:
-            capture.lock(capture.thread("front"), lock * MS, "main;check_stock", "stock_lock")
+            steadily(capture.lock, "front", lock * MS, "main;check_stock", "stock_lock")
         if disk:
-            capture.fsync(capture.thread("log"), disk * MS, "main;save", "/var/log/shop.log")
+            steadily(capture.fsync, "log", disk * MS, "main;save", "/var/log/shop.log")
         if reply:
-            capture.reply(capture.thread("ask"), reply * MS, "main;ask", "10.0.0.7:5432")
-        capture.run(capture.thread("render"), cpu // 10, "main;render")
+            steadily(capture.reply, "ask", reply * MS, "main;ask", "10.0.0.7:5432")
+        run_steadily(capture, capture.thread("render"), cpu // 10, "main;render")
         return capture.finish()
 
     return build
@@ -68,7 +69,7 @@ def test_findings_that_went_came_grew_and_shrank_are_listed_by_the_size_of_the_c
     ]
     text = diff(before, after).stdout
     assert "1 gone, 1 shrank, 1 grew, 1 new" in text
-    assert re.search(r"gone +8.0 s +0 +-100% +lock stock_lock.*\n +main > check_stock > ", text)
+    assert re.search(r"gone +8.0 s +0 +-100% +800 ms +lock stock_lock.*\n +main > check_stock > ", text)
     assert re.search(r"blocked +9.0 s +2.5 s +-72%", text)
 
 
@@ -103,7 +104,7 @@ def test_findings_and_frames_match_across_a_rebuild_and_a_restart(made):
     assert [change for _, change, _, _ in changes(before, after)] == ["same"] * 3
     frames = svg_frames(diff(before, after, "--format", "svg").stdout)
     assert ("worker-N", "main", "update", "app+0x?") in frames
-    assert all(frame.tooltip.endswith(", 0%)") for frame in frames.values())
+    assert all(frame.tooltip.endswith(", same)") for frame in frames.values())
 
 
 def test_a_finding_matches_when_its_caller_was_inlined_or_its_file_renamed(made):
@@ -121,9 +122,9 @@ def test_different_waits_that_look_alike_stay_apart(made):
     def run(first, second):
         capture = made()
         for port, time in ((5432, first), (6379, second)):
-            capture.reply(capture.thread("a"), time, "main;ask", f"10.0.0.7:{port}")
+            steadily(capture.reply, "a", time, "main;ask", f"10.0.0.7:{port}")
         for offset, lock, time in (("0x10", "0x7000", first), ("0x90", "0x8000", second)):
-            capture.lock(capture.thread("b"), time, f"main;app+{offset}", lock)
+            steadily(capture.lock, "b", time, f"main;app+{offset}", lock)
         return capture.finish()
 
     rows = changes(run(SECOND, 3 * SECOND), run(3 * SECOND, SECOND))
@@ -151,7 +152,7 @@ def test_the_gate_ignores_tiny_findings_unless_told_how_small_noise_is(shop):
 
 def test_the_gate_allows_for_the_error_of_sampling(shop):
     assert gate(shop(cpu=1000), shop(cpu=1300), 10) == "passed"
-    assert "cpu" in gate(shop(cpu=1000), shop(cpu=1600), 10)
+    assert "cpu" in gate(shop(cpu=1000), shop(cpu=2000), 10)
     assert "disk" in gate(shop(disk=1000), shop(disk=1300), 10)
 
 
@@ -159,7 +160,7 @@ def test_the_gate_catches_many_small_regressions_by_their_total(made):
     def run(each_ns):
         capture = made()
         for name in "abcdefghij":
-            capture.lock(capture.thread("app"), each_ns, f"main;{name}", f"{name}_lock")
+            steadily(capture.lock, "app", each_ns, f"main;{name}", f"{name}_lock")
         return capture.finish()
 
     assert "the total" in gate(run(100 * MS), run(200 * MS), 50)
@@ -195,7 +196,7 @@ def test_losses_are_a_warning_since_they_look_like_an_improvement(shop, made):
 def test_hostile_names_stay_text(tmp_path):
     before = hostile_capture(tmp_path / "\x1b<i>.wallprof")
     after = hostile_capture(tmp_path / "b.wallprof", wait_ns=SECOND)
-    grown = [row for row in findings(before, after) if row["change"] == "grew"]
+    grown = [row for row in findings(before, after, "--no-scale") if row["change"] == "grew"]
     assert {row["stack"][0] for row in grown} == set(HOSTILE.values())
     for name in ("text", "json", "svg", "html"):
         text = diff(before, after, "--format", name).stdout

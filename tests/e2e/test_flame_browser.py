@@ -137,7 +137,7 @@ def test_hostile_names_stay_text_in_the_graph_and_in_the_diff_page(page, tmp_pat
     before = hostile_capture(tmp_path / "<img src=x>.wallprof")
     after = hostile_capture(tmp_path / "b.wallprof", wait_ns=SECOND)
     before.report("-o", tmp_path / "x.svg")
-    wallprof("diff", before.path, after.path, "-o", tmp_path / "x.html")
+    wallprof("diff", before.path, after.path, "--no-scale", "-o", tmp_path / "x.html")
     for name in ("x.svg", "x.html"):
         page.open(tmp_path / name)
         names = page.run("return [...document.querySelectorAll('.frame')].map(f => f.dataset.name)")
