@@ -11,12 +11,13 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from benchlib import BUILD, ROOT, WALLPROF, Effort, Figure
-from export_readers import svg_frames
 
 # The length of the pricer's slow look-up in each run of a round.
 SEEK_MS = {"first": 60, "second": 60, "doubled": 120}
+GREY = "#e8e8ea"
 
 
 def record_demo(path: Path, seek_ms: int) -> None:
@@ -41,8 +42,9 @@ def verdicts(value: Any) -> Iterator[str]:
 
 def calls_any_change(before: Path, after: Path) -> bool:
     """In a finding, a total or the colour of a frame."""
-    fills = {frame.fill for frame in svg_frames(diff(before, after, "svg")).values()}
-    return len(fills) > 1 or set(verdicts(json.loads(diff(before, after, "json")))) != {"same"}
+    boxes = ElementTree.fromstring(diff(before, after, "svg")).findall(".//*[@data-name]/{*}rect")
+    words = set(verdicts(json.loads(diff(before, after, "json"))))
+    return {box.get("fill") for box in boxes} != {GREY} or words != {"same"}
 
 
 def calls_the_slower_look_up(before: Path, after: Path) -> bool:

@@ -63,7 +63,7 @@ double state_drift(enum thread_state state);
 /* How many standard errors make a change, where they were estimated from so many slices. */
 double noise_errors(const struct noise_model *model, size_t slice_count);
 
-void series_add_event(struct series *series, const struct view *view, uint32_t event);
+void series_add_event(struct series *series, const struct view *view, uint32_t id);
 void series_add(struct series *sum, const struct series *part);
 
 /* Gives the verdict on a figure that has its `ns`, `unmeasured` and `noise_ns`. */

@@ -69,7 +69,8 @@ def test_findings_that_went_came_grew_and_shrank_are_listed_by_the_size_of_the_c
     ]
     text = diff(before, after).stdout
     assert "1 gone, 1 shrank, 1 grew, 1 new" in text
-    assert re.search(r"gone +8.0 s +0 +-100% +800 ms +lock stock_lock.*\n +main > check_stock > ", text)
+    row = r"gone +8.0 s +0 +-100% +800 ms +lock stock_lock.*\n +main > check_stock > "
+    assert re.search(row, text)
     assert re.search(r"blocked +9.0 s +2.5 s +-72%", text)
 
 
