@@ -60,8 +60,10 @@ static const struct {
 	{ KIND_GC, OP_NONE, "allocate less, or give the collector a larger heap" },
 	{ KIND_DEADLOCK, OP_NONE,
 	  "these threads will never go on: restart, and take the locks in one order everywhere" },
-	{ KIND_OTHER, OP_STOPPED,
-	  "a signal, a debugger or the cgroup freezer stopped it: find out which" },
+	{ KIND_FROZEN, OP_NONE,
+	  "thaw the cgroup or its frozen parent, and find what froze it, such as docker pause or a "
+	  "checkpoint" },
+	{ KIND_OTHER, OP_STOPPED, "a signal or a debugger stopped it: find out which" },
 };
 
 /* What the function that releases the lock had called, or else the holder's innermost function. */
@@ -91,6 +93,8 @@ static const char *advice_on_holder(const struct view *view, const struct chain_
 	case KIND_RUNQUEUE:
 	case KIND_THROTTLED:
 		return "the holder is kept from running: give it more CPU, or run fewer threads";
+	case KIND_FROZEN:
+		return "the holder is frozen: thaw its cgroup";
 	case KIND_DEADLOCK:
 		return "the holder is deadlocked: mend that first";
 	case KIND_CPU:

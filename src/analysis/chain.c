@@ -383,7 +383,7 @@ static bool is_root(enum wait_kind kind)
 {
 	return kind == KIND_CPU || kind == KIND_RUNQUEUE || kind == KIND_THROTTLED ||
 	       kind == KIND_SLEEP || kind == KIND_DISK || kind == KIND_FAULT ||
-	       kind == KIND_DEADLOCK;
+	       kind == KIND_DEADLOCK || kind == KIND_FROZEN;
 }
 
 /* Adds a link, and returns whether there is more to follow. */

@@ -7,10 +7,12 @@
 #include "analysis/pattern.h"
 #include "analysis/resource_words.h"
 #include "analysis/user_stack.h"
+#include "base/uring_operation.h"
 
 enum {
 	FUTEX_LOCK_PI_V2 = 13, /* FUTEX_LOCK_PI2, which older headers lack */
 	TASK_STOPPED_OR_TRACED = 0x4 | 0x8,
+	TASK_FROZEN = 0x8000,
 };
 
 enum call_class {
@@ -19,6 +21,7 @@ enum call_class {
 	CALL_FUTEX,
 	CALL_POLL,
 	CALL_EPOLL,
+	CALL_URING,
 	CALL_FIXED, /* the call alone decides the kind */
 };
 
@@ -40,7 +43,8 @@ static const struct call calls[] = {
 	  "open* creat close *stat statx *statat *statfs getdents* rename* unlink* link* symlink* "
 	  "mkdir* rmdir *truncate fallocate *access* readlink* *chmod* *chown* *xattr" },
 	{ CALL_POLL, KIND_POLL, OP_NONE, "poll ppoll* select pselect6*" },
-	{ CALL_EPOLL, KIND_POLL, OP_NONE, "epoll_*wait* io_uring_enter" },
+	{ CALL_EPOLL, KIND_POLL, OP_NONE, "epoll_*wait*" },
+	{ CALL_URING, KIND_POLL, OP_NONE, "io_uring_enter" },
 	{ CALL_FIXED, KIND_DISK, OP_FSYNC, "fsync fdatasync sync syncfs msync sync_file_range*" },
 	{ CALL_FIXED, KIND_DISK, OP_NONE, "io_submit readahead" },
 	{ CALL_FIXED, KIND_DISK, OP_ASYNC, "io_*getevents*" },
@@ -150,6 +154,46 @@ static struct nature poll_nature(const struct wait *wait)
 				.operation = event->flags & EVENT_WRITING ? OP_WRITE : OP_READ };
 }
 
+static enum wait_operation uring_operation(const struct wait *wait)
+{
+	static const enum wait_operation operations[] = {
+		[URING_NO_FILE_IO] = OP_NONE, [URING_READ] = OP_READ,
+		[URING_WRITE] = OP_WRITE,     [URING_FSYNC] = OP_FSYNC,
+		[URING_RESIZE] = OP_METADATA,
+	};
+
+	return operations[uring_file_operation(wait->event->operation)];
+}
+
+/*
+ * A ring may hold requests of every sort, and the kernel counts the wait for any of them as iowait.
+ * It is the disk's if the ring awaited nothing else, or if the disk ended it.
+ */
+static struct nature uring_nature(const struct wait *wait)
+{
+	const struct capture_event *event = wait->event;
+	uint32_t waker_marks = wait->view->kernel[event->waker_kernel_stack].marks;
+	bool has_file = wait->resource->type == RESOURCE_FILE;
+
+	if (wait->marks & KERNEL_DISK && event->flags & EVENT_UNINTERRUPTIBLE)
+		return (struct nature){ .kind = KIND_DISK, .operation = uring_operation(wait) };
+	if (event->wake_source == WAKE_TIMER ||
+	    !(event->flags & EVENT_URING_STORAGE || waker_marks & KERNEL_DISK ||
+	      (has_file && waker_marks & KERNEL_IO_WORKER)))
+		return (struct nature){ .kind = KIND_POLL, .label = "[io_uring]" };
+	return (struct nature){ .kind = KIND_DISK, .operation = uring_operation(wait) };
+}
+
+/* An iou-wrk or iou-sqp thread. With no request in hand, it waits for one. */
+static struct nature io_worker_nature(const struct wait *wait)
+{
+	enum wait_kind kind = kind_of_descriptor(
+		wait, wait->event->flags & EVENT_UNINTERRUPTIBLE ? KIND_OTHER : KIND_POLL);
+
+	return (struct nature){ .kind = kind,
+				.operation = kind == KIND_POLL ? OP_NONE : uring_operation(wait) };
+}
+
 /* For restart_syscall, and for waits outside any call. */
 static enum wait_kind kind_of_marks(const struct wait *wait)
 {
@@ -170,6 +214,8 @@ static struct nature call_nature(const struct wait *wait)
 	case CALL_POLL:
 	case CALL_EPOLL:
 		return poll_nature(wait);
+	case CALL_URING:
+		return uring_nature(wait);
 	case CALL_TRANSFER:
 		return (struct nature){ .kind = kind_of_descriptor(wait, call->kind),
 					.operation = call->operation };
@@ -198,16 +244,31 @@ const struct preset_rule *kind_rule(const struct view *view, const struct captur
 	return named ?: view->user[event->user_stack].kind;
 }
 
+static bool waits_for_kernel_lock(const struct wait *wait)
+{
+	return wait->marks & KERNEL_LOCK ||
+	       (wait->marks & KERNEL_LOCK_WRAPPER && wait->event->flags & EVENT_UNINTERRUPTIBLE &&
+		!touches_disk(wait));
+}
+
 static struct nature wait_nature(const struct wait *wait)
 {
 	const struct capture_event *event = wait->event;
 
+	if (event->flags & EVENT_FROZEN || wait->marks & KERNEL_FROZEN ||
+	    event->task_state & TASK_FROZEN)
+		return (struct nature){ .kind = KIND_FROZEN,
+					.label = wait->resource->type == RESOURCE_CGROUP
+							 ? NULL
+							 : "the freezer" };
 	if (wait->marks & KERNEL_STOPPED || event->task_state & TASK_STOPPED_OR_TRACED)
-		return (struct nature){ KIND_OTHER, OP_STOPPED, "stopped or frozen" };
+		return (struct nature){ KIND_OTHER, OP_STOPPED, "stopped" };
 	if (wait->marks & KERNEL_RECLAIM)
 		return (struct nature){ KIND_FAULT, OP_RECLAIM, "free memory" };
-	if (wait->marks & KERNEL_LOCK)
+	if (waits_for_kernel_lock(wait))
 		return (struct nature){ .kind = KIND_LOCK, .operation = OP_KERNEL_LOCK };
+	if (event->flags & EVENT_IO_WORKER && !(wait->marks & KERNEL_FAULT))
+		return io_worker_nature(wait);
 	if (wait->marks & KERNEL_FAULT || (!event->call && wait->resource->type == RESOURCE_FILE))
 		return (struct nature){ .kind = KIND_FAULT };
 

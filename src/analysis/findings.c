@@ -57,6 +57,12 @@ const char *severity_name(enum severity severity)
 	return names[severity];
 }
 
+uint64_t least_major_wait_ns(const struct view *view)
+{
+	return (uint64_t)fmin(MAJOR_WAIT * (double)(view->until_ns - view->since_ns),
+			      MAJOR_STALL_NS);
+}
+
 static enum severity severity_of(const struct view *view, const struct finding *finding)
 {
 	double needed = finding->kind == KIND_CPU ? MAJOR_CPU : MAJOR_WAIT;

@@ -75,3 +75,5 @@ DEFINE_CLEANUP(struct findings *, findings_destroy)
 
 /* "idle", "minor", "major" or "critical". */
 const char *severity_name(enum severity severity);
+/* Waits that sum to less than this make no major finding. */
+uint64_t least_major_wait_ns(const struct view *view);

@@ -73,8 +73,12 @@ static void place_lock(struct grouper *grouper, uint32_t id, struct member *memb
 	const struct capture_resource *lock =
 		&view->capture->resources.items[view->capture->events.items[id].resource];
 	const struct preset_rule *rule = kind_rule(view, &view->capture->events.items[id]);
-	bool identified = *lock->name && view->events[id].operation != OP_KERNEL_LOCK &&
-			  !(rule && rule->label);
+	enum wait_operation operation = view->events[id].operation;
+	/* A kernel lock is that of the call's file only if its words say so. */
+	bool identified =
+		*lock->name && !(rule && rule->label) &&
+		(operation != OP_KERNEL_LOCK ||
+		 (lock->type == RESOURCE_FILE && strstr(view_resource(view, id), lock->name)));
 
 	member->family.resource =
 		lock->type == RESOURCE_FUTEX || !identified ? symbol_of(grouper, id) : 0;
@@ -87,6 +91,12 @@ static void place_lock(struct grouper *grouper, uint32_t id, struct member *memb
 	member->own.function = NULL;
 	member->own.resource = view->events[id].resource;
 	member->own.alone = true;
+	/* Unlike an address, these are the same lock in every program. */
+	if (lock->type == RESOURCE_FILE || lock->type == RESOURCE_IPC)
+		member->own.program = member->family.program = NULL;
+	/* One path may be another file in each container, and the row has the inode. */
+	if (operation == OP_FILE_LOCK)
+		member->own.resource = view->capture->events.items[id].resource;
 }
 
 static struct member place(struct grouper *grouper, uint32_t id)
@@ -103,6 +113,7 @@ static struct member place(struct grouper *grouper, uint32_t id)
 	case KIND_RUNQUEUE:
 		return member;
 	case KIND_THROTTLED:
+	case KIND_FROZEN:
 		member.family.resource = judged->resource;
 		return member;
 	case KIND_DEADLOCK:
@@ -136,6 +147,16 @@ static uint32_t family_of(struct grouper *grouper, uint32_t member)
 			    sizeof(struct key));
 }
 
+static bool stands_alone(struct grouper *grouper, uint32_t number)
+{
+	const struct member *member = member_at(grouper, number);
+	double needed = member->family.kind == KIND_CPU ? FUNCTION_STANDS_ALONE : LOCK_STANDS_ALONE;
+	uint64_t family_ns = grouper->family_ns.items[family_of(grouper, number) - 1];
+
+	return member->own.alone &&
+	       (double)grouper->member_ns.items[number - 1] >= needed * (double)family_ns;
+}
+
 /* By the member's number less 1: that of its group. */
 static uint32_t *settle_members(struct grouper *grouper)
 {
@@ -149,17 +170,18 @@ static uint32_t *settle_members(struct grouper *grouper)
 			vec_push(&grouper->family_ns, 0);
 		grouper->family_ns.items[family - 1] += grouper->member_ns.items[i];
 	}
+	for (uint32_t i = 0; i < count; i++)
+		if (stands_alone(grouper, i + 1))
+			intern_bytes(&grouper->groups, &member_at(grouper, i + 1)->own,
+				     sizeof(struct key));
+	/* What stands alone in one family does so in all. */
 	for (uint32_t i = 0; i < count; i++) {
 		const struct member *member = member_at(grouper, i + 1);
-		double needed =
-			member->family.kind == KIND_CPU ? FUNCTION_STANDS_ALONE : LOCK_STANDS_ALONE;
-		bool alone = member->own.alone &&
-			     (double)grouper->member_ns.items[i] >=
-				     needed * (double)grouper->family_ns
-						      .items[family_of(grouper, i + 1) - 1];
 
-		groups[i] = intern_bytes(&grouper->groups, alone ? &member->own : &member->family,
-					 sizeof(struct key));
+		groups[i] = intern_find(&grouper->groups, &member->own, sizeof(struct key));
+		if (!member->own.alone || !groups[i])
+			groups[i] =
+				intern_bytes(&grouper->groups, &member->family, sizeof(struct key));
 	}
 	return groups;
 }

@@ -30,6 +30,7 @@ static bool is_always_harmful(const struct capture_event *event, const struct ju
 		return judged->operation != OP_ASYNC;
 	case KIND_FAULT:
 	case KIND_DEADLOCK:
+	case KIND_FROZEN:
 		return true;
 	default:
 		return judged->operation == OP_WRITE || judged->operation == OP_CONNECT;
@@ -69,6 +70,8 @@ static enum reason judge_alone(const struct view *view, uint32_t id)
 		return REASON_PARKED;
 	if (is_always_harmful(event, judged))
 		return REASON_HARMFUL;
+	if (event->flags & EVENT_IO_WORKER && judged->kind == KIND_POLL)
+		return REASON_PARKED;
 
 	const struct preset_rule *rule = idle_rule(view, id);
 

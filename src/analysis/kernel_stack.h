@@ -16,6 +16,10 @@ enum kernel_mark {
 	KERNEL_POLL = 1 << 9,
 	KERNEL_EXIT = 1 << 10,
 	KERNEL_CONSUMED = 1 << 11, /* a wake-up for what was sent on a unix socket has been read */
+	KERNEL_FROZEN = 1 << 12,
+	KERNEL_IO_WORKER = 1 << 13,
+	/* Of the leaf only: named for a lock, and may have jumped to a lock's function. */
+	KERNEL_LOCK_WRAPPER = 1 << 14,
 };
 
 struct kernel_facts {

@@ -18,6 +18,7 @@ static const char *const names[KIND_COUNT] = {
 	[KIND_CHANNEL] = "channel",
 	[KIND_GC] = "gc",
 	[KIND_DEADLOCK] = "deadlock",
+	[KIND_FROZEN] = "frozen",
 	[KIND_OTHER] = "other",
 };
 

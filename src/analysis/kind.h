@@ -19,6 +19,7 @@ enum wait_kind {
 	KIND_CHANNEL,
 	KIND_GC,
 	KIND_DEADLOCK,
+	KIND_FROZEN,
 	KIND_OTHER,
 	KIND_COUNT,
 };

@@ -51,7 +51,8 @@ static char *kernel_lock_words(const char *caller, const struct capture_resource
 
 	if (!name)
 		return xasprintf("kernel lock in %s", caller);
-	if (*resource->name && strcmp(name, "mmap lock") != 0)
+	if (*resource->name && strcmp(name, "mmap lock") != 0 &&
+	    strcmp(name, "memory area lock") != 0)
 		return xasprintf("%s of %s", name, resource->name);
 	return xstrdup(name);
 }
@@ -126,7 +127,8 @@ static struct question ask(const struct view *view, uint32_t id, const char *lab
 	if (label || judged->kind == KIND_CPU || judged->kind == KIND_SLEEP)
 		return question;
 	question.resource = event->resource;
-	question.lock_caller = view->kernel[event->kernel_stack].lock_caller;
+	if (judged->operation == OP_KERNEL_LOCK)
+		question.lock_caller = view->kernel[event->kernel_stack].lock_caller;
 	if (judged->kind == KIND_OTHER)
 		question.call = event->call;
 	if (judged->kind == KIND_RUNQUEUE)

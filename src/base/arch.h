@@ -28,6 +28,13 @@
 /* A function may keep data this far below the stack pointer. */
 #define ARCH_RED_ZONE 128
 #define ARCH_IS_32_BIT(regs) (((regs)[17] & 0xffff) == 0x23)
+/* The instruction before a return address, and how far from that address a direct call leads. */
+struct arch_call {
+	unsigned char opcode;
+	int distance;
+} __attribute__((packed));
+#define ARCH_IS_DIRECT_CALL(call) ((call).opcode == 0xe8)
+#define ARCH_CALL_DISTANCE(call) ((long long)(call).distance)
 
 #elif defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
 
@@ -51,6 +58,11 @@
 	}
 #define ARCH_RED_ZONE 0
 #define ARCH_IS_32_BIT(regs) (((regs)[33] & 0x10) != 0)
+struct arch_call {
+	unsigned int word;
+};
+#define ARCH_IS_DIRECT_CALL(call) ((call).word >> 26 == 0x25)
+#define ARCH_CALL_DISTANCE(call) ((long long)((int)((call).word << 6) >> 4) - 4)
 
 #else
 #error "wallprof runs on x86-64 and arm64"

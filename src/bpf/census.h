@@ -152,8 +152,9 @@ static __noinline void write_open_wait(struct seq_file *out, struct task_struct 
 		record->spans[index] = *cut_span;
 		record->span_count++;
 	}
-	took_kernel_stack(record, bpf_get_task_stack(task, KERNEL_STACK(record)));
-	add_awaited_file(record, slot, task, false);
+	take_task_stack(record, task);
+	if (!add_awaited_without_call(slot, as_number(task)))
+		add_awaited_file(record, slot, task, false);
 	if (has_span_in(record, STATE_THROTTLED))
 		add_quota(slot, as_number(task), thread->quota.group);
 

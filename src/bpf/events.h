@@ -27,6 +27,7 @@ enum descriptor_place {
 	DESCRIPTOR_POLL,
 	DESCRIPTOR_SELECT,
 	DESCRIPTOR_EPOLL,
+	DESCRIPTOR_URING,
 	DESCRIPTOR_FUTEX, /* none, but a word that may be a mutex */
 };
 
@@ -120,6 +121,9 @@ enum span_flags {
 	SPAN_CLIPPED_END = 1 << 1,
 	SPAN_IO_WAIT = 1 << 2,
 	SPAN_PREEMPTED = 1 << 3,
+	SPAN_FROZEN_V1 = 1 << 4,
+	SPAN_FROZEN_V2 = 1 << 5,
+	SPAN_FROZEN = SPAN_FROZEN_V1 | SPAN_FROZEN_V2, /* the record's path is then a cgroup's */
 };
 
 /* A chosen interval in one state. */
@@ -153,6 +157,8 @@ enum stack_record_flags {
 	STACK_USER_FOLLOWS = 1 << 1, /* in a RECORD_USER_STACK, when the system call returns */
 	STACK_POLL_WRITES = 1 << 2,
 	STACK_KILLED = 1 << 3, /* only the thread's death ended the wait */
+	STACK_IO_WORKER = 1 << 6,
+	STACK_URING_STORAGE = 1 << 7, /* the ring waited for its file, and for nothing else */
 };
 
 /*
@@ -167,6 +173,8 @@ struct stack_record {
 	struct file_facts file;
 	__u64 quota_ns, period_ns;
 	__u64 regs[ARCH_REG_COUNT];
+	__u64 sched_function; /* called by the kernel stack's leaf, and left out of it; or 0 */
+	__u64 uring_file;     /* for the kernel side only */
 	__u64 thread_pointer;
 	__u64 stack_address;
 	__u32 mutex_owner; /* with STACK_KILLED: its tid, as the waiter sees it */
@@ -174,7 +182,8 @@ struct stack_record {
 	__u16 kernel_size, path_size, cgroup_size, runtime_size;
 	__u16 cpu;
 	__u8 span_count, flags, threshold_shift;
-	__u8 runtime; /* enum runtime_kind: whose context follows */
+	__u8 uring_opcode; /* of the request that `file` is from */
+	__u8 runtime;      /* enum runtime_kind: whose context follows */
 };
 
 /* Room for all that follows a stack record but the user stack. */

@@ -3,7 +3,7 @@
 
 #include <bpf/bpf_endian.h>
 
-#include "bpf/kernel_files.h"
+#include "bpf/io_uring.h"
 #include "bpf/scratch.h"
 #include "bpf/target.h"
 
@@ -273,6 +273,9 @@ static __always_inline void add_awaited_file(struct stack_record *record, __u32 
 		break;
 	case DESCRIPTOR_EPOLL:
 		file = ready_file(file_of(task, arguments[0]));
+		break;
+	case DESCRIPTOR_URING:
+		file = ring_file(record, slot, task, arguments[0], record->regs[at[3]]);
 		break;
 	default:
 		return;

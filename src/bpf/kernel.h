@@ -18,7 +18,12 @@
 #define TASK_DEAD 0x80
 #define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
+#define PF_IO_WORKER 0x00000010
 #define PF_KTHREAD 0x00200000
+
+enum cgroup_subsys_id {
+	freezer_cgrp_id
+};
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -70,6 +75,7 @@ struct cgrp_cset_link {
 };
 
 struct css_set {
+	struct cgroup_subsys_state *subsys[1];
 	struct cgroup *dfl_cgrp;
 	struct list_head cgrp_links;
 };
@@ -140,6 +146,7 @@ struct task_struct {
 	int on_cpu;
 	int exit_state;
 	unsigned int in_iowait : 1;
+	unsigned int frozen : 1;
 	int pid, tgid;
 	__u64 start_time;
 	char comm[16];
@@ -154,6 +161,8 @@ struct task_struct {
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct css_set *cgroups;
+	struct io_uring_task *io_uring;
+	void *worker_private;
 	struct bpf_local_storage *bpf_storage;
 	struct thread_struct thread;
 };
@@ -161,6 +170,7 @@ struct task_struct {
 /* Before 5.14, and in kernels that backport BPF. */
 struct task_struct___old {
 	long state;
+	void *pf_io_worker; /* before 5.17 */
 };
 
 #pragma clang attribute pop

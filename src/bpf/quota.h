@@ -146,6 +146,28 @@ nearest_throttled_group(const struct task_struct *task)
 	return group;
 }
 
+static __always_inline void add_cgroup_path(struct stack_record *record, __u32 slot,
+					    const struct cgroup *cgroup, __u16 *path_size)
+{
+	bool whole = false;
+
+	for (int i = 0; i < MAX_GROUP_DEPTH; i++) {
+		const struct cgroup *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
+
+		whole = !parent;
+		if (whole)
+			break;
+
+		int size = add_name(slot, *path_size, (__u64)BPF_CORE_READ(cgroup, kn, name));
+
+		if (!size)
+			break;
+		*path_size += size;
+		cgroup = parent;
+	}
+	*path_size = end_path(record, *path_size, whole);
+}
+
 /* Adds the quota that held the task, and the path of its cgroup. */
 __noinline int add_quota(__u32 slot, __u64 task, __u64 known_group)
 {
@@ -157,27 +179,11 @@ __noinline int add_quota(__u32 slot, __u64 task, __u64 known_group)
 	const struct task_group *group = known_group ? (const void *)known_group
 						     : nearest_throttled_group((const void *)task);
 	const struct cgroup *cgroup = BPF_CORE_READ(group, css.cgroup);
-	bool whole = false;
 
 	if (!cgroup || BPF_CORE_READ(group, cfs_bandwidth.quota) == NO_QUOTA)
 		return 0;
 	record->quota_ns = BPF_CORE_READ(group, cfs_bandwidth.quota);
 	record->period_ns = BPF_CORE_READ(group, cfs_bandwidth.period);
-	for (int i = 0; i < MAX_GROUP_DEPTH; i++) {
-		const struct cgroup *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
-
-		whole = !parent;
-		if (whole)
-			break;
-
-		int size =
-			add_name(slot, record->cgroup_size, (__u64)BPF_CORE_READ(cgroup, kn, name));
-
-		if (!size)
-			break;
-		record->cgroup_size += size;
-		cgroup = parent;
-	}
-	record->cgroup_size = end_path(record, record->cgroup_size, whole);
+	add_cgroup_path(record, slot, cgroup, &record->cgroup_size);
 	return 0;
 }

@@ -249,10 +249,11 @@ static __always_inline void adopt_target(struct task_struct *task, enum adopter 
 		send_ledger(task, thread, bpf_ktime_get_ns());
 }
 
-SEC("tp_btf/sched_process_fork")
-int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+/* Unlike sched_process_fork, this sees the threads that io_uring starts too. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_fork, struct task_struct *child)
 {
-	const struct traced_thread *thread = traced(parent);
+	const struct traced_thread *thread = traced(bpf_get_current_task_btf());
 	/* Inheriting also covers the children of an orphan, whose line of parents is broken. */
 	bool inherits =
 		thread && thread->identity.role == ROLE_TARGET && target_filter.with_descendants;

@@ -99,6 +99,44 @@ static __always_inline bool has_span_in(const struct stack_record *record, enum 
 	return states >> state & 1;
 }
 
+/*
+ * The stack of a task other than the current one lacks the scheduler's functions, and the kernel
+ * counts those of its locks among them. The call before the leaf's return address names the first.
+ */
+static __always_inline void take_task_stack(struct stack_record *record, struct task_struct *task)
+{
+	struct arch_call call = {};
+
+	took_kernel_stack(record, bpf_get_task_stack(task, KERNEL_STACK(record)));
+	if (!record->kernel_size || !has_span_in(record, STATE_BLOCKED))
+		return;
+
+	__u64 return_address = *(__u64 *)(record + 1);
+
+	bpf_probe_read_kernel(&call, sizeof(call), (void *)(return_address - sizeof(call)));
+	if (ARCH_IS_DIRECT_CALL(call))
+		record->sched_function = return_address + ARCH_CALL_DISTANCE(call);
+}
+
+/* Describes a wait that no system call's arguments explain. Returns whether it is one. */
+__noinline int add_awaited_without_call(__u32 slot, __u64 task)
+{
+	struct stack_record *record = record_in(slot);
+	__u32 flags = 0;
+
+	if (!record)
+		return false;
+	for (__u32 i = 0; i < MAX_SPANS; i++)
+		flags |= i < record->span_count ? record->spans[i].flags : 0;
+	if (flags & SPAN_FROZEN)
+		add_frozen_cgroup(slot, task, flags);
+	else if (record->flags & STACK_IO_WORKER)
+		add_file(slot, task, (__u64)worker_file(record, (const void *)task));
+	else
+		return false;
+	return true;
+}
+
 static __always_inline void copy_spans(struct stack_record *record,
 				       const struct traced_thread *thread)
 {
@@ -129,7 +167,7 @@ static __noinline void send_wait(void *ctx, struct task_struct *task, struct tra
 		return;
 	take_spans(record, thread);
 	took_kernel_stack(record, bpf_get_stack(ctx, KERNEL_STACK(record)));
-	if (has_span_in(record, STATE_BLOCKED))
+	if (has_span_in(record, STATE_BLOCKED) && !add_awaited_without_call(slot, as_number(task)))
 		add_awaited_file(record, slot, task, true);
 	if (has_span_in(record, STATE_THROTTLED))
 		add_quota(slot, as_number(task), thread->quota.group);
@@ -151,7 +189,8 @@ static __noinline void send_wait_at_switch(struct task_struct *task, struct trac
 	if (!record)
 		return;
 	take_spans(record, thread);
-	took_kernel_stack(record, bpf_get_task_stack(task, KERNEL_STACK(record)));
+	take_task_stack(record, task);
+	add_awaited_without_call(slot, as_number(task));
 	if (has_span_in(record, STATE_THROTTLED))
 		add_quota(slot, as_number(task), thread->quota.group);
 	record->stack_size = 0;

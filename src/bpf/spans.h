@@ -1,6 +1,7 @@
 /* A traced thread's transitions: each moves its ledger on, and may choose the interval it ends. */
 #pragma once
 
+#include "bpf/freezer.h"
 #include "bpf/traced_thread.h"
 
 static __always_inline __u32 random_bits(void)
@@ -16,6 +17,7 @@ static __always_inline void describe_span(struct span *span, const struct traced
 		return;
 	}
 	span->task_state = task_state(task);
+	span->flags |= frozen_flag(task, span->task_state);
 	span->flags |= BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? SPAN_IO_WAIT : 0;
 }
 

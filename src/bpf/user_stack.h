@@ -48,6 +48,12 @@ static __always_inline __u64 pc_in_program(const struct task_struct *task, __u64
 /* Also says which part of the stack is worth copying. */
 static __always_inline void add_registers(struct stack_record *record, struct task_struct *task)
 {
+	/* io_uring's threads have a copy of their creator's registers, but never leave the kernel.
+	 */
+	if (BPF_CORE_READ(task, flags) & PF_IO_WORKER) {
+		record->flags |= STACK_IO_WORKER;
+		return;
+	}
 	/* No user side: a kernel thread, or a task deep in exit or exec. */
 	if (record->header.thread.kernel_thread || !BPF_CORE_READ(task, mm, start_stack))
 		return;

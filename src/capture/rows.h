@@ -85,7 +85,8 @@ enum resource_type {
 	RESOURCE_DEVICE,  /* name: the path of a terminal or another device */
 	RESOURCE_SPECIAL, /* name: "[eventpoll]", "[eventfd]", "[timerfd]", ... */
 	RESOURCE_CHILD,   /* name: "pid N" or "any child" */
-	RESOURCE_CGROUP,  /* name: the cgroup that holds the quota; detail: its container */
+	RESOURCE_CGROUP,  /* name: the frozen cgroup, or that with the quota; detail: its container
+			   */
 	RESOURCE_IPC,     /* name: "semaphore set N" or "message queue N" of System V */
 	RESOURCE_TYPE_COUNT,
 };
@@ -129,6 +130,9 @@ enum event_flags {
 	 * first of its process, and `call` is the runtime's reason for the wait.
 	 */
 	EVENT_GOROUTINE = 1 << 7,
+	EVENT_FROZEN = 1 << 8,         /* by a cgroup freezer; `resource` is the cgroup */
+	EVENT_IO_WORKER = 1 << 9,      /* of a thread that io_uring started */
+	EVENT_URING_STORAGE = 1 << 10, /* the ring waited for `resource`, and for nothing else */
 };
 
 /*
@@ -142,7 +146,10 @@ struct capture_event {
 	uint32_t thread;
 	uint32_t user_stack, kernel_stack;
 	uint32_t call; /* the system call in progress */
-	/* The command of futex (without its flags), fcntl or flock; a poll's descriptor count. */
+	/*
+	 * The command of futex (without its flags), fcntl or flock; a poll's descriptor count; the
+	 * opcode of the io_uring request that `resource` is from.
+	 */
 	uint32_t operation;
 	/* For a poll on several descriptors: the one that ended the wait, where that is known. */
 	uint32_t resource;

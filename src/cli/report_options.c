@@ -98,7 +98,8 @@ static struct error *parse_wait_kinds(const char *list, uint32_t *kinds)
 				error_usage("--wait-kind: unknown kind '%s'", name),
 				"choose from cpu, runqueue, throttled, lock, condition, disk, "
 				"network, "
-				"pipe, poll, sleep, fault, child, channel, gc, deadlock, other");
+				"pipe, poll, sleep, fault, child, channel, gc, deadlock, frozen, "
+				"other");
 		*kinds |= 1U << kind;
 	}
 	return NULL;

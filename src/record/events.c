@@ -1,6 +1,7 @@
 #include "record/events.h"
 
 #include <linux/futex.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 
 #include "record/resources.h"
@@ -54,8 +55,13 @@ static uint32_t add_user_stack(struct window *window, const struct observation *
 static void name_kernel_stack(struct window *window, const struct stack_record *record,
 			      struct unwound *stack)
 {
-	unwind_kernel(window->unwinder, record_kernel_stack(record),
-		      record->kernel_size / sizeof(uint64_t), stack);
+	/* Like a return address, the first is to lie past the start of its function. */
+	uint64_t addresses[1 + MAX_KERNEL_DEPTH] = { record->sched_function + 1 };
+	size_t depth = MIN(record->kernel_size / sizeof(uint64_t), MAX_KERNEL_DEPTH);
+	bool restored = record->sched_function && depth < MAX_KERNEL_DEPTH;
+
+	memcpy(addresses + restored, record_kernel_stack(record), depth * sizeof(uint64_t));
+	unwind_kernel(window->unwinder, addresses, depth + restored, stack);
 }
 
 static uint16_t span_flags(const struct span *span)
@@ -67,6 +73,7 @@ static uint16_t span_flags(const struct span *span)
 	       (span->flags & SPAN_CLIPPED_END ? EVENT_CLIPPED_END : 0) |
 	       (span->flags & SPAN_IO_WAIT ? EVENT_IO_WAIT : 0) |
 	       (span->flags & SPAN_PREEMPTED ? EVENT_PREEMPTED : 0) |
+	       (span->flags & SPAN_FROZEN ? EVENT_FROZEN : 0) |
 	       (uninterruptible ? EVENT_UNINTERRUPTIBLE : 0);
 }
 
@@ -74,7 +81,7 @@ static void describe_arguments(struct capture_event *event, const struct stack_r
 {
 	const struct wait_call *call = wait_call(record_syscall(record));
 
-	event->operation = call_argument(record->regs, call->operation_at);
+	event->operation = record->uring_opcode ?: call_argument(record->regs, call->operation_at);
 	if (call->awaited == AWAITS_FUTEX)
 		event->operation &= FUTEX_CMD_MASK;
 	if (call_argument(record->regs, call->timeout_pointer_at) ||
@@ -82,6 +89,10 @@ static void describe_arguments(struct capture_event *event, const struct stack_r
 		event->flags |= EVENT_TIMEOUT;
 	if (record->flags & STACK_POLL_WRITES)
 		event->flags |= EVENT_WRITING;
+	if (record->flags & STACK_IO_WORKER)
+		event->flags |= EVENT_IO_WORKER;
+	if (record->flags & STACK_URING_STORAGE)
+		event->flags |= EVENT_URING_STORAGE;
 }
 
 /* Whoever killed the thread did not end what it was waiting for. */
@@ -109,8 +120,11 @@ static void describe_blocked(struct window *window, struct window_thread *thread
 	bool woken = wake->time_ns == window->start_ns + event->start_ns + event->duration_ns;
 
 	describe_arguments(event, record);
-	event->resource = resource_of_file(window, record, woken ? wake->unix_peer_pid : 0)
-				  ?: resource_of_arguments(window, thread, record);
+	if (event->flags & EVENT_FROZEN)
+		event->resource = resource_of_freezer(window, record);
+	else
+		event->resource = resource_of_file(window, record, woken ? wake->unix_peer_pid : 0)
+					  ?: resource_of_arguments(window, thread, record);
 	if (!woken)
 		return;
 	event->wake_source = wake->source;
@@ -254,7 +268,8 @@ void events_complete_held(struct window *window, const struct observation *seen)
 
 		vec_for_each(event, &thread->held.events) {
 			event->user_stack = stack ?: event->user_stack;
-			if (event->state == STATE_BLOCKED && file) {
+			if (event->state == STATE_BLOCKED && file &&
+			    !(event->flags & EVENT_FROZEN)) {
 				event->resource = file;
 				describe_arguments(event, record);
 			}

@@ -207,6 +207,27 @@ uint32_t resource_of_arguments(struct window *window, const struct window_thread
 	return intern_draft(window, &draft);
 }
 
+static uint32_t intern_cgroup(struct window *window, struct draft *draft, const char *components,
+			      size_t size)
+{
+	join_path(components, size, draft->name);
+
+	_cleanup_free_ char *container = cgroup_container(draft->name);
+
+	snprintf(draft->detail, NAME_SIZE, "%s", container ?: "");
+	return intern_draft(window, draft);
+}
+
+uint32_t resource_of_freezer(struct window *window, const struct stack_record *record)
+{
+	struct draft draft = { .row.type = RESOURCE_CGROUP };
+
+	/* The root cannot be frozen: then the whole machine was being suspended. */
+	return record->path_size
+		       ? intern_cgroup(window, &draft, record_path(record), record->path_size)
+		       : 0;
+}
+
 uint32_t resource_of_quota(struct window *window, const struct stack_record *record)
 {
 	struct draft draft = {
@@ -217,10 +238,5 @@ uint32_t resource_of_quota(struct window *window, const struct stack_record *rec
 
 	if (!record->quota_ns)
 		return 0;
-	join_path(record_cgroup(record), record->cgroup_size, draft.name);
-
-	_cleanup_free_ char *container = cgroup_container(draft.name);
-
-	snprintf(draft.detail, NAME_SIZE, "%s", container ?: "");
-	return intern_draft(window, &draft);
+	return intern_cgroup(window, &draft, record_cgroup(record), record->cgroup_size);
 }

@@ -9,4 +9,6 @@ uint32_t resource_of_file(struct window *window, const struct stack_record *reco
 /* The futex, child or IPC object that the system call's arguments name. */
 uint32_t resource_of_arguments(struct window *window, const struct window_thread *thread,
 			       const struct stack_record *record);
+/* The cgroup of a record that has a frozen span. */
+uint32_t resource_of_freezer(struct window *window, const struct stack_record *record);
 uint32_t resource_of_quota(struct window *window, const struct stack_record *record);

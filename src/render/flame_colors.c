@@ -45,6 +45,7 @@ uint32_t kind_color(enum wait_kind kind)
 		[KIND_NETWORK] = 0x4f9fd0,   [KIND_PIPE] = 0x80c8f0,
 		[KIND_POLL] = 0xa8d4f0,      [KIND_CHILD] = 0x90b0e8,
 		[KIND_SLEEP] = 0x989ea8,     [KIND_OTHER] = 0xb4aca4,
+		[KIND_FROZEN] = 0xb0a830,
 	};
 
 	return colors[kind];

@@ -40,6 +40,7 @@ static const struct {
 	{ KIND_CHANNEL, OP_NONE, "waiting on a channel", "waiting on channel" },
 	{ KIND_GC, OP_NONE, "waiting for the collector", NULL },
 	{ KIND_DEADLOCK, OP_NONE, "deadlocked", "deadlocked on" },
+	{ KIND_FROZEN, OP_NONE, "frozen", "frozen in" },
 	{ KIND_OTHER, OP_NONE, "blocked", "blocked:" },
 };
 

@@ -1,6 +1,7 @@
 /* How the threads' time splits: in all, and thread by thread. */
 #include <ctype.h>
 
+#include "analysis/findings.h"
 #include "render/text_page.h"
 
 enum {
@@ -39,13 +40,24 @@ static uint64_t active_ns(const struct time_split *split)
 	return split->wall_ns > split->idle_ns ? split->wall_ns - split->idle_ns : 0;
 }
 
-static bool is_idle_throughout(const struct time_split *split)
+static bool is_nearly_idle(const struct time_split *split)
 {
 	uint64_t queued_ns = split->state_ns[STATE_RUNNABLE];
 
 	/* On a busy machine even a timer's tick queues for a CPU. */
 	return queued_ns <= split->wall_ns / QUEUED_DIVISOR &&
 	       active_ns(split) <= queued_ns + split->wall_ns / IDLE_DIVISOR;
+}
+
+static uint64_t delay_ns(const struct time_split *split)
+{
+	return part_ns(split, STATE_RUNNABLE) + part_ns(split, STATE_THROTTLED) +
+	       part_ns(split, STATE_BLOCKED);
+}
+
+static int compare_delays(const void *left, const void *right)
+{
+	return COMPARE(delay_ns(left), delay_ns(right));
 }
 
 static void print_bar(struct page *page, const struct time_split *split, int part)
@@ -75,7 +87,7 @@ static void print_target(struct page *page)
 		map_insert(&processes, capture->threads.items[id].process);
 		first = first ?: capture_thread_process(capture, id);
 	}
-	if (processes.count == 1)
+	if (first && processes.count == 1)
 		page_print(page, STYLE_BOLD, "%s (pid %u)", first->comm, first->pid);
 	else
 		page_print(page, STYLE_BOLD, "%s", capture->info.target);
@@ -92,17 +104,26 @@ static void print_target(struct page *page)
 void text_overview(struct page *page, const struct summary *summary)
 {
 	struct time_split active = {}, resting = {};
-	size_t threads = 0, idle = 0;
+	_cleanup_vec_ VEC(struct time_split) splits = {};
+	uint64_t major_ns = least_major_wait_ns(page->view);
+	size_t idle = 0;
 
-	for (uint32_t id = 1; id < page->view->capture->threads.count; id++) {
-		const struct time_split *split = &summary->threads[id];
+	for (uint32_t id = 1; id < page->view->capture->threads.count; id++)
+		if (summary->threads[id].wall_ns)
+			vec_push(&splits, summary->threads[id]);
+	vec_sort(&splits, compare_delays);
+	/* The little that each of a crowd loses adds up, and the bars must not leave out a finding.
+	 */
+	vec_for_each(split, &splits) {
+		bool rests =
+			is_nearly_idle(split) && delay_ns(&resting) + delay_ns(split) < major_ns;
 
-		if (!split->wall_ns)
-			continue;
-		threads++;
-		idle += is_idle_throughout(split);
-		time_split_add(is_idle_throughout(split) ? &resting : &active, split);
+		idle += rests;
+		time_split_add(rests ? &resting : &active, split);
 	}
+
+	size_t threads = splits.count;
+
 	print_target(page);
 	page_print(page, STYLE_PLAIN, ", %zu thread%s", threads, plural(threads));
 	if (idle && idle < threads)

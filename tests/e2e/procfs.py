@@ -50,12 +50,6 @@ def schedstat(pid):
     return {tid: thread_schedstat(pid, tid) for tid in tids(pid)}
 
 
-def ksoftirqd_ns():
-    """How long the threads that take over soft interrupts have run."""
-    daemons = (pid for pid in children(2) if named(pid, "ksoftirqd/"))
-    return sum(schedstat(pid)[pid].running_ns for pid in daemons)
-
-
 def named(pid, prefix):
     with suppress(OSError):
         return status(pid)["Name"].startswith(prefix)

@@ -27,8 +27,12 @@ def disk():
 def diagnose(spawn, record, disk, cgroup):
     """Records a fault with glibc as servers have it, stripped, and returns (process, capture)."""
 
-    def run(family, fault, *flags, env=STRIPPED_LIBC, slow_disk=False):
+    def run(family, fault, *flags, env=STRIPPED_LIBC, slow_disk=False, favoured=False):
         process = plant(spawn, family, fault, cwd=disk)
+        if favoured:
+            group = cgroup()
+            group.favour()
+            group.add(process.pid)
         # A fast virtual disk can do most of its work while the thread still counts as running.
         if slow_disk:
             with suppress(LookupError, OSError):  # not every machine can limit its disk
@@ -55,12 +59,10 @@ def chain(finding):
 
 
 def test_hot_mutex_blames_the_holders_work_and_not_the_other_waiters(diagnose):
-    finding = first_finding(diagnose("lock", "hot_mutex")[1])
+    finding = first_finding(diagnose("lock", "hot_mutex", favoured=True)[1])
     assert gist(finding) == ("lock", "stock_lock", "count_hit")
     assert finding["threads"] > 2
-    # On a busy machine the holder may spend more of its turn queued for a CPU than on one.
-    [(kind, _, function)] = chain(finding)
-    assert (kind, function) == ("cpu", "add_up") or kind == "runqueue"
+    assert chain(finding) == [("cpu", "", "add_up")]
 
 
 def test_holder_asleep_is_the_root_cause_and_ranks_after_its_lock(diagnose):

@@ -28,13 +28,14 @@ def locks(spawn, started):
 
 def test_each_contended_lock_has_its_waits_waiters_and_holders(locks, tmp_path):
     path = tmp_path / "x.wallprof"
+    earlier_ns = procfs.stolen_ns()
     seen, truth = locks("-o", path)
+    stolen_ns = procfs.stolen_ns() - earlier_ns
     assert CONTENDED <= set(seen) and not {"quiet_lock", "queue_filled"} & set(seen)
     for name in CONTENDED:
         lock = seen[name]
-        # The workload's figure includes its wait for a CPU afterwards.
-        assert 0.5 * truth[f"waited_{name}"] < lock["wait_ns"] <= truth[f"waited_{name}"]
-        assert 3 <= lock["count"] <= 5 and lock["max_ns"] >= lock["wait_ns"] / 5
+        assert lock["wait_ns"] == approx(truth[f"waited_{name}"], rel=0.03, abs=stolen_ns)
+        assert lock["count"] == 5 and lock["max_ns"] >= lock["wait_ns"] / 5
         assert "look_up" in lock["waiters"][0]["stack"]
         assert {"rebuild", "release"} <= set(lock["holders"][0]["stack"])
         assert "hold" not in lock

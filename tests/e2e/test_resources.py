@@ -1,13 +1,12 @@
 """What the recorder stores about a wait: its resource, its waker, and a lock's holder."""
 
-import procfs
 import pytest
 from harness import Capture, Process, Recording, wallprof, workload
 
 FUTEX, FILE, TCP, UNIX, PIPE, CHILD = 1, 2, 3, 5, 6, 9
 LISTENING, ACCEPTED, OUTBOUND = 1, 2, 4
 CLIPPED_END, TIMEOUT = 2, 32
-WAKE_INTERRUPT = 3
+WAKE_THREAD, WAKE_INTERRUPT = 1, 3
 
 WAITS = """
     SELECT t.comm, e.flags AS event_flags, e.wake_source, c.name AS call, r.*,
@@ -29,10 +28,9 @@ def scene(request, tmp_path_factory):
         figures = {**program.figures(), "pid": program.pid, "folder": folder}
         program.ready()
         recording = Recording(folder / "things.wallprof", "-p", program.pid, *hook)
-        deferred_ns = procfs.ksoftirqd_ns()
         program.go()
+        figures |= program.figures()
         program.ready()
-        figures["deferred"] = procfs.ksoftirqd_ns() > deferred_ns
         capture = recording.stop()
     finally:
         program.kill()
@@ -63,9 +61,9 @@ def test_the_sender_is_the_waker_even_through_loopback_tcp(scene):
     figures, waits = scene
     for name in ("outbound", "unix", "pipe", "epoll"):
         # A packet that the kernel leaves to ksoftirqd has no sender, and is an interrupt's work.
-        deferred = figures["deferred"] and waits[name]["type"] == TCP
-        by_interrupt = waits[name]["wake_source"] == WAKE_INTERRUPT
-        assert waits[name]["waker"] == (None if deferred and by_interrupt else "main"), name
+        deferred = figures.get(f"deferred_{name}")
+        expected = (WAKE_INTERRUPT, None) if deferred else (WAKE_THREAD, "main")
+        assert (waits[name]["wake_source"], waits[name]["waker"]) == expected, name
 
 
 def test_a_poll_that_never_returns_names_its_socket(scene):

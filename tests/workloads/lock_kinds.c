@@ -1,7 +1,7 @@
 /* A lock of each kind is held while another thread wants it; one more is never wanted. */
 #include <semaphore.h>
 
-#include "workload.h"
+#include "own_threads.h"
 
 enum {
 	ROUNDS = 5,
@@ -25,6 +25,7 @@ pthread_rwlock_t table_lock;
 pthread_cond_t queue_filled;
 sem_t permits;
 static pthread_barrier_t step;
+static _Atomic int wanted_turns;
 static uint64_t waited_ns[KIND_COUNT], held_ns[KIND_COUNT];
 
 FRAME void take(enum kind kind)
@@ -55,6 +56,18 @@ FRAME void release(enum kind kind)
 		pthread_mutex_unlock(mutexes[kind]);
 }
 
+/* The time for which this thread has been neither on a CPU nor queued for one, plus a constant. */
+static uint64_t blocked_clock_ns(void)
+{
+	uint64_t queued_ns, clock_ns;
+
+	do {
+		queued_ns = thread_queued_ns();
+		clock_ns = now_ns() - thread_cpu_ns() - queued_ns;
+	} while (queued_ns != thread_queued_ns());
+	return clock_ns;
+}
+
 FRAME void *rebuild(void *unused)
 {
 	for (int turn = 0; turn < ROUNDS * KIND_COUNT; turn++) {
@@ -63,6 +76,8 @@ FRAME void *rebuild(void *unused)
 		uint64_t start_ns = now_ns();
 
 		pthread_barrier_wait(&step);
+		while (wanted_turns <= turn || !thread_sleeps(getpid()))
+			sleep_ns(MS);
 		sleep_ns(20 * MS);
 		held_ns[turn % KIND_COUNT] += now_ns() - start_ns;
 		release(turn % KIND_COUNT);
@@ -76,10 +91,11 @@ FRAME void look_up(void)
 	for (int turn = 0; turn < ROUNDS * KIND_COUNT; turn++) {
 		pthread_barrier_wait(&step);
 
-		uint64_t start_ns = now_ns();
+		uint64_t start_ns = blocked_clock_ns();
 
+		wanted_turns++;
 		take(turn % KIND_COUNT);
-		waited_ns[turn % KIND_COUNT] += now_ns() - start_ns;
+		waited_ns[turn % KIND_COUNT] += blocked_clock_ns() - start_ns;
 		release(turn % KIND_COUNT);
 		pthread_barrier_wait(&step);
 	}

@@ -4,8 +4,10 @@
  */
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/tcp.h>
 #include <poll.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -199,6 +201,21 @@ static void start_child_with_file_lock(void)
 	say("child", child);
 }
 
+/* Whether write() itself delivered the byte. A real-time thread keeps ksoftirqd off its CPU. */
+static bool send_and_see_arrive(int sender, int receiver)
+{
+	struct tcp_info info;
+	socklen_t size = sizeof(info);
+	int copy = dup(receiver);
+
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
+	CHECK(write(sender, "", 1) == 1);
+	CHECK(getsockopt(copy, IPPROTO_TCP, TCP_INFO, &info, &size) == 0);
+	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){});
+	close(copy);
+	return info.tcpi_bytes_received;
+}
+
 int main(void)
 {
 	struct sockaddr_un path = { .sun_family = AF_UNIX, .sun_path = "service.sock" };
@@ -223,11 +240,11 @@ int main(void)
 	await_go();
 	sleep_ns(5 * MS);
 
-	const int senders[] = { accepted, unix_server, pipe_ends[1], watched[1] };
-
-	for (size_t i = 0; i < sizeof(senders) / sizeof(senders[0]); i++)
-		CHECK(write(senders[i], "", 1) == 1);
-	while (ended_waits < sizeof(senders) / sizeof(senders[0]))
+	say("deferred_outbound", !send_and_see_arrive(accepted, outbound));
+	say("deferred_epoll", !send_and_see_arrive(watched[1], watched[0]));
+	CHECK(write(unix_server, "", 1) == 1 && write(pipe_ends[1], "", 1) == 1);
+	puts("done");
+	while (ended_waits < 4)
 		sleep_ns(MS);
 	say_ready();
 	pause();

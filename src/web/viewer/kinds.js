@@ -6,7 +6,7 @@ import { sum } from "./numbers.js";
 /** The properties of palette.css. @type {Record<string, string[]>} */
 const KINDS_BY_COLOUR = {
   cpu: ["cpu", "running"],
-  queue: ["runqueue", "throttled", "gc", "runnable"],
+  queue: ["runqueue", "throttled", "frozen", "gc", "runnable"],
   lock: ["lock", "deadlock"],
   signal: ["condition", "channel"],
   disk: ["disk", "fault"],

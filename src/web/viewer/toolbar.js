@@ -12,7 +12,7 @@ import { noFilters } from "./store.js";
 const KIND_PRESETS = {
   Contention: ["lock", "deadlock", "condition", "channel"],
   "I/O": ["disk", "fault", "network", "pipe", "poll"],
-  Scheduler: ["runqueue", "throttled", "gc"],
+  Scheduler: ["runqueue", "throttled", "frozen", "gc"],
 };
 
 /** @param {Store} store */
