@@ -121,9 +121,10 @@ void redacted_capture_init(struct redacted_capture *redacted, const struct captu
 		redact_mentioned_name(&redactor, &label->text);
 	vec_for_each(thread, &capture->threads)
 		redact_name(&redactor, &thread->comm);
-	vec_for_each(resource, &capture->resources)
-		if (resource->type == RESOURCE_UNIX)
-			redact_name(&redactor, &resource->detail);
+	vec_for_each(resource, &capture->resources) {
+		redact_name(&redactor, &resource->name);
+		redact_name(&redactor, &resource->detail);
+	}
 	redact_name(&redactor, &capture->info.request);
 }
 

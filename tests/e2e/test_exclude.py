@@ -28,7 +28,8 @@ def capture(tmp_path_factory):
         callers = "reprice;secret_plan"
         made.reply(holder, 100 * MS, callers, "127.0.0.1:9", wake_source=WAKE_THREAD, waker=last)
         woken = {"wake_source": WAKE_THREAD, "waker": holder}
-        made.lock(front, 100 * MS, "check", "stock", waker_user_stack=made.stack(callers), **woken)
+        woken["waker_user_stack"] = made.stack(callers)
+        made.lock(front, 100 * MS, "check", "secret_lock", **woken)
     return made.finish()
 
 
