@@ -3,16 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-static bool is_much_emptier(struct capture_extent extent, const char *earlier_path)
-{
-	struct capture_extent earlier = {};
-	_cleanup_error_ struct error *unreadable = capture_measure(earlier_path, &earlier);
-
-	/* One from a newer release may hold anything. */
-	return unreadable || extent.window_ns < earlier.window_ns / 2 ||
-	       (earlier.has_events && !extent.has_events);
-}
-
 /* Renames `name`, which is beside x.wallprof, to the first of x-1.wallprof, ... that is free. */
 static struct error *move_aside(const struct outfile *file, const char *name, char **out)
 {
@@ -35,19 +25,27 @@ static struct error *move_aside(const struct outfile *file, const char *name, ch
 	}
 }
 
-struct error *capture_replace(struct outfile *file, struct capture_extent extent, bool yields,
-			      char **other_path)
+struct error *capture_replace(struct outfile *file, struct capture_extent extent, bool called_off,
+			      char **other_path, bool *yielded)
 {
 	if (strcmp(file->work_path, file->path) == 0 || !capture_is_at(file->path))
 		return outfile_commit(file);
-	if (!is_much_emptier(extent, file->path)) {
+
+	struct capture_extent earlier = {};
+	_cleanup_error_ struct error *unreadable = capture_measure(file->path, &earlier);
+	/* One from a newer release may hold anything. */
+	bool much_emptier = unreadable || extent.window_ns < earlier.window_ns / 2 ||
+			    (earlier.has_events && !extent.has_events);
+
+	if (!much_emptier && !(called_off && extent.window_ns < earlier.window_ns)) {
 		/* Or a power cut could take both. */
 		if (fdatasync(fileno(file->stream)))
 			return error_from_errno("cannot write %s", file->path);
 		return outfile_commit(file);
 	}
-	TRY(move_aside(file, yields ? basename(file->work_path) : file->place.name, other_path));
-	if (!yields)
+	*yielded = called_off && much_emptier;
+	TRY(move_aside(file, *yielded ? basename(file->work_path) : file->place.name, other_path));
+	if (!*yielded)
 		return outfile_commit(file);
 	outfile_keep(file);
 	return NULL;

@@ -6,8 +6,9 @@
 
 /*
  * Commits `file`, a finished capture of this extent. If it is much emptier than the capture of that
- * name, both are kept, and *other_path, which the caller frees, is the numbered name that one of
- * them got: the new one if `yields`, and else the earlier one.
+ * name, or is shorter because it was called off, both are kept. *other_path, which the caller
+ * frees, is then the numbered name that one of them got, and *yielded says whether that is the new
+ * one.
  */
-struct error *capture_replace(struct outfile *file, struct capture_extent extent, bool yields,
-			      char **other_path);
+struct error *capture_replace(struct outfile *file, struct capture_extent extent, bool called_off,
+			      char **other_path, bool *yielded);

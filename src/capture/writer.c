@@ -29,7 +29,7 @@ struct capture_writer {
 	sqlite3 *db;
 	struct error *failure;
 	bool committed;
-	bool yields;
+	bool called_off, yielded;
 	char *other_path;
 	uint64_t checksum, committed_bytes;
 	struct table_writer tables[TABLE_COUNT];
@@ -323,18 +323,20 @@ struct error *capture_writer_finish(struct capture_writer *writer, const struct 
 
 	execute(writer, "COMMIT");
 	if (writer->file.path)
-		TRY(capture_replace(&writer->file, extent, writer->yields, &writer->other_path));
+		TRY(capture_replace(&writer->file, extent, writer->called_off, &writer->other_path,
+				    &writer->yielded));
 	close_database(writer);
 	return NULL;
 }
 
-void capture_writer_yield(struct capture_writer *writer)
+void capture_writer_call_off(struct capture_writer *writer)
 {
-	writer->yields = true;
+	writer->called_off = true;
 }
 
-const char *capture_writer_other_path(const struct capture_writer *writer)
+const char *capture_writer_other_path(const struct capture_writer *writer, bool *yielded)
 {
+	*yielded = writer->yielded;
 	return writer->other_path;
 }
 

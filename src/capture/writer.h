@@ -20,12 +20,9 @@ struct error *capture_writer_finish(struct capture_writer *writer, const struct 
 /* The capture's size at the last commit, and the room that is left on its disk. */
 uint64_t capture_writer_bytes(const struct capture_writer *writer);
 uint64_t capture_writer_free_bytes(const struct capture_writer *writer);
-/*
- * A much fuller capture at the path is moved to another, which is known once this one is finished;
- * after capture_writer_yield() this one goes there instead. NULL if neither happened.
- */
-const char *capture_writer_other_path(const struct capture_writer *writer);
-void capture_writer_yield(struct capture_writer *writer);
+/* Once it is finished: as capture_replace() gave them, or NULL if only this capture is left. */
+const char *capture_writer_other_path(const struct capture_writer *writer, bool *yielded);
+void capture_writer_call_off(struct capture_writer *writer);
 /* After a failure: keeps what was committed, and returns `error` with a hint that says where. */
 _never_null_ struct error *capture_writer_salvage(struct capture_writer *writer,
 						  struct error *error);

@@ -15,6 +15,8 @@ static const struct promise {
 	{ ".gz", "pprof" },
 	{ ".pb", "pprof" },
 	{ ".xml", "svg" },
+	{ ".log", "text" },
+	{ ".md", "text" },
 	/* clang-format off */
 	{ ".png", NULL }, { ".jpg", NULL }, { ".jpeg", NULL }, { ".gif", NULL }, { ".webp", NULL },
 	{ ".bmp", NULL }, { ".tif", NULL }, { ".tiff", NULL }, { ".svgz", NULL }, { ".eps", NULL },
@@ -63,7 +65,8 @@ struct error *output_check(const char *path, const char *format, bool asked_for)
 	if (ending)
 		return error_hint(
 			error_usage("-o %s: this would be %s, not a %s file", path, format, ending),
-			"end the name in a format that --help lists, such as .svg");
+			"end the name in that of a format, such as .svg or .pb.gz, or give "
+			"--format");
 	return outfile_check(path);
 }
 

@@ -64,7 +64,7 @@ struct error *record_with_progress(struct session *session, const struct record_
 	if (session->out_of_room)
 		message_warning("%s", session->out_of_room);
 	if (session->fuller_path)
-		message_warning("the earlier capture holds much more, and is kept as %s; this one "
+		message_warning("the earlier capture holds more, and is kept as %s; this one "
 				"is %s",
 				session->fuller_path, session->path);
 	return error;

@@ -111,13 +111,13 @@ static struct error *finish(struct session *session, const struct session_option
 			    struct recorder *recorder, struct capture_writer *writer,
 			    struct capture **loaded)
 {
-	bool yields = was_called_off(session, options);
+	bool yields;
 
-	if (yields)
-		capture_writer_yield(writer);
+	if (was_called_off(session, options))
+		capture_writer_call_off(writer);
 	TRY(recorder_cut(recorder, NULL, 0, loaded));
 
-	const char *other = capture_writer_other_path(writer);
+	const char *other = capture_writer_other_path(writer, &yields);
 
 	if (options->path)
 		session->path = xstrdup(other && yields ? other : options->path);

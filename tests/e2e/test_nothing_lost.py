@@ -8,6 +8,7 @@ import signal
 import sqlite3
 import subprocess
 from contextlib import closing
+import time
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,7 @@ def test_a_bad_output_is_refused_before_the_command_runs(command, name, tmp_path
     [
         "record -o x.html -- true",
         "locks -o x.json -- true",
+        "run -o x.log -- true",
         "report good.wallprof -o x.png",
         "report good.wallprof -o x.json.gz",
         "report good.wallprof -o x.wallprof",
@@ -112,6 +114,15 @@ def test_a_recording_that_is_called_off_spares_the_earlier_capture(duration, goo
     assert good.read_bytes() == before
     assert "good-1.wallprof" in recording.messages
     assert ledgers(Capture(good.with_name("good-1.wallprof")))
+
+
+def test_a_recording_that_is_called_off_late_replaces_no_longer_one(family, tmp_path):
+    earlier = Synthetic(tmp_path / "c", window_ns=3 * SECOND).finish().path
+    before = earlier.read_bytes()
+    recording = Recording(earlier, "-p", family.pid, "-d", 600)
+    time.sleep(1.6)
+    is_shorter = recording.stop().json()["window_ns"] < 3 * SECOND
+    assert not is_shorter or (tmp_path / "c-1").read_bytes() == before
 
 
 def test_a_much_shorter_recording_moves_the_earlier_capture_aside(good):
