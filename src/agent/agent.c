@@ -139,6 +139,17 @@ static void announce(const struct agent *agent)
 		     format_duration(options->interval_ns).text);
 }
 
+/* Its token needs a block of the disk, which the captures may have filled. */
+static struct error *start_server(struct agent *agent)
+{
+	struct error *error = server_start(agent->server);
+
+	if (!agent->outlets.flight || !flight_relieve(agent->outlets.flight, error))
+		return error;
+	error_destroy(error);
+	return server_start(agent->server);
+}
+
 /* What a wrong option can spoil comes before the BPF programs. */
 static struct error *start(struct agent *agent)
 {
@@ -165,7 +176,7 @@ static struct error *start(struct agent *agent)
 	mark_window_start(agent);
 	agent->interval_end_ns = agent->cut_ns + options->interval_ns;
 	agent->vitals.digested_ns = agent->cut_ns;
-	return agent->server ? server_start(agent->server) : NULL;
+	return agent->server ? start_server(agent) : NULL;
 }
 
 /* Upstream first, so that each stage is flushed into the next. */

@@ -194,6 +194,11 @@ struct error *flight_create(const char *folder, const struct agent_options *opti
 	return NULL;
 }
 
+bool flight_relieve(struct flight *flight, const struct error *error)
+{
+	return is_disk_full(error) && make_room(flight, 0);
+}
+
 void flight_add(struct flight *flight, struct piece *interval)
 {
 	worker_add(flight->worker, piece_share(interval), 1);

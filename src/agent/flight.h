@@ -9,6 +9,8 @@ struct flight;
 /* Makes the folder if need be, and keeps other agents out of it. Borrows its arguments. */
 struct error *flight_create(const char *folder, const struct agent_options *options,
 			    struct vitals *vitals, struct flight **out);
+/* If the error is a full disk, deletes the oldest capture, and returns whether it did. */
+bool flight_relieve(struct flight *flight, const struct error *error);
 /* Never waits for the disk. */
 void flight_add(struct flight *flight, struct piece *interval);
 /* Writes what is queued first. */

@@ -12,6 +12,12 @@ enum {
 	TOKEN_LENGTH = 2 * RANDOM_BYTES,
 };
 
+static struct error *cannot_keep(const char *path)
+{
+	return error_hint(error_from_errno("cannot keep a token in %s", path),
+			  "give --dir a folder that you can write, or give --token-file");
+}
+
 /* It appears whole, and of two agents that start together, both use the first one's. */
 static struct error *create(const char *path)
 {
@@ -29,8 +35,7 @@ static struct error *create(const char *path)
 
 	if (fd < 0 || dprintf(fd, "%s\n", text) < 0 || fsync(fd) ||
 	    (link(draft, path) && errno != EEXIST))
-		error = error_hint(error_from_errno("cannot keep a token in %s", path),
-				   "give --dir a folder that you can write, or give --token-file");
+		error = cannot_keep(path);
 	if (fd >= 0)
 		unlink(draft);
 	return error;
@@ -58,8 +63,8 @@ struct error *token_load(const char *folder, char **out)
 	_cleanup_free_ char *path = xasprintf("%s/" TOKEN_FILE_NAME, folder);
 
 	if (lstat(path, &(struct stat){})) {
-		/* If this fails, so does the next, with the cause. */
-		mkdir(folder, 0700);
+		if (mkdir(folder, 0700) && errno != EEXIST)
+			return cannot_keep(path);
 		TRY(create(path));
 	}
 

@@ -349,6 +349,11 @@ struct error *merger_add(struct merger *merger, const struct capture *window, ui
 	return NULL;
 }
 
+void merger_add_note(struct merger *merger, const char *text)
+{
+	merge_note(merger, TABLE_NOTES, &(union any_row){ .notes.text = keep_text(merger, text) });
+}
+
 struct capture *merger_finish(struct merger *merger)
 {
 	struct capture *whole = merger->whole;
@@ -357,9 +362,8 @@ struct capture *merger_finish(struct merger *merger)
 		return NULL;
 	whole->infos.items[1] = whole->info;
 	if (merger->gap_ns) {
-		_cleanup_free_ char *note =
-			xasprintf("nothing was recorded for %s of this time, between the captures",
-				  format_duration(merger->gap_ns).text);
+		_cleanup_free_ char *note = xasprintf("no capture covers %s of this time",
+						      format_duration(merger->gap_ns).text);
 
 		vec_push(&whole->notes, { keep_text(merger, note) });
 	}

@@ -17,6 +17,8 @@ DEFINE_CLEANUP(struct merger *, merger_destroy)
  * well after the last one ended leaves a gap, across which nothing is joined.
  */
 struct error *merger_add(struct merger *merger, const struct capture *window, uint64_t start_ns);
+/* For the reader of the whole. */
+void merger_add_note(struct merger *merger, const char *text);
 /* The whole, for the caller to destroy, or NULL if nothing was added. Nothing may be added after.
  */
 struct capture *merger_finish(struct merger *merger);

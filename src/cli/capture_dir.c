@@ -91,7 +91,10 @@ static struct error *merge_file(struct merger *merger, const char *folder, const
 	_cleanup_error_ struct error *error = capture_load(path, &capture);
 
 	if (error) {
-		message_warning("%s; it is left out", error->message);
+		_cleanup_free_ char *note = xasprintf("%s; it is left out", error->message);
+
+		message_warning("%s", note);
+		merger_add_note(merger, note);
 		return NULL;
 	}
 

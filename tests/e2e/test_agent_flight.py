@@ -91,6 +91,11 @@ def test_a_full_disk_costs_the_oldest_captures(agent, contended, tmp_path):
     assert Capture(copy).json()["window_ns"]
 
 
+def test_a_disk_without_room_for_the_token_costs_a_capture(agent, contended, tmp_path):
+    running, disk = on_small_disk(agent, contended, tmp_path, 2044 << 10)
+    assert (disk / "token").exists() and "the oldest captures go early" in running.messages()
+
+
 def test_no_capture_is_deleted_for_one_that_would_still_not_fit(agent, contended, tmp_path):
     running, disk = on_small_disk(agent, contended, tmp_path, 2024 << 10)
     running.metrics_when(lambda m: m.total("wallprof_flight_failures_total") >= 2)
@@ -243,6 +248,7 @@ def test_a_range_is_chosen_by_the_clock(night, args, lock_seconds):
 
 def test_a_damaged_capture_is_named_and_left_out(night):
     said = report_at(night).stderr
+    assert any("221620.000Z.wallprof is not" in note for note in Capture(night).json()["notes"])
     assert "221620.000Z.wallprof is not a wallprof capture; it is left out" in said
     assert "from 2023-11-15 03:13:20 EAST to 2023-11-15 03:16:20 EAST" in said
 

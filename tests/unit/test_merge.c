@@ -110,7 +110,7 @@ static void test_nothing_is_joined_across_a_gap_and_a_note_says_so(void **state)
 	assert_int_equal(whole->threads.count, 3);
 	assert_int_equal(whole->events.items[2].start_ns, 4000 * MS);
 	assert_int_equal(whole->events.items[2].thread, 2);
-	assert_non_null(strstr(whole->notes.items[1].text, "nothing was recorded for 3.0 s"));
+	assert_non_null(strstr(whole->notes.items[1].text, "no capture covers 3.0 s"));
 }
 
 static void test_a_reused_tid_is_another_thread(void **state)
