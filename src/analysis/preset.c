@@ -95,6 +95,16 @@ static char *trim(char *text)
 	return text + strspn(text, " \t");
 }
 
+static char *unquoted(char *text)
+{
+	size_t length = strlen(text);
+
+	if (length < 2 || !strchr("\"'", *text) || text[length - 1] != *text)
+		return text;
+	text[length - 1] = '\0';
+	return text + 1;
+}
+
 static struct error *parse_line(struct preset *preset, char *line)
 {
 	const char *word = strsep(&line, " ");
@@ -121,7 +131,7 @@ static struct error *parse_line(struct preset *preset, char *line)
 		rule.advice = rest ? trim(rest) : NULL;
 	}
 	for (char *pattern; (pattern = strsep(&line, ","));) {
-		rule.pattern = trim(pattern);
+		rule.pattern = unquoted(trim(pattern));
 		if (!*rule.pattern)
 			return error_new("a pattern is empty");
 		vec_push(&preset->rules, rule);
@@ -153,11 +163,24 @@ static void make_blanks_plain(char *line)
 	*out = '\0';
 }
 
-/* A name may hold a #, so one that starts a comment comes first or has blanks on both sides. */
+/* Names may hold a #, as "GC Thread#0", "Worker #*" and the private method "#run" do. */
+static bool starts_comment(const char *line, const char *mark)
+{
+	if (mark == line || !mark[1] || mark[1] == ' ')
+		return true;
+
+	const char *before = mark;
+
+	while (before[-1] == ' ')
+		before--;
+	return before != mark && before[-1] != ',' && memchr(line, ' ', before - line) &&
+	       !isdigit((uint8_t)mark[1]) && mark[1] != '*';
+}
+
 static char *without_comment(char *line)
 {
 	for (char *mark = line; (mark = strchr(mark, '#')); mark++)
-		if (mark == line || (mark[-1] == ' ' && mark[1] == ' '))
+		if (starts_comment(line, mark))
 			*mark = '\0';
 	return trim(line);
 }

@@ -157,13 +157,16 @@ static struct error *parse_line(struct parser *parser, const struct line *line)
 	if (!counted)
 		return bad_line(parser, field, line->number);
 	TRY(add_count(parser, stack, change.after, line->number));
-	if (!parser->paired)
-		return NULL;
-	if (take_count(line, &stack, &field, &change.before))
+	if (take_count(line, &stack, &field, &change.before)) {
+		parser->out->paired_lines++;
 		return add_change(parser, stack, change, line->number);
+	}
 	if (!parser->single)
 		return bad_line(parser, whole, line->number);
-	profile_tree_destroy(take_ptr(&parser->paired));
+	if (!parser->out->single_lines++)
+		parser->out->first_single_line = line->number;
+	if (parser->paired)
+		profile_tree_destroy(take_ptr(&parser->paired));
 	vec_deinit(&parser->out->changes);
 	return NULL;
 }

@@ -27,6 +27,7 @@ struct folded {
 	folded_changes
 		changes; /* the totals of each node; empty unless the lines have two counts */
 	size_t skipped_lines, first_skipped_line;
+	size_t paired_lines, single_lines, first_single_line; /* by the numbers that end them */
 };
 
 /* "-" is standard input. */

@@ -200,6 +200,13 @@ static struct error *draw_file(const char *path, struct flame_options *options)
 	if (folded.skipped_lines)
 		message_warning("skipped %zu bad line%s, from line %zu on", folded.skipped_lines,
 				folded.skipped_lines == 1 ? "" : "s", folded.first_skipped_line);
+	if (!options->folded.counts && folded.single_lines &&
+	    folded.paired_lines > folded.single_lines)
+		message_warning(
+			"most lines end in two numbers, but line %zu has one, so the first is "
+			"drawn as part of a name; for before and after, add --counts 2 "
+			"--skip-bad-lines",
+			folded.first_single_line);
 	options->graph.tree = folded.tree;
 	options->graph.look = look_of;
 	options->graph.context = options;

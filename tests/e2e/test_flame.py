@@ -173,6 +173,11 @@ def test_the_input_is_never_overwritten(tmp_path):
     assert path.read_text() == CLEAN
 
 
+def test_the_line_that_spoils_two_counts_is_named():
+    said = wallprof("flame", "-", input="main;a 100 10\nmain;b 5 50\nmain;c 7\n").stderr
+    assert "line 3 has one" in said and "--counts 2" in said
+
+
 def test_two_counts_on_every_line_give_a_differential_graph():
     data = "main;a 100 10\nmain;worker 7 0 40\nmain;gone 5 0\nmain;a 0 10\nmain 1 1\n"
     result = wallprof("flame", "-", input=data)

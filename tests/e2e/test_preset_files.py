@@ -20,6 +20,10 @@ SAVED = {
     "latin-1 in a comment": b"# caf\xe9\n" + CLEAN.encode(),
     "tabs": CLEAN.replace(" = ", "\t=\t").replace("idle ", "\tidle\t").encode(),
     "comment after a rule": CLEAN.replace("next_job", "next_job  # the pool").encode(),
+    "comment without a blank after": CLEAN.replace("next_job", "next_job #ours").encode(),
+    "comment without a blank before": CLEAN.replace("next_job", "next_job# ours").encode(),
+    "names with #": CLEAN.replace("next_job", "#a, #b, T #1, T#*, next_job").encode(),
+    "quotes": CLEAN.replace("next_job", '"next_job"').encode(),
 }
 
 

@@ -10,7 +10,7 @@ import { indexes } from "./numbers.js";
 /** @import { Table } from "./unpack.js" */
 
 /**
- * Parts of the JSON report, which docs/report.md describes.
+ * Parts of the JSON report, which the manual describes.
  * @typedef {{pid: number, tid: number, comm: string, threads: number, kind: string,
  *   resource: string, operation: string, function: string, idle: boolean, stack: string[]}} Place
  * @typedef {Place & {share: number, doubt?: string}} Link

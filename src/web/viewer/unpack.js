@@ -1,4 +1,4 @@
-/* Reads what src/render/html_data.c wrote: base64 of zlib of JSON, a NUL and LEB128 columns. */
+/* Reads what html_data_write() wrote: base64 of zlib of JSON, a NUL and LEB128 columns. */
 
 /** @typedef {Record<string, Int32Array | Float64Array>} Table */
 
