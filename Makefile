@@ -10,7 +10,7 @@ ARCH ?= $(shell $(CC) -dumpmachine | cut -d- -f1)
 # Other flags bring other warnings, which must not stop a user's build.
 WERROR ?= $(if $(filter file,$(origin CFLAGS)),-Werror)
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wstrict-prototypes -Wno-format-truncation
-ALL_CPPFLAGS = -D_GNU_SOURCE -Isrc -isystem $(BUILD)/gen $(CPPFLAGS)
+ALL_CPPFLAGS = -D_GNU_SOURCE -Isrc -iquote tests -isystem $(BUILD)/gen $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 $(WARNINGS) -fstack-protector-strong -MD -MP $(CFLAGS)
 LIBS := -lbpf -ldw -lelf -lsqlite3 -ljansson -liberty -llzma -lunistring -lz -lm -pthread
 
@@ -54,12 +54,12 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/obj/src/%.bpf.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name $(notdir $*)_bpf > $@
 
-# Unit tests: tests/unit/test_NAME.c is one cmocka program, built plain and with sanitizers.
-# Other .c files there are helpers, linked into each.
+# Unit tests: tests/unit/AREA/test_NAME.c is one cmocka program, built plain and with sanitizers.
+# The helpers in tests/unit/lib are linked into each.
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
-UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-UNIT_NAMES := $(notdir $(UNIT_SOURCES:.c=))
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c tests/unit/*/test_*.c)
+UNIT_HELPERS := $(wildcard tests/unit/lib/*.c)
+UNIT_NAMES := $(UNIT_SOURCES:tests/unit/%.c=%)
 
 .PHONY: unit
 unit: $(UNIT_NAMES:%=$(BUILD)/unit/%) $(UNIT_NAMES:%=$(BUILD)/unit-asan/%)

@@ -18,7 +18,7 @@ export default [
     },
   },
   {
-    files: ["src/web/**/*.js"],
+    files: ["src/render/web/**/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       "no-restricted-properties": [
@@ -30,6 +30,6 @@ export default [
       ],
     },
   },
-  { files: ["src/web/*.js"], languageOptions: { sourceType: "script" } },
-  { ignores: ["src/web/**"], languageOptions: { globals: globals.node } },
+  { files: ["src/render/web/*.js"], languageOptions: { sourceType: "script" } },
+  { ignores: ["src/render/web/**"], languageOptions: { globals: globals.node } },
 ];

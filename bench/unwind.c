@@ -1,7 +1,7 @@
 /* Times the unwinder on its own stack of about 20 frames, which passes through the C library. */
 #include <ucontext.h>
 
-#include "stack/unwinder.h"
+#include "unwind/unwinder.h"
 #include "workload.h"
 
 #define ROUNDS 100000

@@ -6,7 +6,7 @@ BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
 bench-programs: all workloads $(BENCH_PROGRAMS)
 
 bench: bench-programs
-	@WALLPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e scripts/as-root \
+	@WALLPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/lib scripts/as-root \
 		/usr/bin/python3 bench/run.py $(if $(QUICK),--quick) $(ONLY)
 
 bench_libs_empty_hooks := -lbpf

@@ -1,12 +1,12 @@
 # The pprof writer's messages are generated from their description.
 PROTOC_C ?= protoc-c
-PPROF_MESSAGES := $(BUILD)/gen/render/pprof.pb-c
+PPROF_MESSAGES := $(BUILD)/gen/render/export/pprof.pb-c
 
 LIBS += -lprotobuf-c
 SOURCES += $(PPROF_MESSAGES).c
 GENERATED += $(PPROF_MESSAGES).h
 
-$(PPROF_MESSAGES).c $(PPROF_MESSAGES).h &: src/render/pprof.proto
+$(PPROF_MESSAGES).c $(PPROF_MESSAGES).h &: src/render/export/pprof.proto
 	@mkdir -p $(@D)
 	$(PROTOC_C) --proto_path=src --c_out=$(BUILD)/gen $<
 

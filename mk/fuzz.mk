@@ -19,8 +19,8 @@ fuzz: $(BUILD)/fuzz/fuzzer $(FUZZ_SEEDS)
 
 .SECONDEXPANSION:
 $(BUILD)/fuzz/fuzzer: $$(patsubst %.c,$(BUILD)/fuzz/obj/%.o,tests/fuzz/libfuzzer.c $(FUZZ_SOURCES) \
-		tests/unit/capture_builder.c src/cli/agent_settings.c \
-		$$(filter-out src/cli/% src/tools/%,$$(SOURCES)))
+		tests/unit/lib/capture_builder.c src/cli/agent_settings.c \
+		$$(filter-out src/cli/% src/bcc/% src/triage/%,$$(SOURCES)))
 	$(CLANG) $(FUZZ_CFLAGS) $(FUZZ_WRAPS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
 $(BUILD)/fuzz/obj/%.o: %.c | $$(GENERATED)

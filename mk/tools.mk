@@ -1,6 +1,6 @@
 # `make install-compat` also installs a symlink for each BCC tool, which shadows BCC's own.
 COMPAT_DIR = $(DESTDIR)$(PREFIX)/bin
-BCC_TOOLS = $(sort $(shell sed -n 's/^REGISTER_TOOL.\([a-z_]*\),.*/\1/p' src/tools/*.c))
+BCC_TOOLS = $(sort $(shell sed -n 's/^REGISTER_TOOL.\([a-z_]*\),.*/\1/p' src/bcc/tools/*.c))
 
 .PHONY: install-compat uninstall-compat
 install-compat: install

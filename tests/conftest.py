@@ -13,6 +13,7 @@ from faults import plant
 from harness import BUILD, ROOT, TIMEOUT
 from servers import Postgres, Redis
 
+UNIT = ROOT / "tests/unit"
 UNIT_BUILDS = {"plain": "unit", "sanitized": "unit-asan"}
 
 
@@ -108,7 +109,8 @@ class UnitFile(pytest.File):
         for build, folder in UNIT_BUILDS.items():
             for case in cases:
                 item = UnitCase.from_parent(self, name=f"{case}[{build}]")
-                item.program, item.case, item.cases = BUILD / folder / self.path.stem, case, cases
+                item.program = BUILD / folder / self.path.relative_to(UNIT).with_suffix("")
+                item.case, item.cases = case, cases
                 item.add_marker("clockless")
                 yield item
 
@@ -129,7 +131,7 @@ class UnitCase(pytest.Item):
 
 
 def pytest_collect_file(file_path, parent):
-    if file_path.match("tests/unit/test_*.c"):
+    if file_path.match("test_*.c") and UNIT in file_path.parents:
         return UnitFile.from_parent(parent, path=file_path)
     return None
 

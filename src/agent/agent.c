@@ -3,8 +3,8 @@
 #include <signal.h>
 
 #include "agent/digest.h"
-#include "agent/server.h"
-#include "agent/token.h"
+#include "agent/http/server.h"
+#include "agent/http/token.h"
 #include "base/units.h"
 #include "render/message.h"
 

@@ -4,7 +4,7 @@
 #include <malloc.h>
 #include <sys/param.h>
 
-#include "agent/meter.h"
+#include "agent/metrics/meter.h"
 #include "agent/worker.h"
 #include "capture/merge.h"
 #include "render/message.h"

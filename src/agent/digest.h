@@ -1,8 +1,8 @@
 /* The thread that analyses: it turns pieces into metrics and profiles, and passes them on. */
 #pragma once
 
-#include "agent/board.h"
 #include "agent/flight.h"
+#include "agent/http/board.h"
 #include "agent/push/pusher.h"
 
 /* Borrowed. Those that are switched off are NULL. */

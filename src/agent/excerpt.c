@@ -1,7 +1,7 @@
 #include "agent/excerpt.h"
 
 #include "base/units.h"
-#include "render/pprof.h"
+#include "render/export/pprof.h"
 
 enum {
 	PUSH_MAX_SAMPLES = 16000,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/options.h"
-#include "analysis/buckets.h"
-#include "analysis/profile.h"
+#include "base/buckets.h"
+#include "profile/profile.h"
 
 struct excerpt_options {
 	enum profile_kind kind;

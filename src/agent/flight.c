@@ -8,7 +8,7 @@
 #include <sys/statvfs.h>
 
 #include "agent/worker.h"
-#include "base/outfile.h"
+#include "base/file/outfile.h"
 #include "capture/folder.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* The flight recorder: the latest intervals as captures in a folder, within an age and a size. */
 #pragma once
 
+#include "agent/metrics/vitals.h"
 #include "agent/piece.h"
-#include "agent/vitals.h"
 
 struct flight;
 

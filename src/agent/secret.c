@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "base/line_reader.h"
+#include "base/file/line_reader.h"
 
 enum {
 	MAX_SECRET_LENGTH = 4096

@@ -1,4 +1,4 @@
-#include "analysis/buckets.h"
+#include "base/buckets.h"
 
 #include "base/alloc.h"
 

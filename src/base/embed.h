@@ -2,7 +2,7 @@
 #pragma once
 
 /*
- * At file scope, on one line: EMBED(flame_script, "src/web/flame_svg.js");
+ * At file scope, on one line: EMBED(flame_script, "src/render/web/flame_svg.js");
  * declares `const char flame_script[]`, the file's bytes and a NUL. The name is global. The path
  * counts from the top of the tree or, for a file that make generates, from build/gen.
  */

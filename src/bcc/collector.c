@@ -1,4 +1,4 @@
-#include "tools/collector.h"
+#include "bcc/collector.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
-/* Loads and reads a BPF program that includes bpf/tools/tool.h. It prints nothing. */
+/* Loads and reads a BPF program that includes bpf/bcc/tool.h. It prints nothing. */
 #pragma once
 
-#include "bpf/tools/shared.h"
+#include "bpf/bcc/shared.h"
 #include "trace/kernel_types.h"
 #include "trace/loader.h"
 #include "trace/target.h"
@@ -50,7 +50,7 @@ struct bpf_map *collector_map(const struct collector *collector, const char *nam
 void collector_take_losses(struct collector *collector, uint64_t losses[TOOL_LOSS_COUNT]);
 void collector_deinit(struct collector *collector);
 
-/* One sum of bpf/tools/tally.h. A dense one has only `key.id`, and no label. */
+/* One sum of bpf/bcc/tally.h. A dense one has only `key.id`, and no label. */
 struct tally {
 	struct tally_key key;
 	struct tally_label label;

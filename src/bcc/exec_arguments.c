@@ -1,4 +1,4 @@
-#include "tools/exec_arguments.h"
+#include "bcc/exec_arguments.h"
 
 void exec_arguments_init(struct exec_arguments *arguments, const struct exec_event *event,
 			 size_t size, size_t max_words)

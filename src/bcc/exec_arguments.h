@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "bpf/tools/execs.h"
+#include "bpf/bcc/execs.h"
 
 struct exec_arguments {
 	VEC(const char *) words; /* as in BCC: the path, and then the arguments after argv[0] */

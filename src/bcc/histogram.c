@@ -1,7 +1,7 @@
-#include "tools/histogram.h"
+#include "bcc/histogram.h"
 
 #include "base/escape.h"
-#include "render/json.h"
+#include "render/json/json.h"
 
 enum {
 	NARROW_SLOTS = 32, /* their bounds fit in ten digits */

@@ -1,7 +1,7 @@
 /* Histograms in BCC's layout, or as JSON. */
 #pragma once
 
-#include "tools/tool.h"
+#include "bcc/tool.h"
 
 struct histogram_style {
 	uint64_t unit_ns;    /* 1, NS_PER_US or NS_PER_MS; 0 for a linear histogram of counts */

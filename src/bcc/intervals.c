@@ -1,4 +1,4 @@
-#include "tools/stays.h"
+#include "bcc/intervals.h"
 
 #include <sys/param.h>
 

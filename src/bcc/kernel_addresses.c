@@ -1,4 +1,4 @@
-#include "tools/kernel_addresses.h"
+#include "bcc/kernel_addresses.h"
 
 static void load(struct kernel_addresses *kernel)
 {

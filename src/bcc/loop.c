@@ -1,9 +1,9 @@
 /* The part of tool.h that runs while tracing. */
 #include <errno.h>
 
+#include "bcc/tool.h"
+#include "bcc/waiter.h"
 #include "render/message.h"
-#include "tools/tool.h"
-#include "tools/waiter.h"
 
 /* Events taken before the clock and the signals are looked at again. */
 enum {

@@ -1,14 +1,14 @@
-#include "tools/measures.h"
+#include "bcc/measures.h"
 
 #include <sys/syscall.h>
 
-#include "bpf/tools/interrupts.skel.h"
-#include "bpf/tools/queue_length.skel.h"
-#include "bpf/tools/sched_times.skel.h"
-#include "bpf/tools/syscalls.skel.h"
-#include "tools/histogram.h"
-#include "trace/host.h"
-#include "trace/syscall_names.h"
+#include "bcc/histogram.h"
+#include "bpf/bcc/interrupts.skel.h"
+#include "bpf/bcc/queue_length.skel.h"
+#include "bpf/bcc/sched_times.skel.h"
+#include "bpf/bcc/syscalls.skel.h"
+#include "host/host.h"
+#include "host/syscall_names.h"
 
 /* The inode number of the first PID namespace, which holds every task. */
 #define INITIAL_PID_NAMESPACE 0xeffffffcU

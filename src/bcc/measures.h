@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/units.h"
-#include "bpf/tools/interrupts.h"
-#include "bpf/tools/sched_times.h"
-#include "bpf/tools/syscalls.h"
-#include "tools/collector.h"
+#include "bcc/collector.h"
+#include "bpf/bcc/interrupts.h"
+#include "bpf/bcc/sched_times.h"
+#include "bpf/bcc/syscalls.h"
 
 /* Gives tallies of struct histogram, or events of struct slow_wait. */
 struct error *collect_sched_times(struct collector *collector, const struct target *target,

@@ -1,4 +1,4 @@
-#include "tools/options.h"
+#include "bcc/options.h"
 
 #include "base/command.h"
 #include "base/units.h"

@@ -1,9 +1,9 @@
-#include "tools/probe_tool.h"
+#include "bcc/probe_tool.h"
 
 #include <sys/param.h>
 
+#include "bcc/waiter.h"
 #include "render/message.h"
-#include "tools/waiter.h"
 
 #define READ_NS (50 * NS_PER_MS)
 

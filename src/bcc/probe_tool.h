@@ -1,8 +1,8 @@
 /* What the tools that time calls share: funclatency, and those for databases. */
 #pragma once
 
+#include "bcc/tool.h"
 #include "probe/prober.h"
-#include "tools/tool.h"
 
 /* A tool's own struct starts with this. Its `tool.report` gets no tallies. */
 struct probe_tool {

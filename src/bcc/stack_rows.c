@@ -1,8 +1,8 @@
-#include "tools/stack_rows.h"
+#include "bcc/stack_rows.h"
 
-#include "analysis/profile.h"
 #include "base/escape.h"
-#include "render/json.h"
+#include "profile/profile.h"
+#include "render/json/json.h"
 
 /* A row is a list of items. A folded line has them in order, and a block in reverse. */
 enum item_kind {

@@ -1,8 +1,8 @@
-#include "tools/stack_tool.h"
+#include "bcc/stack_tool.h"
 
 #include <ctype.h>
 
-#include "analysis/profile.h"
+#include "profile/profile.h"
 #include "record/session.h"
 #include "render/message.h"
 

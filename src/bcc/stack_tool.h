@@ -1,8 +1,8 @@
 /* What the four stack tools share: their common flags, and one recording. */
 #pragma once
 
+#include "bcc/stack_rows.h"
 #include "record/recorder.h"
-#include "tools/stack_rows.h"
 
 struct stack_tool {
 	struct tool tool;

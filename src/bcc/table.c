@@ -1,7 +1,7 @@
-#include "tools/table.h"
+#include "bcc/table.h"
 
 #include "base/escape.h"
-#include "render/json.h"
+#include "render/json/json.h"
 
 static bool is_column(const struct column *column)
 {

@@ -1,7 +1,7 @@
 /* Rows in BCC's fixed-width columns, or as JSON objects. Text from a traced program stays text. */
 #pragma once
 
-#include "tools/tool.h"
+#include "bcc/tool.h"
 
 /* A table's columns end with {}. */
 struct column {

@@ -1,4 +1,4 @@
-#include "tools/tool.h"
+#include "bcc/tool.h"
 
 #include "render/message.h"
 

@@ -8,8 +8,8 @@
 
 #include "base/command.h"
 #include "base/units.h"
-#include "tools/collector.h"
-#include "tools/options.h"
+#include "bcc/collector.h"
+#include "bcc/options.h"
 
 struct tool {
 	const char *about;    /* for --help: what it shows, in lines that end in a newline */

@@ -1,4 +1,4 @@
-#include "tools/waiter.h"
+#include "bcc/waiter.h"
 
 #include <errno.h>
 #include <signal.h>

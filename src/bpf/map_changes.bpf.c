@@ -1,8 +1,8 @@
 /* Tells when the code of a process changes, where perf events may not be opened to do so. */
 #include "bpf/map_changes.h"
 
+#include "bpf/bcc/syscall.h"
 #include "bpf/target.h"
-#include "bpf/tools/syscall.h"
 
 #define PROT_EXEC 0x4
 #define MAP_ANONYMOUS 0x20

@@ -1,7 +1,7 @@
 /* Puts a new capture where an earlier one may be, without losing the fuller of the two. */
 #pragma once
 
-#include "base/outfile.h"
+#include "base/file/outfile.h"
 #include "capture/capture.h"
 
 /*

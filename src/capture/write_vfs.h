@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/outfile.h"
+#include "base/file/outfile.h"
 
 struct write_vfs;
 

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/statvfs.h>
 
-#include "base/outfile.h"
+#include "base/file/outfile.h"
 #include "base/units.h"
 #include "capture/checksum.h"
 #include "capture/replace.h"

@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 
-#include "agent/vitals.h"
+#include "agent/metrics/vitals.h"
 #include "base/command.h"
-#include "base/line_reader.h"
+#include "base/file/line_reader.h"
 #include "base/units.h"
 
 #define HOUR_NS (3600 * NS_PER_S)

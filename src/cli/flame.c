@@ -1,13 +1,13 @@
 /* `wallprof flame`: a flame graph from anyone's folded stacks. */
 #include <math.h>
 
-#include "analysis/profile_folded.h"
 #include "base/command.h"
-#include "base/same_file.h"
+#include "base/file/same_file.h"
 #include "base/units.h"
 #include "cli/output.h"
-#include "render/flame_colors.h"
-#include "render/flame_graph.h"
+#include "profile/folded.h"
+#include "render/export/flame_colors.h"
+#include "render/export/flame_graph.h"
 #include "render/message.h"
 
 enum {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/outfile.h"
+#include "base/file/outfile.h"
 
 /*
  * Finds what is wrong with writing `format` to `path`, before any work is spent. A format that was

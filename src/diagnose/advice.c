@@ -1,9 +1,9 @@
-#include "analysis/advice.h"
+#include "diagnose/advice.h"
 
-#include "analysis/call_path.h"
-#include "analysis/classify.h"
-#include "analysis/goroutine.h"
-#include "analysis/user_stack.h"
+#include "diagnose/call_path.h"
+#include "model/classify.h"
+#include "model/goroutine.h"
+#include "model/user_stack.h"
 
 /* The first row that fits. OP_NONE fits any operation. */
 static const struct {

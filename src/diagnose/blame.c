@@ -1,10 +1,10 @@
-#include "analysis/blame.h"
+#include "diagnose/blame.h"
 
 #include <sys/param.h>
 
-#include "analysis/timeline.h"
-#include "analysis/user_stack.h"
 #include "base/units.h"
+#include "model/timeline.h"
+#include "model/user_stack.h"
 
 /* How far from an instant a sample may be and still speak for it. */
 #define NEAR_NS (30 * NS_PER_MS)

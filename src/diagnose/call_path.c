@@ -1,8 +1,8 @@
-#include "analysis/call_path.h"
+#include "diagnose/call_path.h"
 
 #include <ctype.h>
 
-#include "analysis/user_stack.h"
+#include "model/user_stack.h"
 
 enum {
 	MAX_CALLERS = 6,

@@ -3,15 +3,15 @@
  * capture says who held the wait up and what that thread was doing then. What most instants agree
  * on is the next link, and those instants go on to the step after it.
  */
-#include "analysis/chain.h"
+#include "diagnose/chain.h"
 
 #include <sys/param.h>
 
-#include "analysis/blame.h"
-#include "analysis/deadlock.h"
-#include "analysis/goroutine.h"
-#include "analysis/kernel_stack.h"
-#include "analysis/timeline.h"
+#include "diagnose/blame.h"
+#include "model/deadlock.h"
+#include "model/goroutine.h"
+#include "model/kernel_stack.h"
+#include "model/timeline.h"
 
 #define CLEAR_SHARE 0.5
 /* An on-CPU sample weighs ten times a wait sampled at 1 ms, so honest densities differ by that. */

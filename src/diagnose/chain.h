@@ -1,8 +1,8 @@
 /* Follows a finding's waits to their root cause. */
 #pragma once
 
-#include "analysis/buckets.h"
-#include "analysis/findings.h"
+#include "base/buckets.h"
+#include "diagnose/findings.h"
 
 /*
  * Sets the finding's chain, ended_by and chain_gap, and the resource of a deadlock. Adds to

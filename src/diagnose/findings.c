@@ -1,14 +1,14 @@
-#include "analysis/findings.h"
+#include "diagnose/findings.h"
 
 #include <math.h>
 
-#include "analysis/advice.h"
-#include "analysis/chain.h"
-#include "analysis/goroutine.h"
-#include "analysis/grouping.h"
-#include "analysis/measure.h"
-#include "analysis/user_stack.h"
 #include "base/units.h"
+#include "diagnose/advice.h"
+#include "diagnose/chain.h"
+#include "diagnose/grouping.h"
+#include "diagnose/measure.h"
+#include "model/goroutine.h"
+#include "model/user_stack.h"
 
 /* A second of work, or of a wait that may be harmless, does less harm than one of a known stall. */
 #define CPU_HARM 0.5

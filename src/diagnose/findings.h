@@ -1,7 +1,7 @@
 /* The ranked diagnosis. Text is raw, and threads and stacks are ids in the view's capture. */
 #pragma once
 
-#include "analysis/view.h"
+#include "model/view.h"
 
 /* One step from a wait towards its root cause: a thread, and what it was doing meanwhile. */
 struct chain_link {

@@ -4,9 +4,9 @@
  */
 #include <sys/param.h>
 
-#include "analysis/goroutine.h"
-#include "analysis/pattern.h"
-#include "analysis/user_stack.h"
+#include "base/pattern.h"
+#include "model/goroutine.h"
+#include "model/user_stack.h"
 
 /* The holds of one mutex cannot add up to more than the window, give or take the sampling. */
 #define MAX_HELD 1.25

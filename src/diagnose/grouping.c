@@ -4,11 +4,11 @@
  * ones are per-object locks, whereas a dominant one is a finding wherever it is taken. The
  * functions of one program on a CPU are a family too.
  */
-#include "analysis/grouping.h"
+#include "diagnose/grouping.h"
 
-#include "analysis/classify.h"
-#include "analysis/deadlock.h"
-#include "analysis/goroutine.h"
+#include "model/classify.h"
+#include "model/deadlock.h"
+#include "model/goroutine.h"
 
 #define LOCK_STANDS_ALONE 0.67
 #define FUNCTION_STANDS_ALONE 0.1

@@ -1,9 +1,9 @@
-#include "analysis/idle.h"
+#include "diagnose/idle.h"
 
-#include "analysis/goroutine.h"
-#include "analysis/idle_evidence.h"
-#include "analysis/pattern.h"
-#include "analysis/user_stack.h"
+#include "base/pattern.h"
+#include "diagnose/idle_evidence.h"
+#include "model/goroutine.h"
+#include "model/user_stack.h"
 
 enum {
 	TASK_NOLOAD = 0x400, /* a kernel thread's way to say that it has nothing to do */

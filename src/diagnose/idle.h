@@ -1,7 +1,7 @@
 /* Tells idle waits from harmful ones. docs/report.md lists the rules. */
 #pragma once
 
-#include "analysis/view.h"
+#include "model/view.h"
 
 /* Sets `reason` and `idle` of every event. */
 void idle_judge(struct view *view);

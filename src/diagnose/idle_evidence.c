@@ -1,10 +1,10 @@
-#include "analysis/idle_evidence.h"
+#include "diagnose/idle_evidence.h"
 
 #include <sys/param.h>
 
-#include "analysis/kernel_stack.h"
-#include "analysis/timeline.h"
-#include "analysis/user_stack.h"
+#include "model/kernel_stack.h"
+#include "model/timeline.h"
+#include "model/user_stack.h"
 
 enum {
 	MAX_LOOKS = 16, /* at the waker during one wait */

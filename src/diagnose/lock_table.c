@@ -1,6 +1,6 @@
-#include "analysis/lock_table.h"
+#include "diagnose/lock_table.h"
 
-#include "analysis/measure.h"
+#include "diagnose/measure.h"
 
 /* glibc's readers and writers sleep on two words, at 8 and 12 bytes into the lock. */
 #define RWLOCK_WORDS_AT 8ULL

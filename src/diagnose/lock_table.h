@@ -1,7 +1,7 @@
 /* Each lock that was waited for or held, with who waited and who held it. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "diagnose/findings.h"
 
 enum {
 	LOCK_STACKS = 3

@@ -1,6 +1,6 @@
-#include "analysis/measure.h"
+#include "diagnose/measure.h"
 
-#include "analysis/goroutine.h"
+#include "model/goroutine.h"
 
 #include <math.h>
 

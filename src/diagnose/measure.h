@@ -1,8 +1,8 @@
 /* The figures of one finding. */
 #pragma once
 
-#include "analysis/buckets.h"
-#include "analysis/findings.h"
+#include "base/buckets.h"
+#include "diagnose/findings.h"
 
 /* Fills all but the severity, the advice and what concerns the chain. `events` is not empty. */
 void finding_measure(const struct view *view, struct id_list events, struct finding *finding);

@@ -1,7 +1,7 @@
-#include "analysis/request_blocker.h"
+#include "diagnose/request_blocker.h"
 
-#include "analysis/blame.h"
-#include "analysis/request_times.h"
+#include "diagnose/blame.h"
+#include "model/request_times.h"
 
 enum {
 	INSTANTS = 15,

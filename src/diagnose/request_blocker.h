@@ -1,7 +1,7 @@
 /* The request of the thread that another's wait was for: the query behind a row lock. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "diagnose/findings.h"
 
 enum {
 	MAX_EARLIER_QUERIES = 4

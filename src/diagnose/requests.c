@@ -1,4 +1,4 @@
-#include "analysis/requests.h"
+#include "diagnose/requests.h"
 
 #include <sys/param.h>
 

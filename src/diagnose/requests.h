@@ -1,8 +1,8 @@
 /* Why the slow requests were slow: their time and findings, beside those of the median. */
 #pragma once
 
-#include "analysis/request_blocker.h"
-#include "analysis/request_times.h"
+#include "diagnose/request_blocker.h"
+#include "model/request_times.h"
 
 /* What a finding means for one request of its group, on average. */
 struct request_part {

@@ -1,4 +1,4 @@
-#include "analysis/summary.h"
+#include "diagnose/summary.h"
 
 #include <sys/param.h>
 

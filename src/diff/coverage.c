@@ -1,6 +1,6 @@
-#include "analysis/diff_coverage.h"
+#include "diff/coverage.h"
 
-#include "analysis/diff_names.h"
+#include "diff/names.h"
 
 static bool target_is(const struct view *view, const char *prefix)
 {

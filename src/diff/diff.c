@@ -1,11 +1,11 @@
-#include "analysis/diff.h"
+#include "diff/diff.h"
 
 #include <math.h>
 
-#include "analysis/diff_match.h"
-#include "analysis/diff_requests.h"
-#include "analysis/requests.h"
-#include "analysis/summary.h"
+#include "diagnose/requests.h"
+#include "diagnose/summary.h"
+#include "diff/match.h"
+#include "diff/requests.h"
 
 /* A difference is noise below this share of the time compared. */
 #define NOISE_SHARE 0.02

@@ -1,12 +1,12 @@
 /* Two captures compared for equal time: which findings grew, shrank, came or went. */
 #pragma once
 
-#include "analysis/diff_coverage.h"
-#include "analysis/diff_names.h"
-#include "analysis/diff_noise.h"
-#include "analysis/findings.h"
-#include "analysis/profile.h"
-#include "analysis/request_times.h"
+#include "diagnose/findings.h"
+#include "diff/coverage.h"
+#include "diff/names.h"
+#include "diff/noise.h"
+#include "model/request_times.h"
+#include "profile/profile.h"
 
 struct diff_options {
 	enum profile_kind kind; /* PROFILE_WALL also compares the findings of goroutines */

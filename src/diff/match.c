@@ -2,10 +2,10 @@
  * Findings are the same if they have a wait in common: one kind, resource and stack. A rebuild may
  * inline a caller and a restart may rename a file, so those left over are matched more loosely.
  */
-#include "analysis/diff_match.h"
+#include "diff/match.h"
 
-#include "analysis/goroutine.h"
-#include "analysis/user_stack.h"
+#include "model/goroutine.h"
+#include "model/user_stack.h"
 
 enum rule {
 	RULE_RESOURCE_AND_STACK,

@@ -1,7 +1,7 @@
 /* Decides which findings of two captures are the same. Only diff.c needs this. */
 #pragma once
 
-#include "analysis/diff.h"
+#include "diff/diff.h"
 
 /*
  * Numbers the findings of BEFORE and then those of AFTER from 0, and returns for each the lowest

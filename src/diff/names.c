@@ -1,4 +1,4 @@
-#include "analysis/diff_names.h"
+#include "diff/names.h"
 
 #include <ctype.h>
 

@@ -2,7 +2,7 @@
  * The method of batch means gives each figure a standard error within its capture. No capture shows
  * how the next run would differ, so a share for that drift is added.
  */
-#include "analysis/diff_noise.h"
+#include "diff/noise.h"
 
 #include <math.h>
 #include <sys/param.h>

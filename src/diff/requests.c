@@ -2,7 +2,7 @@
  * A percentile's range is found by rank, so it needs no model of the latencies. Requests that one
  * stall held up lie in one slice of the window, and so count as little more than one.
  */
-#include "analysis/diff_requests.h"
+#include "diff/requests.h"
 
 #include <math.h>
 #include <sys/param.h>

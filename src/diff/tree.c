@@ -1,4 +1,4 @@
-#include "analysis/diff_tree.h"
+#include "diff/tree.h"
 
 #include <math.h>
 #include <sys/param.h>

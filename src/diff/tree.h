@@ -1,8 +1,8 @@
 /* The call tree of a differential flame graph. */
 #pragma once
 
-#include "analysis/diff.h"
-#include "analysis/profile_tree.h"
+#include "diff/diff.h"
+#include "profile/tree.h"
 
 /*
  * Names are stable ones. A stack weighs the larger of its two times, so that what went is as

@@ -1,4 +1,4 @@
-#include "trace/cgroup.h"
+#include "host/cgroup.h"
 
 #include <linux/magic.h>
 #include <mntent.h>
@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "base/text_file.h"
+#include "base/file/text_file.h"
 
 enum {
 	CONTAINER_ID_LENGTH = 64,

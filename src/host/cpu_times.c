@@ -1,8 +1,8 @@
-#include "trace/cpu_times.h"
+#include "host/cpu_times.h"
 
 #include <ctype.h>
 
-#include "base/text_file.h"
+#include "base/file/text_file.h"
 #include "base/units.h"
 
 uint64_t ticks_to_ns(uint64_t ticks)

@@ -1,4 +1,4 @@
-#include "trace/host.h"
+#include "host/host.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
-#include "base/text_file.h"
+#include "base/file/text_file.h"
 #include "trace/kernel_types.h"
 
 bool host_has_capability(int capability)

@@ -1,4 +1,4 @@
-#include "trace/memory.h"
+#include "host/memory.h"
 
 #include <sys/uio.h>
 

@@ -1,4 +1,4 @@
-#include "trace/syscall_names.h"
+#include "host/syscall_names.h"
 
 #include <stddef.h>
 #include <sys/syscall.h>

@@ -1,13 +1,13 @@
-#include "analysis/classify.h"
+#include "model/classify.h"
 
 #include <linux/futex.h>
 
-#include "analysis/goroutine.h"
-#include "analysis/kernel_stack.h"
-#include "analysis/pattern.h"
-#include "analysis/resource_words.h"
-#include "analysis/user_stack.h"
+#include "base/pattern.h"
 #include "base/uring_operation.h"
+#include "model/goroutine.h"
+#include "model/kernel_stack.h"
+#include "model/resource_words.h"
+#include "model/user_stack.h"
 
 enum {
 	FUTEX_LOCK_PI_V2 = 13, /* FUTEX_LOCK_PI2, which older headers lack */

@@ -1,7 +1,7 @@
 /* Gives each event its kind, operation and resource. */
 #pragma once
 
-#include "analysis/view.h"
+#include "model/view.h"
 
 struct nature {
 	enum wait_kind kind;

@@ -1,4 +1,4 @@
-#include "analysis/deadlock.h"
+#include "model/deadlock.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 /* Finds threads that wait for each other in a cycle when the recording ends. */
 #pragma once
 
-#include "analysis/view.h"
+#include "model/view.h"
 
 /* Fills the view's last_wait, and turns the waits of each cycle into KIND_DEADLOCK. */
 void deadlocks_mark(struct view *view);

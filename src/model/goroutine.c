@@ -1,11 +1,11 @@
-#include "analysis/goroutine.h"
+#include "model/goroutine.h"
 
 #include <sys/param.h>
 
-#include "analysis/idle.h"
-#include "analysis/pattern.h"
-#include "analysis/user_stack.h"
+#include "base/pattern.h"
 #include "base/units.h"
+#include "diagnose/idle.h"
+#include "model/user_stack.h"
 
 /* An answer that takes longer than this, past an end of the window, may be a subscription's. */
 #define SUBSCRIPTION_NS NS_PER_S

@@ -1,9 +1,9 @@
 /* Judges the sampled waits of goroutines, which have no system call, kernel stack or waker. */
 #pragma once
 
-#include "analysis/buckets.h"
-#include "analysis/classify.h"
-#include "analysis/findings.h"
+#include "base/buckets.h"
+#include "diagnose/findings.h"
+#include "model/classify.h"
 
 static inline bool is_of_goroutine(const struct view *view, uint32_t event)
 {

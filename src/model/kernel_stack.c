@@ -1,6 +1,6 @@
-#include "analysis/kernel_stack.h"
+#include "model/kernel_stack.h"
 
-#include "analysis/pattern.h"
+#include "base/pattern.h"
 
 /* Most patterns end in a star, for the compiler's suffixes such as ".isra.0". */
 static const struct {

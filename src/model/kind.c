@@ -1,4 +1,4 @@
-#include "analysis/kind.h"
+#include "model/kind.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
-#include "analysis/preset.h"
+#include "model/preset.h"
 
 #include <ctype.h>
 #include <glob.h>
 #include <uninorm.h>
 
-#include "analysis/pattern.h"
-#include "base/line_reader.h"
+#include "base/file/line_reader.h"
+#include "base/pattern.h"
 #include "base/units.h"
 
 #define ENDING ".preset"

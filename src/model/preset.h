@@ -1,8 +1,8 @@
 /* Presets: rules, kept in data files, that say what a runtime's frames mean. */
 #pragma once
 
-#include "analysis/kind.h"
 #include "capture/capture.h"
+#include "model/kind.h"
 
 enum rule_type {
 	RULE_DETECT,

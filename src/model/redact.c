@@ -1,4 +1,4 @@
-#include "analysis/redact.h"
+#include "model/redact.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/request_times.h"
+#include "model/request_times.h"
 
 #include <sys/param.h>
 

@@ -1,8 +1,8 @@
 /* The latencies of a view's requests. */
 #pragma once
 
-#include "analysis/buckets.h"
-#include "analysis/view.h"
+#include "base/buckets.h"
+#include "model/view.h"
 
 struct request_times {
 	const struct capture *capture;

@@ -1,10 +1,10 @@
-#include "analysis/resource_words.h"
+#include "model/resource_words.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 
-#include "analysis/kernel_stack.h"
 #include "base/units.h"
+#include "model/kernel_stack.h"
 
 /* All that the words depend on. It has no padding, as its bytes are a key. */
 struct question {

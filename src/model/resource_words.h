@@ -1,7 +1,7 @@
 /* Puts what an event waited for into words. */
 #pragma once
 
-#include "analysis/view.h"
+#include "model/view.h"
 
 /* Set `view` and zero the rest. It remembers its answers, as most events repeat an earlier one. */
 struct resource_namer {

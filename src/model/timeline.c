@@ -1,4 +1,4 @@
-#include "analysis/timeline.h"
+#include "model/timeline.h"
 
 struct timeline {
 	const struct view *view;

@@ -1,8 +1,8 @@
 /* Answers what a thread was doing at an instant, and who held a lock then. */
 #pragma once
 
-#include "analysis/buckets.h"
-#include "analysis/view.h"
+#include "base/buckets.h"
+#include "model/view.h"
 
 /* The events must have their kinds. Those of goroutines are left out. */
 struct timeline *timeline_create(const struct view *view);

@@ -1,8 +1,8 @@
-#include "analysis/user_stack.h"
+#include "model/user_stack.h"
 
 #include <ctype.h>
 
-#include "analysis/pattern.h"
+#include "base/pattern.h"
 
 struct frame_facts {
 	const struct preset_rule *kind, *standing, *under;

@@ -1,7 +1,7 @@
 /* What a user stack says of a wait: whose code made it, and which rules of the presets apply. */
 #pragma once
 
-#include "analysis/preset.h"
+#include "model/preset.h"
 
 /*
  * A stack ends in its "site", the innermost of the program's own frames, and the library frames

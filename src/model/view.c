@@ -1,16 +1,16 @@
-#include "analysis/view.h"
+#include "model/view.h"
 
 #include <sys/param.h>
 
-#include "analysis/classify.h"
-#include "analysis/deadlock.h"
-#include "analysis/filter.h"
-#include "analysis/idle.h"
-#include "analysis/kernel_stack.h"
-#include "analysis/pattern.h"
-#include "analysis/timeline.h"
-#include "analysis/user_stack.h"
+#include "base/pattern.h"
 #include "base/units.h"
+#include "diagnose/idle.h"
+#include "model/classify.h"
+#include "model/deadlock.h"
+#include "model/kernel_stack.h"
+#include "model/timeline.h"
+#include "model/user_stack.h"
+#include "profile/filter.h"
 
 enum {
 	/* Below this part of the window spent on anything else, a process only waits. */

@@ -1,9 +1,9 @@
 /* A capture with each event judged: its kind, whether it is idle, and whether a filter hides it. */
 #pragma once
 
-#include "analysis/kind.h"
-#include "analysis/preset.h"
-#include "analysis/redact.h"
+#include "model/kind.h"
+#include "model/preset.h"
+#include "model/redact.h"
 
 /* Zero means no filter. The text is borrowed. */
 struct view_options {

@@ -13,8 +13,8 @@
 #include "probe/catalog.h"
 #include "probe/outline.h"
 #include "probe/uprobe.h"
-#include "stack/space.h"
 #include "trace/loader.h"
+#include "unwind/space.h"
 
 #define SWEEP_NS NS_PER_S
 

@@ -2,10 +2,10 @@
 
 #include "base/cursor.h"
 #include "base/units.h"
-#include "probe/go_code.h"
-#include "stack/debug_file.h"
-#include "stack/demangle.h"
-#include "stack/idioms.h"
+#include "runtime/go/functions.h"
+#include "symbols/debug_file.h"
+#include "symbols/demangle.h"
+#include "unwind/idioms.h"
 
 #define MAX_TABLE_BYTES (512 * MIB)
 #define MAX_REGION_BYTES (4 * MIB)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probe/decode.h"
-#include "stack/object.h"
+#include "unwind/object.h"
 
 struct function {
 	const char *symbol;

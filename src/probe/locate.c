@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "base/units.h"
-#include "stack/space.h"
+#include "unwind/space.h"
 
 #ifdef ARCH_X86_64
 #define TRIPLET "x86_64-linux-gnu"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "stack/object.h"
+#include "unwind/object.h"
 
 /* A path, a program in PATH, or a library such as "c" or "libssl.so.3". Release it. */
 struct error *locate_file(struct object_store *store, const char *name, struct object **out);

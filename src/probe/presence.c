@@ -1,6 +1,6 @@
 #include "probe/presence.h"
 
-#include "trace/memory.h"
+#include "host/memory.h"
 
 enum {
 	GO_STACK_TOP = 8, /* the offset in a goroutine's struct */

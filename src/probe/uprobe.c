@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-#include "base/text_file.h"
-#include "trace/host.h"
+#include "base/file/text_file.h"
+#include "host/host.h"
 #include "trace/loader.h"
 
 enum {

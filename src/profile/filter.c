@@ -1,8 +1,8 @@
-#include "analysis/filter.h"
+#include "profile/filter.h"
 
 #include <regex.h>
 
-#include "analysis/pattern.h"
+#include "base/pattern.h"
 #include "base/units.h"
 
 /* Which stacks and threads hold a match of some regular expressions. */

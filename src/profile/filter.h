@@ -1,7 +1,7 @@
 /* The filters of a report. They decide what is shown, and change no judgement. */
 #pragma once
 
-#include "analysis/view.h"
+#include "model/view.h"
 
 struct error *filter_check(const struct view_options *options);
 /* Sets `shown`. */

@@ -1,9 +1,9 @@
-#include "analysis/profile_folded.h"
+#include "profile/folded.h"
 
 #include <ctype.h>
 #include <math.h>
 
-#include "base/line_reader.h"
+#include "base/file/line_reader.h"
 
 /* Far beyond any real count, and close enough that no sum or ratio of them is infinite. */
 #define MIN_COUNT 1e-30

@@ -1,7 +1,7 @@
 /* Reads anyone's folded stacks: "root;...;leaf COUNT" or "... BEFORE AFTER" on each line. */
 #pragma once
 
-#include "analysis/profile_tree.h"
+#include "profile/tree.h"
 
 enum {
 	FOLDED_MAX_LINE_BYTES = 4 * 1024 * 1024,

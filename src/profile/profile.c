@@ -1,4 +1,4 @@
-#include "analysis/profile.h"
+#include "profile/profile.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/profile_source.h"
+#include "profile/source.h"
 
 void source_index_init(struct source_index *index, const struct capture *capture)
 {

@@ -1,4 +1,4 @@
-#include "analysis/profile_tree.h"
+#include "profile/tree.h"
 
 struct profile_tree *profile_tree_create(void)
 {

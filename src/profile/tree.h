@@ -1,7 +1,7 @@
 /* A call tree whose frames are merged by name: the shape of a flame graph and of a folded file. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "profile/profile.h"
 
 struct tree_node {
 	double self, total;                 /* nanoseconds, or a folded file's counts */

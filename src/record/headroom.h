@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <stdbool.h>
 
-#include "trace/cpu_times.h"
+#include "host/cpu_times.h"
 
 /* Zero-initialise it. */
 struct headroom {

@@ -4,9 +4,9 @@
 #include <pthread.h>
 #include <sys/syscall.h>
 
-#include "base/text_file.h"
+#include "base/file/text_file.h"
+#include "host/memory.h"
 #include "record/stack_record.h"
-#include "trace/memory.h"
 #include "trace/wait_calls.h"
 
 /* glibc's values. Its structs are in its headers, and have not changed since 2.25. */

@@ -5,10 +5,10 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "host/memory.h"
 #include "record/events.h"
 #include "record/holders.h"
 #include "record/state.h"
-#include "trace/memory.h"
 
 enum {
 	PAGE_BYTES = 4096,

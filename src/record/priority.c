@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "base/text_file.h"
+#include "base/file/text_file.h"
 
 enum {
 	RAISED_NICE = -20,

@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <sys/param.h>
 
-#include "base/text_file.h"
+#include "base/file/text_file.h"
 #include "base/units.h"
 #include "base/version.h"
 #include "record/state.h"

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/text_file.h"
+#include "base/file/text_file.h"
+#include "host/cgroup.h"
 #include "record/stack_record.h"
-#include "trace/cgroup.h"
 #include "trace/wait_calls.h"
 
 enum {

@@ -8,7 +8,7 @@
 #include "base/vec.h"
 #include "bpf/events.h"
 #include "capture/rows.h"
-#include "stack/unwinder.h"
+#include "unwind/unwinder.h"
 
 struct recorder;
 struct window;

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "trace/cgroup.h"
+#include "host/cgroup.h"
 
 static void describe_process(struct window *window, struct window_process *process,
 			     const struct identity *identity, uint64_t time_ns)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/rows.h"
-#include "stack/unwinder.h"
+#include "unwind/unwinder.h"
 
 /*
  * Judges by the kernel stack at the wake-up, and for an interrupt cuts off the frames of the thread

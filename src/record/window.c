@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "trace/syscall_names.h"
+#include "host/syscall_names.h"
 
 enum {
 	MAX_INLINE_DEPTH = 32

@@ -1,8 +1,8 @@
 /* The formats of `wallprof diff`, and the wording that they share. */
 #pragma once
 
-#include "analysis/diff.h"
 #include "base/units.h"
+#include "diff/diff.h"
 
 struct diff_input {
 	const struct diff *diff;

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "analysis/call_path.h"
+#include "diagnose/call_path.h"
 #include "render/diff.h"
 
 const char *side_name(enum side side)

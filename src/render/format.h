@@ -1,9 +1,9 @@
 /* An output format of `wallprof report` is one file that ends in REGISTER(formats, ...). */
 #pragma once
 
-#include "analysis/findings.h"
-#include "analysis/profile.h"
 #include "base/registry.h"
+#include "diagnose/findings.h"
+#include "profile/profile.h"
 
 struct render_input {
 	const struct view *view;

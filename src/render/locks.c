@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "analysis/call_path.h"
-#include "analysis/lock_table.h"
-#include "render/json.h"
-#include "render/text_page.h"
+#include "diagnose/call_path.h"
+#include "diagnose/lock_table.h"
+#include "render/json/json.h"
+#include "render/text/page.h"
 
 enum {
 	DEFAULT_ROWS = 20,

@@ -1,8 +1,8 @@
 /* The requests' part of the reports. Both add nothing unless requests were timed. */
 #pragma once
 
-#include "render/json.h"
-#include "render/text_page.h"
+#include "render/json/json.h"
+#include "render/text/page.h"
 
 /* `top` bounds the findings, the labels and the slowest requests; 0 gives the defaults. */
 void text_requests(struct page *page, uint64_t top);

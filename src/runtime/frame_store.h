@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "stack/unwinder.h"
+#include "unwind/unwinder.h"
 
 struct frame_store {
 	struct intern text, frames;

@@ -1,6 +1,6 @@
 #include "runtime/runtime.h"
 
-#include "trace/memory.h"
+#include "host/memory.h"
 
 const struct frame unknown_frame = { "[unknown]", "", "", .kind = FRAME_MARKER };
 const struct frame truncated_frame = { "[truncated]", "", "", .kind = FRAME_MARKER };

@@ -7,7 +7,7 @@
 #include "base/registry.h"
 #include "bpf/events.h"
 #include "runtime/frame_store.h"
-#include "stack/inspect.h"
+#include "unwind/inspect.h"
 
 /* One program in one process. */
 struct runtime_process {

@@ -1,4 +1,4 @@
-#include "stack/debug_file.h"
+#include "symbols/debug_file.h"
 
 #include <limits.h>
 #include <lzma.h>

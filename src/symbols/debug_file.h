@@ -1,8 +1,8 @@
 /* Finds the files that hold what was stripped from an ELF file. Each function may return NULL. */
 #pragma once
 
-#include "stack/elf_file.h"
-#include "stack/files.h"
+#include "symbols/elf_file.h"
+#include "symbols/files.h"
 
 /* MiniDebugInfo: a small ELF file of symbols, packed into the section .gnu_debugdata. */
 struct elf_file *debug_file_embedded(const struct elf_file *file);

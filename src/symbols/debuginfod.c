@@ -1,4 +1,4 @@
-#include "stack/debuginfod.h"
+#include "symbols/debuginfod.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "stack/elf_file.h"
-#include "stack/notes.h"
+#include "symbols/elf_file.h"
+#include "symbols/notes.h"
 
 /* Zero-initialise it. */
 struct debuginfod {

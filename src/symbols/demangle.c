@@ -1,4 +1,4 @@
-#include "stack/demangle.h"
+#include "symbols/demangle.h"
 
 #include <ctype.h>
 #include <libiberty/demangle.h>

@@ -1,4 +1,4 @@
-#include "stack/elf_file.h"
+#include "symbols/elf_file.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -6,7 +6,7 @@
 #include "base/arch.h"
 #include "base/cursor.h"
 #include "base/units.h"
-#include "stack/files.h"
+#include "symbols/files.h"
 
 #ifdef ARCH_X86_64
 #define HOST_MACHINE EM_X86_64

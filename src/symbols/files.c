@@ -1,4 +1,4 @@
-#include "stack/files.h"
+#include "symbols/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <sys/vfs.h>
 
 #include "base/units.h"
-#include "stack/resolve.h"
+#include "symbols/resolve.h"
 
 enum {
 	PROC_PATH_MAX = 96

@@ -1,10 +1,10 @@
-#include "stack/lines.h"
+#include "symbols/lines.h"
 
 #include <dwarf.h>
 
 #include "base/units.h"
-#include "stack/debug_file.h"
-#include "stack/demangle.h"
+#include "symbols/debug_file.h"
+#include "symbols/demangle.h"
 
 #define MAX_DWARF_BYTES (1024 * MIB)
 #define MAX_NESTING 128

@@ -1,7 +1,7 @@
 /* Source files, lines and inlined calls, from the DWARF of one object at a time. */
 #pragma once
 
-#include "stack/object.h"
+#include "unwind/object.h"
 
 struct dwarf_file {
 	struct elf_excerpt excerpt;

@@ -1,4 +1,4 @@
-#include "stack/notes.h"
+#include "symbols/notes.h"
 
 enum {
 	MAX_NOTES_PER_TOPIC = 3

@@ -1,4 +1,4 @@
-#include "stack/perf_map.h"
+#include "symbols/perf_map.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* A JIT's list of its code: lines of "START SIZE NAME" in hex, later ones overriding earlier. */
 #pragma once
 
-#include "stack/files.h"
+#include "symbols/files.h"
 
 enum {
 	PERF_MAP_MAX_ENTRIES = 1 << 18,

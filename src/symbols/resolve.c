@@ -2,7 +2,7 @@
  * The kernel is given one name at a time, and never follows a link or "..". Going up returns to a
  * folder that is still held, so no rename during the walk can lead above the root.
  */
-#include "stack/resolve.h"
+#include "symbols/resolve.h"
 
 #include <errno.h>
 #include <fcntl.h>

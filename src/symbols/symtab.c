@@ -1,4 +1,4 @@
-#include "stack/symtab.h"
+#include "symbols/symtab.h"
 
 #include <sys/param.h>
 

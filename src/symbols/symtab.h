@@ -1,7 +1,7 @@
 /* One symbol table of an ELF file, sorted by address. The names stay in the file until needed. */
 #pragma once
 
-#include "stack/elf_file.h"
+#include "symbols/elf_file.h"
 
 enum symbol_kind {
 	SYMBOL_CODE,

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/intern.h"
-#include "trace/host.h"
+#include "host/host.h"
 
 DEFINE_CLEANUP(struct btf *, btf__free)
 

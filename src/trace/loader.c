@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "trace/host.h"
+#include "host/host.h"
 
 static _printf_(2, 0) int print_debug(enum libbpf_print_level level, const char *format,
 				      va_list arguments)

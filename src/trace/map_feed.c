@@ -11,7 +11,7 @@
 #include "base/cursor.h"
 #include "base/units.h"
 #include "base/vec.h"
-#include "trace/host.h"
+#include "host/host.h"
 #include "trace/loader.h"
 #include "trace/map_changes.h"
 

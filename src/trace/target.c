@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "base/text_file.h"
+#include "base/file/text_file.h"
 #include "base/units.h"
-#include "trace/cgroup.h"
+#include "host/cgroup.h"
 
 static struct error *add_ids(struct target *target, const char *flag, const char *list)
 {

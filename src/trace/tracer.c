@@ -7,7 +7,7 @@
 
 #include "base/units.h"
 #include "bpf/recorder.skel.h"
-#include "trace/host.h"
+#include "host/host.h"
 #include "trace/kernel_types.h"
 #include "trace/loader.h"
 #include "trace/wait_calls.h"

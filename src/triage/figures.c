@@ -1,4 +1,4 @@
-#include "tools/triage/figures.h"
+#include "triage/figures.h"
 
 struct process_figures *figures_process(struct figures *figures, pid_t pid, const char *comm)
 {

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "base/map.h"
-#include "trace/cpu_times.h"
+#include "host/cpu_times.h"
 
 struct core_figures {
 	unsigned int cpu;

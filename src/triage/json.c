@@ -1,7 +1,7 @@
-#include "render/json.h"
+#include "render/json/json.h"
 
-#include "tools/tool.h"
-#include "tools/triage/output.h"
+#include "bcc/tool.h"
+#include "triage/output.h"
 
 /* An array of `make(item)` for each item of a VEC. */
 #define JSON_ARRAY_OF(vec, make)                                    \

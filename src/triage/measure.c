@@ -1,13 +1,13 @@
-#include "tools/triage/measure.h"
+#include "triage/measure.h"
 
 #include <sys/param.h>
 
+#include "bcc/measures.h"
+#include "bcc/waiter.h"
 #include "record/session.h"
-#include "tools/measures.h"
-#include "tools/triage/quotas.h"
-#include "tools/triage/traced.h"
-#include "tools/waiter.h"
 #include "trace/loader.h"
+#include "triage/quotas.h"
+#include "triage/traced.h"
 
 enum {
 	LOOKS_PER_WINDOW = 20,

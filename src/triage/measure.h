@@ -1,8 +1,8 @@
 /* Takes triage's figures over one window. */
 #pragma once
 
-#include "tools/triage/figures.h"
 #include "trace/target.h"
+#include "triage/figures.h"
 
 /*
  * The target is everything, or a cgroup. A signal ends the window early. Without BPF rights it

@@ -1,7 +1,7 @@
 /* Prints triage's figures and verdict. */
 #pragma once
 
-#include "tools/triage/verdict.h"
+#include "triage/verdict.h"
 
 void triage_print_text(const struct figures *figures, const struct triage_verdict *verdict);
 void triage_print_json(const struct figures *figures, const struct triage_verdict *verdict);

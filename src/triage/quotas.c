@@ -1,11 +1,11 @@
-#include "tools/triage/quotas.h"
+#include "triage/quotas.h"
 
 #include <mntent.h>
 
+#include "base/file/text_file.h"
 #include "base/intern.h"
-#include "base/text_file.h"
 #include "base/units.h"
-#include "trace/cgroup.h"
+#include "host/cgroup.h"
 
 DEFINE_CLEANUP(FILE *, endmntent)
 

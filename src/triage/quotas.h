@@ -1,7 +1,7 @@
 /* The CPU quotas over a census's processes, on either version of the cgroup hierarchy. */
 #pragma once
 
-#include "tools/triage/census.h"
+#include "triage/snapshot.h"
 
 struct quota_reading {
 	uint64_t periods, throttled_periods, throttled_ns;

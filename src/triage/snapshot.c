@@ -1,10 +1,10 @@
-#include "tools/triage/census.h"
+#include "triage/snapshot.h"
 
 #include <dirent.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
-#include "base/text_file.h"
+#include "base/file/text_file.h"
 #include "base/units.h"
 
 /* The fields of /proc/PID/stat, as proc(5) numbers them. */

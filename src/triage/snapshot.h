@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "bpf/target_filter.h"
-#include "tools/triage/figures.h"
+#include "triage/figures.h"
 
 /* A process, or a thread. Times count from its start. */
 struct census_task {

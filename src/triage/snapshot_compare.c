@@ -3,7 +3,7 @@
 
 #include "base/intern.h"
 #include "base/units.h"
-#include "tools/triage/census.h"
+#include "triage/snapshot.h"
 
 struct comparison {
 	const struct census *before, *after;

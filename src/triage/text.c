@@ -1,6 +1,6 @@
 #include "base/escape.h"
-#include "tools/table.h"
-#include "tools/triage/output.h"
+#include "bcc/table.h"
+#include "triage/output.h"
 
 enum {
 	MAX_CORES = 16,

@@ -1,13 +1,13 @@
-#include "tools/triage/traced.h"
+#include "triage/traced.h"
 
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "analysis/profile.h"
-#include "bpf/tools/churn.h"
-#include "bpf/tools/churn.skel.h"
-#include "tools/histogram.h"
-#include "tools/measures.h"
+#include "bcc/histogram.h"
+#include "bcc/measures.h"
+#include "bpf/bcc/churn.h"
+#include "bpf/bcc/churn.skel.h"
+#include "profile/profile.h"
 
 enum {
 	MAX_STACKS = 5

@@ -1,9 +1,9 @@
 /* The part of triage that needs BPF. What fails is noted as missing, and the rest goes on. */
 #pragma once
 
+#include "bcc/collector.h"
 #include "capture/capture.h"
-#include "tools/collector.h"
-#include "tools/triage/figures.h"
+#include "triage/figures.h"
 
 enum traced_part {
 	PART_LATENCY,

@@ -1,8 +1,8 @@
 /* `wallprof triage`: the high-CPU runbook as one command. */
+#include "bcc/tool.h"
 #include "render/message.h"
-#include "tools/tool.h"
-#include "tools/triage/measure.h"
-#include "tools/triage/output.h"
+#include "triage/measure.h"
+#include "triage/output.h"
 
 #define DEFAULT_WINDOW_NS (5 * NS_PER_S)
 /* /proc counts in hundredths of a second. */

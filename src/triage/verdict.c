@@ -1,4 +1,4 @@
-#include "tools/triage/verdict.h"
+#include "triage/verdict.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* What triage makes of its figures. A pure function of them; docs/triage.md has the rules. */
 #pragma once
 
-#include "tools/triage/figures.h"
+#include "triage/figures.h"
 
 /* A cause comes before what it leads to: a storm also saturates. */
 enum situation {

@@ -1,4 +1,4 @@
-#include "stack/cfi.h"
+#include "unwind/cfi.h"
 
 #include <dwarf.h>
 

@@ -1,8 +1,8 @@
 /* One table of call frame information, read through libdw. */
 #pragma once
 
-#include "stack/elf_file.h"
-#include "stack/rule.h"
+#include "symbols/elf_file.h"
+#include "unwind/rule.h"
 
 struct cfi;
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/registry.h"
-#include "stack/object.h"
+#include "unwind/object.h"
 
 struct code_source {
 	/* Returns the source's state for this file, or NULL if it is none of its kind. */

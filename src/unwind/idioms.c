@@ -1,4 +1,4 @@
-#include "stack/idioms.h"
+#include "unwind/idioms.h"
 
 /* The dynamic loader's entry point calls its initialisers from within this many bytes. */
 #define ENTRY_BYTES 96

@@ -1,8 +1,8 @@
 /* Rules for well-known code that has no call frame information, recognised by its instructions. */
 #pragma once
 
-#include "stack/elf_file.h"
-#include "stack/rule.h"
+#include "symbols/elf_file.h"
+#include "unwind/rule.h"
 
 /* Finds the return from a signal handler, the middle of clone(), an entry point, and the PLT. */
 bool idiom_rule(const struct elf_file *file, uint64_t address, struct arena *arena,

@@ -1,8 +1,8 @@
-#include "stack/inspect.h"
+#include "unwind/inspect.h"
 
 #include <inttypes.h>
 
-#include "stack/state.h"
+#include "unwind/state.h"
 
 static struct process *find_process(struct unwinder *unwinder, pid_t pid)
 {

@@ -1,7 +1,7 @@
 /* Looks inside a watched process, for the code that understands a language runtime. */
 #pragma once
 
-#include "stack/module.h"
+#include "unwind/module.h"
 
 /* Changes when the pid execs or is reused, and is 0 for an unknown one. */
 uint64_t unwinder_program_serial(struct unwinder *unwinder, pid_t pid);

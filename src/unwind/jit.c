@@ -1,7 +1,7 @@
-#include "stack/jit.h"
+#include "unwind/jit.h"
 
 #include "base/units.h"
-#include "stack/module.h"
+#include "unwind/module.h"
 
 #define REOPEN_INTERVAL_NS (10 * NS_PER_MS)
 /* A map that is slow to read gets at most this share of our time. */

@@ -1,7 +1,7 @@
 /* Frames of generated code, named by a JVM or a perf map, and advice where that falls short. */
 #pragma once
 
-#include "stack/process.h"
+#include "unwind/process.h"
 
 /* Outlives the processes, since frames point into it. Zero-initialise it, and set `notes`. */
 struct jit_names {

@@ -1,6 +1,6 @@
-#include "stack/jit_frames.h"
+#include "unwind/jit_frames.h"
 
-#include "stack/jit_name.h"
+#include "unwind/jit_name.h"
 
 #define MAX_FUNCTIONS 200000
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/intern.h"
-#include "stack/rule.h"
-#include "stack/unwinder.h"
+#include "unwind/rule.h"
+#include "unwind/unwinder.h"
 
 enum {
 	JIT_MAX_FRAMES = 64

@@ -1,4 +1,4 @@
-#include "stack/jit_name.h"
+#include "unwind/jit_name.h"
 
 #include <stdbool.h>
 #include <string.h>

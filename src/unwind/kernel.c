@@ -1,9 +1,9 @@
-#include "stack/kernel.h"
+#include "unwind/kernel.h"
 
 #include <signal.h>
 
 #include "base/units.h"
-#include "stack/demangle.h"
+#include "symbols/demangle.h"
 
 /* kallsyms has no sizes, so a symbol runs to the next, but not across a gap between modules. */
 #define MAX_FUNCTION_BYTES (64 * KIB)

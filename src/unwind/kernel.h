@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "stack/notes.h"
-#include "stack/unwinder.h"
+#include "symbols/notes.h"
+#include "unwind/unwinder.h"
 
 struct kernel_symbol {
 	uint64_t address;

@@ -1,4 +1,4 @@
-#include "stack/module.h"
+#include "unwind/module.h"
 
 static bool module_of(const struct mapped_file *file, struct module *out)
 {

@@ -1,7 +1,7 @@
-/* An ELF file as a process has loaded it. trace/memory.h reads what its addresses hold. */
+/* An ELF file as a process has loaded it. host/memory.h reads what its addresses hold. */
 #pragma once
 
-#include "stack/space.h"
+#include "unwind/space.h"
 
 /* `object->file` gives its sections. Valid until the unwinder next advances: keep addresses. */
 struct module {

@@ -1,11 +1,11 @@
-#include "stack/object.h"
+#include "unwind/object.h"
 
 #include <inttypes.h>
 
-#include "stack/code_source.h"
-#include "stack/debug_file.h"
-#include "stack/demangle.h"
-#include "stack/idioms.h"
+#include "symbols/debug_file.h"
+#include "symbols/demangle.h"
+#include "unwind/code_source.h"
+#include "unwind/idioms.h"
 
 struct elf_file *object_debug_file(struct object *object)
 {

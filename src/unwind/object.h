@@ -1,12 +1,12 @@
 /* One ELF file of code, shared by all processes that map it. Each part is read on first use. */
 #pragma once
 
-#include "stack/cfi.h"
-#include "stack/debuginfod.h"
-#include "stack/files.h"
-#include "stack/notes.h"
-#include "stack/symtab.h"
-#include "stack/unwinder.h"
+#include "symbols/debuginfod.h"
+#include "symbols/files.h"
+#include "symbols/notes.h"
+#include "symbols/symtab.h"
+#include "unwind/cfi.h"
+#include "unwind/unwinder.h"
 
 /* All that is known about one code address. */
 struct site {

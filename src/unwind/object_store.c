@@ -3,8 +3,8 @@
 #include <sys/auxv.h>
 
 #include "base/units.h"
-#include "stack/debug_file.h"
-#include "stack/object.h"
+#include "symbols/debug_file.h"
+#include "unwind/object.h"
 
 /* Files that nothing maps stay open for the next short process, and for source lines. */
 #define MAX_IDLE_OBJECTS 128

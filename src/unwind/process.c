@@ -1,4 +1,4 @@
-#include "stack/process.h"
+#include "unwind/process.h"
 
 #include <dirent.h>
 #include <errno.h>

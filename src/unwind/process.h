@@ -1,10 +1,10 @@
 /* Which code each process had at each time, kept up from the feed of mapping events. */
 #pragma once
 
-#include "stack/java.h"
-#include "stack/perf_map.h"
-#include "stack/space.h"
+#include "runtime/jvm/java.h"
+#include "symbols/perf_map.h"
 #include "trace/map_feed.h"
+#include "unwind/space.h"
 
 struct jit_state {
 	struct perf_map *map;

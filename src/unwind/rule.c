@@ -1,4 +1,4 @@
-#include "stack/rule.h"
+#include "unwind/rule.h"
 
 #include <dwarf.h>
 #include <string.h>

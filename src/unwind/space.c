@@ -1,4 +1,4 @@
-#include "stack/space.h"
+#include "unwind/space.h"
 
 #include <errno.h>
 #include <sys/sysmacros.h>

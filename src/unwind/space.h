@@ -1,7 +1,7 @@
 /* The executable mappings of a process. Forks share a space until one of them changes it. */
 #pragma once
 
-#include "stack/object.h"
+#include "unwind/object.h"
 
 /* A file as it was mapped once. The pieces of a split mapping share it, and so do forks. */
 struct mapped_file {

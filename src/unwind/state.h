@@ -1,10 +1,10 @@
 /* The parts of an unwinder. Only this folder includes it. */
 #pragma once
 
-#include "stack/jit.h"
-#include "stack/kernel.h"
-#include "stack/lines.h"
-#include "stack/process.h"
+#include "symbols/lines.h"
+#include "unwind/jit.h"
+#include "unwind/kernel.h"
+#include "unwind/process.h"
 
 struct unwinder {
 	struct notes notes;

@@ -1,7 +1,7 @@
-#include "stack/unwinder.h"
+#include "unwind/unwinder.h"
 
-#include "stack/code_source.h"
-#include "stack/state.h"
+#include "unwind/code_source.h"
+#include "unwind/state.h"
 
 struct error *unwinder_create(struct unwinder **out)
 {

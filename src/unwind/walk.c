@@ -1,7 +1,7 @@
 /* Walks one user stack, frame by frame. */
 #include <sys/syscall.h>
 
-#include "stack/state.h"
+#include "unwind/state.h"
 
 #define MARKER(text)                                                               \
 	{                                                                          \

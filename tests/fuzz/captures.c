@@ -1,10 +1,10 @@
 #include "captures.h"
 
-#include "../unit/capture_builder.h"
 #include "fuzz.h"
 #include "render/diff.h"
 #include "render/format.h"
 #include "render/locks.h"
+#include "unit/lib/capture_builder.h"
 
 DECLARE_REGISTRY(formats, struct format);
 

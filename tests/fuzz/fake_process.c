@@ -4,7 +4,7 @@
 #include <sys/param.h>
 #include <sys/uio.h>
 
-#include "stack/module.h"
+#include "unwind/module.h"
 
 FAKE_FUNCTION(process_vm_readv);
 FAKE_FUNCTION(module_find_symbol);

@@ -1,7 +1,7 @@
 /* What the agent parses. Each input is read as its config file, a secret, and a URL's query. */
 #include <getopt.h>
 
-#include "agent/query.h"
+#include "agent/http/query.h"
 #include "agent/secret.h"
 #include "cli/agent_settings.h"
 #include "fuzz.h"

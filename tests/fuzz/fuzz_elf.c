@@ -3,7 +3,7 @@
 
 #include "fuzz.h"
 #include "objects.h"
-#include "stack/lines.h"
+#include "symbols/lines.h"
 
 enum {
 	SITES = 48,

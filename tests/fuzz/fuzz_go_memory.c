@@ -2,7 +2,7 @@
  */
 #include "runtime/go/process.h"
 #include "runtimes.h"
-#include "stack/state.h"
+#include "unwind/state.h"
 
 enum {
 	STACK_SIZE = 256,

@@ -2,11 +2,11 @@
 #include <fcntl.h>
 
 #include "fake_process.h"
-#include "stack/hotspot.h"
-#include "stack/hotspot_rule.h"
-#include "stack/jit_name.h"
-#include "stack/perf_map.h"
-#include "trace/memory.h"
+#include "host/memory.h"
+#include "runtime/jvm/hotspot.h"
+#include "runtime/jvm/hotspot_rule.h"
+#include "symbols/perf_map.h"
+#include "unwind/jit_name.h"
 
 static bool name_code(struct perf_map *map, uint64_t address)
 {

@@ -2,7 +2,7 @@
 #include "base/units.h"
 #include "runtime/python/layouts.h"
 #include "runtimes.h"
-#include "stack/state.h"
+#include "unwind/state.h"
 
 enum {
 	CODE_TYPE = 400, /* after _PyRuntime */

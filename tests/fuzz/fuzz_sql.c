@@ -1,6 +1,6 @@
 /* Removing literals from queries: any text is safe to give it, and no literal comes through. */
 #include "fuzz.h"
-#include "probe/sql.h"
+#include "probe/db/sql.h"
 
 #define SECRET "s3cr3t"
 

@@ -1,10 +1,10 @@
 /* Text files that users give us. Each input is read both as folded stacks and as a preset. */
 #include <zlib.h>
 
-#include "analysis/preset.h"
-#include "analysis/profile_folded.h"
 #include "fuzz.h"
-#include "render/flame_graph.h"
+#include "model/preset.h"
+#include "profile/folded.h"
+#include "render/export/flame_graph.h"
 
 static void look(const void *context, uint32_t node, struct flame_look *out)
 {

@@ -1,7 +1,7 @@
 /* Registers and a stack of garbage, walked through the real code of this process. */
 #include "base/units.h"
 #include "fuzz.h"
-#include "stack/state.h"
+#include "unwind/state.h"
 
 enum {
 	STACK_ADDRESS = 0x7000,

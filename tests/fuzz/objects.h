@@ -1,7 +1,7 @@
 /* What the targets for ELF files share. */
 #pragma once
 
-#include "stack/object.h"
+#include "unwind/object.h"
 
 typedef bool object_visitor(struct object *object, const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
-/* blank_capture FILE: writes a capture with no rows, for tests/e2e/synthetic.py to fill. */
-#include "../unit/capture_builder.h"
+/* blank_capture FILE: writes a capture with no rows, for tests/lib/synthetic.py to fill. */
+#include "unit/lib/capture_builder.h"
 
 int main(int argc, char **argv)
 {

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "../fuzz/fuzz.h"
+#include "fuzz/fuzz.h"
 
 static void test_every_seed_gives_an_answer(void **state)
 {

@@ -23,42 +23,42 @@ def from_file(file, *names):
 # Loading the programs takes seconds under emulation, so CI gets the tests that depend on the
 # kernel, and leaves out those that only take long.
 LEDGER = from_file(
-    "test_ledger.py",
+    "record/test_ledger.py",
     "waits_open_at_either_end_are_clipped_to_the_window",
     "ledger_agrees_with_schedstat",
 )
 MORE_LEDGER = from_file(
-    "test_ledger.py",
+    "record/test_ledger.py",
     "two_spinners_on_one_cpu_take_turns_and_never_block",
     "threads_with_one_tid_are_kept_apart",
     "full_ring_loses_stacks_but_no_time_and_says_so",
 )
-FIRST_STACKS = from_file("test_stacks.py", "every_caller_is_found_without_frame_pointers")
+FIRST_STACKS = from_file("unwind/test_stacks.py", "every_caller_is_found_without_frame_pointers")
 KERNEL_STACKS = FIRST_STACKS + from_file(
-    "test_stacks.py",
+    "unwind/test_stacks.py",
     "each_library_and_program_at_one_address_has_its_own_names",
     "kernel_frames_are_named_and_our_hooks_are_hidden",
 )
-KPROBE = from_file("guest_only.py", "kernel_without_the_newest_hook_gets_the_kprobe")
-STACKS = "tests/e2e/test_stacks.py"
-SHAPES = "tests/e2e/test_stack_shapes.py"
-THROTTLING = "tests/e2e/test_throttling.py"
+KPROBE = from_file("vm/guest_only.py", "kernel_without_the_newest_hook_gets_the_kprobe")
+STACKS = "tests/e2e/unwind/test_stacks.py"
+SHAPES = "tests/e2e/unwind/test_stack_shapes.py"
+THROTTLING = "tests/e2e/record/test_throttling.py"
 # A guest has no disk to fault from.
-RESOURCES = ["tests/e2e/test_resources.py", "-k", "not major_fault and not is_followed"]
-MACHINE = "tests/e2e/guest_only.py"
+RESOURCES = ["tests/e2e/record/test_resources.py", "-k", "not major_fault and not is_followed"]
+MACHINE = "tests/e2e/vm/guest_only.py"
 
 # Every command that loads BPF. The sched_exit hook is too new for any guest, and runs natively.
 COMMANDS = [
-    "tests/e2e/guest_commands.py",
-    *from_file("test_confinement.py", "threadsnoop_lists_threads_without_perf_events"),
-    *from_file("test_bcc_events.py", "threadsnoop_names_each_threads_start_function"),
+    "tests/e2e/vm/guest_commands.py",
+    *from_file("record/test_confinement.py", "threadsnoop_lists_threads_without_perf_events"),
+    *from_file("bcc/test_bcc_events.py", "threadsnoop_names_each_threads_start_function"),
     *from_file(
-        "guest_bcc.py", "runqlen_counts_all_cgroups_together", "triage_judges_a_whole_machine"
+        "vm/guest_bcc.py", "runqlen_counts_all_cgroups_together", "triage_judges_a_whole_machine"
     ),
 ]
 # These peers run on no newer kernel.
 PEERS = from_file(
-    "guest_bcc.py", "runqlen_agrees_with_libbpf_tools", "filetop_agrees_with_libbpf_tools_on_writes"
+    "vm/guest_bcc.py", "runqlen_agrees_with_libbpf_tools", "filetop_agrees_with_libbpf_tools_on_writes"
 )
 EVERYWHERE = [*LEDGER, *KERNEL_STACKS, THROTTLING, *COMMANDS]
 

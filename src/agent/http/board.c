@@ -1,4 +1,4 @@
-#include "agent/board.h"
+#include "agent/http/board.h"
 
 #include <sys/eventfd.h>
 #include <sys/param.h>

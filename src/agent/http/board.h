@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "agent/excerpt.h"
-#include "agent/service.h"
+#include "agent/metrics/service.h"
 
 enum {
 	MAX_ORDERS = 16

@@ -1,4 +1,4 @@
-#include "agent/connections.h"
+#include "agent/http/connections.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>

@@ -6,7 +6,7 @@
 
 #include <event2/bufferevent.h>
 
-#include "agent/vitals.h"
+#include "agent/metrics/vitals.h"
 
 struct connection {
 	struct bufferevent *stream;

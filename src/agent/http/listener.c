@@ -1,4 +1,4 @@
-#include "agent/listener.h"
+#include "agent/http/listener.h"
 
 #include <netinet/in.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "agent/query.h"
+#include "agent/http/query.h"
 
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>

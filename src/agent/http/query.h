@@ -1,7 +1,7 @@
 /* The URL of a profile, such as /debug/pprof/offcpu?seconds=10&comm=nginx. */
 #pragma once
 
-#include "agent/board.h"
+#include "agent/http/board.h"
 
 /* PROFILE_KIND_COUNT if the path is not that of a profile. */
 enum profile_kind query_profile_kind(const char *path);

@@ -1,4 +1,4 @@
-#include "agent/server.h"
+#include "agent/http/server.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
@@ -6,11 +6,11 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "agent/connections.h"
-#include "agent/listener.h"
-#include "agent/query.h"
+#include "agent/http/connections.h"
+#include "agent/http/listener.h"
+#include "agent/http/query.h"
+#include "agent/http/token.h"
 #include "agent/secret.h"
-#include "agent/token.h"
 #include "agent/worker.h"
 #include "base/escape.h"
 #include "base/units.h"

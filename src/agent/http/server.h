@@ -1,8 +1,8 @@
 /* The HTTP thread. It does no analysis, so a slow profile delays no other request. */
 #pragma once
 
-#include "agent/board.h"
-#include "agent/vitals.h"
+#include "agent/http/board.h"
+#include "agent/metrics/vitals.h"
 
 struct server;
 

@@ -1,4 +1,4 @@
-#include "agent/token.h"
+#include "agent/http/token.h"
 
 #include <errno.h>
 #include <fcntl.h>

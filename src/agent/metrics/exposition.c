@@ -1,4 +1,4 @@
-#include "agent/exposition.h"
+#include "agent/metrics/exposition.h"
 
 void family_begin(FILE *out, const struct family *family)
 {

@@ -1,4 +1,4 @@
-#include "agent/meter.h"
+#include "agent/metrics/meter.h"
 
 struct wait {
 	uint64_t duration_ns;

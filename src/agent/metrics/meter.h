@@ -1,8 +1,8 @@
 /* Adds interval after interval to the services' series. */
 #pragma once
 
-#include "agent/series.h"
-#include "analysis/view.h"
+#include "agent/metrics/series.h"
+#include "model/view.h"
 
 /* Zero-initialise all but the table's limits. */
 struct meter {

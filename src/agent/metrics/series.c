@@ -1,4 +1,4 @@
-#include "agent/series.h"
+#include "agent/metrics/series.h"
 
 #define US(count) ((count)*NS_PER_US)
 #define MS(count) ((count)*NS_PER_MS)

@@ -1,9 +1,9 @@
 /* The running totals of each service: a table of bounded size, whose rows expire. */
 #pragma once
 
-#include "agent/exposition.h"
-#include "agent/service.h"
-#include "analysis/kind.h"
+#include "agent/metrics/exposition.h"
+#include "agent/metrics/service.h"
+#include "model/kind.h"
 
 /* The values of the label "reason": a kind of wait, or this. */
 enum {

@@ -1,10 +1,10 @@
-#include "agent/service.h"
+#include "agent/metrics/service.h"
 
 #include <dirent.h>
 
-#include "agent/exposition.h"
+#include "agent/metrics/exposition.h"
 #include "base/escape.h"
-#include "trace/cgroup.h"
+#include "host/cgroup.h"
 
 enum {
 	POD_UID_LENGTH = 36,

@@ -1,9 +1,9 @@
-#include "agent/vitals.h"
+#include "agent/metrics/vitals.h"
 
 #include <dirent.h>
 
-#include "agent/exposition.h"
-#include "base/text_file.h"
+#include "agent/metrics/exposition.h"
+#include "base/file/text_file.h"
 #include "base/units.h"
 #include "base/version.h"
 #include "render/message.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/excerpt.h"
-#include "agent/service.h"
+#include "agent/metrics/service.h"
 
 /* What follows the server's base URL. */
 const char *body_path(enum push_server server);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/excerpt.h"
-#include "agent/service.h"
-#include "agent/vitals.h"
+#include "agent/metrics/service.h"
+#include "agent/metrics/vitals.h"
 
 struct pusher;
 

@@ -1,4 +1,4 @@
-#include "base/line_reader.h"
+#include "base/file/line_reader.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/safe_path.h"
+#include "base/file/safe_path.h"
 
 /* Zero-initialise it. */
 struct outfile {

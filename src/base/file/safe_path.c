@@ -1,4 +1,4 @@
-#include "base/safe_path.h"
+#include "base/file/safe_path.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,12 +2,12 @@
 #include <ctype.h>
 #include <dirent.h>
 
-#include "base/text_file.h"
-#include "probe/sql.h"
+#include "base/file/text_file.h"
+#include "bcc/histogram.h"
+#include "bcc/probe_tool.h"
+#include "bcc/table.h"
+#include "probe/db/sql.h"
 #include "render/message.h"
-#include "tools/histogram.h"
-#include "tools/probe_tool.h"
-#include "tools/table.h"
 
 struct db_tool {
 	struct probe_tool base;

@@ -3,11 +3,11 @@
 #include <regex.h>
 #include <sys/syscall.h>
 
-#include "bpf/tools/execs.h"
-#include "bpf/tools/execs.skel.h"
-#include "render/json.h"
-#include "tools/exec_arguments.h"
-#include "tools/table.h"
+#include "bcc/exec_arguments.h"
+#include "bcc/table.h"
+#include "bpf/bcc/execs.h"
+#include "bpf/bcc/execs.skel.h"
+#include "render/json/json.h"
 
 struct pattern {
 	regex_t compiled;

@@ -1,9 +1,9 @@
 /* exitsnoop: a line for each process or thread that ends. */
 #include <sys/wait.h>
 
-#include "bpf/tools/exits.h"
-#include "bpf/tools/exits.skel.h"
-#include "tools/table.h"
+#include "bcc/table.h"
+#include "bpf/bcc/exits.h"
+#include "bpf/bcc/exits.skel.h"
 
 struct exitsnoop {
 	struct tool tool;

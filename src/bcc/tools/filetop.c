@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/text_file.h"
-#include "bpf/tools/file_io.h"
-#include "bpf/tools/file_io.skel.h"
-#include "tools/table.h"
+#include "base/file/text_file.h"
+#include "bcc/table.h"
+#include "bpf/bcc/file_io.h"
+#include "bpf/bcc/file_io.skel.h"
 
 enum {
 	KERNEL_MINOR_BITS = 20

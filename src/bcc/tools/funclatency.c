@@ -1,10 +1,10 @@
 /* funclatency: how long functions take, as a histogram. */
 #include <signal.h>
 
-#include "base/text_file.h"
+#include "base/file/text_file.h"
+#include "bcc/histogram.h"
+#include "bcc/probe_tool.h"
 #include "render/message.h"
-#include "tools/histogram.h"
-#include "tools/probe_tool.h"
 
 struct section {
 	const char *function;

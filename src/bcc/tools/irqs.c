@@ -1,7 +1,7 @@
 /* hardirqs and softirqs: the time that each kind of interrupt takes. */
-#include "tools/histogram.h"
-#include "tools/measures.h"
-#include "tools/table.h"
+#include "bcc/histogram.h"
+#include "bcc/measures.h"
+#include "bcc/table.h"
 
 struct irq_tool {
 	struct tool tool;

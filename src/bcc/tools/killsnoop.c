@@ -1,10 +1,10 @@
 /* killsnoop: a line for each signal. */
 #include <sys/syscall.h>
 
-#include "base/text_file.h"
-#include "bpf/tools/signals.h"
-#include "bpf/tools/signals.skel.h"
-#include "tools/table.h"
+#include "base/file/text_file.h"
+#include "bcc/table.h"
+#include "bpf/bcc/signals.h"
+#include "bpf/bcc/signals.skel.h"
 
 struct killsnoop {
 	struct tool tool;

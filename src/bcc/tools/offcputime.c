@@ -1,7 +1,7 @@
 /* offcputime, offwaketime and wakeuptime: time off the CPU, by stack. */
+#include "bcc/intervals.h"
+#include "bcc/stack_tool.h"
 #include "render/message.h"
-#include "tools/stack_tool.h"
-#include "tools/stays.h"
 
 struct wait_tool {
 	struct stack_tool stack;

@@ -1,7 +1,7 @@
 /* profile: on-CPU stacks, sampled by a timer. */
-#include "tools/measures.h"
-#include "tools/stack_tool.h"
-#include "trace/cpu_times.h"
+#include "bcc/measures.h"
+#include "bcc/stack_tool.h"
+#include "host/cpu_times.h"
 #include "trace/loader.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* runqlat and cpudist: histograms of the time that tasks spend queued, on a CPU, or off it. */
-#include "tools/histogram.h"
-#include "tools/measures.h"
+#include "bcc/histogram.h"
+#include "bcc/measures.h"
 
 struct sched_tool {
 	struct tool tool;

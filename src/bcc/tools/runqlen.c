@@ -1,6 +1,6 @@
 /* runqlen: how many threads wait for each CPU. */
-#include "tools/histogram.h"
-#include "tools/measures.h"
+#include "bcc/histogram.h"
+#include "bcc/measures.h"
 
 struct runqlen {
 	struct tool tool;

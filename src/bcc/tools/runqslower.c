@@ -1,6 +1,6 @@
 /* runqslower: a line for each long wait for a CPU. */
-#include "tools/measures.h"
-#include "tools/table.h"
+#include "bcc/measures.h"
+#include "bcc/table.h"
 
 struct runqslower {
 	struct tool tool;

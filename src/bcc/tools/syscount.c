@@ -1,10 +1,10 @@
 /* syscount: system calls, counted and timed. */
 #include <errno.h>
 
+#include "bcc/measures.h"
+#include "bcc/table.h"
+#include "host/syscall_names.h"
 #include "record/launch.h"
-#include "tools/measures.h"
-#include "tools/table.h"
-#include "trace/syscall_names.h"
 
 enum {
 	ERRNO_LIMIT = 4096

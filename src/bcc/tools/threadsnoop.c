@@ -2,14 +2,14 @@
 #include <errno.h>
 #include <glob.h>
 
+#include "base/file/text_file.h"
 #include "base/map.h"
-#include "base/text_file.h"
-#include "bpf/tools/threads.h"
-#include "bpf/tools/threads.skel.h"
+#include "bcc/table.h"
+#include "bpf/bcc/threads.h"
+#include "bpf/bcc/threads.skel.h"
 #include "probe/uprobe.h"
 #include "render/message.h"
-#include "stack/inspect.h"
-#include "tools/table.h"
+#include "unwind/inspect.h"
 
 struct threadsnoop {
 	struct tool tool;

@@ -1,11 +1,11 @@
 /* Counts what comes and goes too fast for /proc to show: processes, threads and signals. */
-#include "bpf/tools/churn.h"
+#include "bpf/bcc/churn.h"
 
 #define TALLY_COUNTERS struct churn_counters
 #define TALLY_DENSE_COUNT 1
-#include "bpf/tools/process_end.h"
-#include "bpf/tools/signal_origin.h"
-#include "bpf/tools/tally.h"
+#include "bpf/bcc/process_end.h"
+#include "bpf/bcc/signal_origin.h"
+#include "bpf/bcc/tally.h"
 
 #define MAX_GENERATIONS 16
 

@@ -1,7 +1,7 @@
 /* What triage shares with its BPF program. */
 #pragma once
 
-#include "bpf/tools/signals.h"
+#include "bpf/bcc/signals.h"
 
 /* Keyed by pid. The label's name is that of the latest short-lived process. */
 struct churn_counters {

@@ -1,8 +1,8 @@
 /* Reports each exec. */
-#include "bpf/tools/execs.h"
-#include "bpf/tools/kernel.h"
-#include "bpf/tools/ring.h"
-#include "bpf/tools/syscall.h"
+#include "bpf/bcc/execs.h"
+#include "bpf/bcc/kernel.h"
+#include "bpf/bcc/ring.h"
+#include "bpf/bcc/syscall.h"
 
 #define TEXT_SIZE (EXEC_PATH_SIZE + EXEC_ARGUMENTS_SIZE)
 #define MAX_FAILED_ARGUMENTS 256

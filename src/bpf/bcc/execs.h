@@ -1,7 +1,7 @@
 /* What execsnoop shares with its BPF program. */
 #pragma once
 
-#include "bpf/tools/shared.h"
+#include "bpf/bcc/shared.h"
 
 /* With the path, the largest that a per-CPU map's value allows. */
 #define EXEC_ARGUMENTS_SIZE (28 * 1024)

@@ -1,7 +1,7 @@
 /* Reports the end of each process, or of each thread. */
-#include "bpf/tools/exits.h"
-#include "bpf/tools/process_end.h"
-#include "bpf/tools/ring.h"
+#include "bpf/bcc/exits.h"
+#include "bpf/bcc/process_end.h"
+#include "bpf/bcc/ring.h"
 
 const volatile bool per_thread, only_failures;
 

@@ -1,7 +1,7 @@
 /* What exitsnoop shares with its BPF program. */
 #pragma once
 
-#include "bpf/tools/shared.h"
+#include "bpf/bcc/shared.h"
 
 struct exit_event {
 	struct task_event task;

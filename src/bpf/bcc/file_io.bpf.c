@@ -1,12 +1,12 @@
 /* Sums reads and writes by thread and file, as their system calls return. */
-#include "bpf/tools/file_io.h"
+#include "bpf/bcc/file_io.h"
 
 #define TALLY_COUNTERS struct file_counters
 #define TALLY_DENSE_COUNT 1
-#include "bpf/tools/kernel.h"
-#include "bpf/tools/syscall.h"
-#include "bpf/tools/tally.h"
-#include "bpf/tools/tasks.h"
+#include "bpf/bcc/kernel.h"
+#include "bpf/bcc/syscall.h"
+#include "bpf/bcc/tally.h"
+#include "bpf/bcc/tasks.h"
 
 #define MAX_DIRECTORY_DEPTH 64
 

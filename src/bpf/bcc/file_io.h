@@ -1,7 +1,7 @@
 /* What filetop shares with its BPF program. */
 #pragma once
 
-#include "bpf/tools/shared.h"
+#include "bpf/bcc/shared.h"
 
 #define IO_CALL_LIMIT 512
 

@@ -1,10 +1,10 @@
 /* Times interrupt handlers and softirqs. */
-#include "bpf/tools/interrupts.h"
+#include "bpf/bcc/interrupts.h"
 
 #define TALLY_COUNTERS struct histogram
 #define TALLY_DENSE_COUNT SOFTIRQ_LIMIT
-#include "bpf/tools/kernel.h"
-#include "bpf/tools/tally.h"
+#include "bpf/bcc/kernel.h"
+#include "bpf/bcc/tally.h"
 
 const volatile struct interrupt_settings settings;
 

@@ -1,7 +1,7 @@
 /* What hardirqs and softirqs share with their BPF program. */
 #pragma once
 
-#include "bpf/tools/shared.h"
+#include "bpf/bcc/shared.h"
 
 #define SOFTIRQ_LIMIT 16
 

@@ -3,7 +3,7 @@
 
 #include <linux/errno.h>
 
-#include "bpf/tools/kernel.h"
+#include "bpf/bcc/kernel.h"
 
 struct process_identity {
 	__u64 start_ns, signal;

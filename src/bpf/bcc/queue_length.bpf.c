@@ -1,8 +1,8 @@
 /* Samples how many tasks wait for each CPU. */
 #define TALLY_COUNTERS struct histogram
 #define TALLY_DENSE_COUNT 1
-#include "bpf/tools/kernel.h"
-#include "bpf/tools/tally.h"
+#include "bpf/bcc/kernel.h"
+#include "bpf/bcc/tally.h"
 
 #define MAX_WALKED 256
 

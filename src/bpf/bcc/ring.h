@@ -1,7 +1,7 @@
 /* For a tool that prints a line an event. One ring for all CPUs keeps the events in order. */
 #pragma once
 
-#include "bpf/tools/tool.h"
+#include "bpf/bcc/tool.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

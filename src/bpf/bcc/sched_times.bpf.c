@@ -1,11 +1,11 @@
 /* Times the stretches that tasks spend queued, on a CPU or off it. */
-#include "bpf/tools/sched_times.h"
+#include "bpf/bcc/sched_times.h"
 
 #define TALLY_COUNTERS struct histogram
 #define TALLY_DENSE_COUNT 1
-#include "bpf/tools/ring.h"
-#include "bpf/tools/tally.h"
-#include "bpf/tools/tasks.h"
+#include "bpf/bcc/ring.h"
+#include "bpf/bcc/tally.h"
+#include "bpf/bcc/tasks.h"
 
 const volatile struct sched_settings settings;
 

@@ -1,7 +1,7 @@
 /* What runqlat, runqslower and cpudist share with their BPF program. */
 #pragma once
 
-#include "bpf/tools/shared.h"
+#include "bpf/bcc/shared.h"
 
 enum sched_measure {
 	MEASURE_QUEUED, /* from a wake-up or a preemption until the task runs */

@@ -1,4 +1,4 @@
-/* What the tools' BPF programs share with src/tools/collector.c. */
+/* What the tools' BPF programs share with src/bcc/collector.c. */
 #pragma once
 
 #include <linux/types.h>

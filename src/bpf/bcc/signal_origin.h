@@ -1,9 +1,9 @@
 /* Tells a task's signal from the kernel's, for which the current task may be only a bystander. */
 #pragma once
 
-#include "bpf/tools/kernel.h"
-#include "bpf/tools/signals.h"
-#include "bpf/tools/syscall.h"
+#include "bpf/bcc/kernel.h"
+#include "bpf/bcc/signals.h"
+#include "bpf/bcc/syscall.h"
 
 /* What the kernel may pass in place of a siginfo. */
 #define SEND_SIG_NOINFO 0

@@ -1,9 +1,9 @@
 /* Reports signals as the kernel makes them, and the calls to send one that made none. */
-#include "bpf/tools/signals.h"
-#include "bpf/tools/kernel.h"
-#include "bpf/tools/ring.h"
-#include "bpf/tools/signal_origin.h"
-#include "bpf/tools/syscall.h"
+#include "bpf/bcc/signals.h"
+#include "bpf/bcc/kernel.h"
+#include "bpf/bcc/ring.h"
+#include "bpf/bcc/signal_origin.h"
+#include "bpf/bcc/syscall.h"
 
 #include <linux/errno.h>
 

@@ -1,7 +1,7 @@
 /* What killsnoop shares with its BPF program. */
 #pragma once
 
-#include "bpf/tools/shared.h"
+#include "bpf/bcc/shared.h"
 
 #define SIGNAL_LIMIT 64
 

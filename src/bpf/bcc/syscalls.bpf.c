@@ -1,11 +1,11 @@
 /* Counts system calls as they return. */
-#include "bpf/tools/syscalls.h"
+#include "bpf/bcc/syscalls.h"
 
 #define TALLY_COUNTERS struct syscall_counters
 #define TALLY_DENSE_COUNT CALL_DENSE_LIMIT
-#include "bpf/tools/syscall.h"
-#include "bpf/tools/tally.h"
-#include "bpf/tools/tasks.h"
+#include "bpf/bcc/syscall.h"
+#include "bpf/bcc/tally.h"
+#include "bpf/bcc/tasks.h"
 
 #define MAX_ERRNO 4095
 

@@ -1,7 +1,7 @@
 /* What syscount shares with its BPF program. */
 #pragma once
 
-#include "bpf/tools/shared.h"
+#include "bpf/bcc/shared.h"
 
 /* A call is known by its number in bpf/call_numbers.h. */
 /* Marks a number above the native calls, which must not pass for that of a 32-bit call. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/tools/tool.h"
+#include "bpf/bcc/tool.h"
 
 struct keyed_tally {
 	TALLY_COUNTERS counters;

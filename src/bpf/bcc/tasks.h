@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "bpf/tools/tool.h"
+#include "bpf/bcc/tool.h"
 
 struct watched_task {
 	__u64 since_ns; /* the tool's own; 0 at first, and after a change of cgroup */

@@ -1,7 +1,7 @@
 /* Reports each new thread. The tracepoint sees them all; the uprobe adds the start function. */
-#include "bpf/tools/threads.h"
+#include "bpf/bcc/threads.h"
 #include "base/arch.h"
-#include "bpf/tools/ring.h"
+#include "bpf/bcc/ring.h"
 
 /* By the creating thread. */
 struct {

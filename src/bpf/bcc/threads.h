@@ -1,7 +1,7 @@
 /* What threadsnoop shares with its BPF program. */
 #pragma once
 
-#include "bpf/tools/shared.h"
+#include "bpf/bcc/shared.h"
 
 struct thread_event {
 	struct task_event creator;

@@ -1,8 +1,8 @@
-/* Every tool's BPF program includes this. src/tools/collector.c is the other side. */
+/* Every tool's BPF program includes this. src/bcc/collector.c is the other side. */
 #pragma once
 
+#include "bpf/bcc/shared.h"
 #include "bpf/target.h"
-#include "bpf/tools/shared.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 

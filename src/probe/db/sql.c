@@ -1,4 +1,4 @@
-#include "probe/sql.h"
+#include "probe/db/sql.h"
 
 #include <ctype.h>
 

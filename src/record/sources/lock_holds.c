@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "probe/holds.h"
-#include "record/probes.h"
+#include "record/sources/probes.h"
 #include "record/state.h"
 #include "record/threads.h"
 

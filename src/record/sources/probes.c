@@ -1,4 +1,4 @@
-#include "record/probes.h"
+#include "record/sources/probes.h"
 
 #include "record/state.h"
 

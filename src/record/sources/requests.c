@@ -1,8 +1,8 @@
 /* Writes the calls that the probes time as the capture's requests. */
 #include <sys/param.h>
 
-#include "probe/sql.h"
-#include "record/probes.h"
+#include "probe/db/sql.h"
+#include "record/sources/probes.h"
 #include "record/state.h"
 #include "record/threads.h"
 

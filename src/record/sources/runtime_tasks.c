@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "record/runtime_state.h"
+#include "record/sources/runtime_state.h"
 
 #define PERIOD_NS (10 * NS_PER_MS)
 /* The rings must not wait long. */

@@ -2,10 +2,10 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "base/text_file.h"
+#include "base/file/text_file.h"
 #include "base/units.h"
 #include "record/events.h"
-#include "record/runtime_state.h"
+#include "record/sources/runtime_state.h"
 #include "record/stack_record.h"
 
 #define FIRST_RETRY_NS (4 * NS_PER_MS)

@@ -1,10 +1,10 @@
 /* The differential flame graph. */
 #include <math.h>
 
-#include "analysis/diff_tree.h"
+#include "diff/tree.h"
 #include "render/diff.h"
-#include "render/flame_colors.h"
-#include "render/flame_graph.h"
+#include "render/export/flame_colors.h"
+#include "render/export/flame_graph.h"
 
 /* The faintest change must not pass for none. */
 #define MIN_TINT 0.3

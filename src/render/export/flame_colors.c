@@ -1,4 +1,4 @@
-#include "render/flame_colors.h"
+#include "render/export/flame_colors.h"
 
 #include <math.h>
 
@@ -34,7 +34,8 @@ uint32_t palette_color(enum flame_palette palette, const char *name, size_t leng
 
 uint32_t kind_color(enum wait_kind kind)
 {
-	/* The hues of web/palette.css, light enough for dark text. Related kinds differ in shade.
+	/* The hues of render/web/palette.css, light enough for dark text. Related kinds differ in
+	 * shade.
 	 */
 	static const uint32_t colors[KIND_COUNT] = {
 		[KIND_CPU] = 0xedb740,       [KIND_RUNQUEUE] = 0xf3e968,

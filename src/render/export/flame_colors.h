@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "analysis/kind.h"
+#include "model/kind.h"
 
 /* The palettes of --color. */
 enum flame_palette {

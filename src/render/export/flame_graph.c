@@ -1,4 +1,4 @@
-#include "render/flame_graph.h"
+#include "render/export/flame_graph.h"
 
 #include <math.h>
 
@@ -6,9 +6,9 @@
 #include "base/escape.h"
 #include "base/units.h"
 
-EMBED(flame_svg_css, "src/web/flame_svg.css");
-EMBED(flame_svg_header_js, "src/web/flame_svg_header.js");
-EMBED(flame_svg_js, "src/web/flame_svg.js");
+EMBED(flame_svg_css, "src/render/web/flame_svg.css");
+EMBED(flame_svg_header_js, "src/render/web/flame_svg_header.js");
+EMBED(flame_svg_js, "src/render/web/flame_svg.js");
 
 /* In pixels. flame_svg.js reads those that it needs from the root element. */
 enum {

@@ -1,7 +1,7 @@
 /* Draws a call tree as an SVG flame graph with zoom and search. All text is given raw. */
 #pragma once
 
-#include "analysis/profile_tree.h"
+#include "profile/tree.h"
 
 enum {
 	FLAME_DEFAULT_WIDTH = 1200,

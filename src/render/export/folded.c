@@ -1,9 +1,9 @@
 /* --format folded: "comm;root;...;leaf MICROSECONDS", one line a stack. */
 #include <inttypes.h>
 
-#include "analysis/profile_tree.h"
 #include "base/escape.h"
 #include "base/units.h"
+#include "profile/tree.h"
 #include "render/format.h"
 
 /*

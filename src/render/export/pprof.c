@@ -1,10 +1,10 @@
 /* --format pprof, and the limits that servers put on a profile. */
-#include "render/pprof.h"
+#include "render/export/pprof.h"
 
 #include <zlib.h>
 
+#include "render/export/pprof_message.h"
 #include "render/format.h"
-#include "render/pprof_message.h"
 
 struct pprof_options pprof_default_options(const struct profile *profile)
 {

@@ -1,7 +1,7 @@
 /* A profile in pprof's format, as `go tool pprof`, Pyroscope and Parca all accept it. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "profile/profile.h"
 
 /* Names hold only letters, digits and '_'. */
 struct pprof_type {

@@ -1,8 +1,8 @@
-#include "render/pprof_message.h"
+#include "render/export/pprof_message.h"
 
-#include "analysis/profile_source.h"
 #include "base/escape.h"
-#include "render/pprof.pb-c.h"
+#include "profile/source.h"
+#include "render/export/pprof.pb-c.h"
 
 /* Parca demands that an id be the row's position, so each table numbers its rows as they come. */
 struct builder {

@@ -1,9 +1,9 @@
 /* --format svg: the flame graph of one kind of time. */
-#include "analysis/profile_source.h"
 #include "base/escape.h"
 #include "base/units.h"
-#include "render/flame_colors.h"
-#include "render/flame_graph.h"
+#include "profile/source.h"
+#include "render/export/flame_colors.h"
+#include "render/export/flame_graph.h"
 #include "render/format.h"
 
 /* What a frame's time is spent on: a kind of wait, or one of these. */

@@ -4,7 +4,7 @@
 #include "base/escape.h"
 #include "base/units.h"
 #include "render/format.h"
-#include "render/json.h"
+#include "render/json/json.h"
 
 enum {
 	/* Above every real pid, so free for tracks that cannot use their own. */

@@ -1,9 +1,9 @@
-#include "render/html_data.h"
+#include "render/html/data.h"
 
 #include <assert.h>
 #include <zlib.h>
 
-#include "render/json.h"
+#include "render/json/json.h"
 
 typedef VEC(uint8_t) bytes;
 

@@ -1,7 +1,7 @@
 /*
  * What the HTML report carries: a JSON object, and tables of whole numbers that would be too large
  * as JSON. It is written compressed and in base64, so that no name ever meets the HTML parser.
- * src/web/viewer/unpack.js reads it.
+ * src/render/web/viewer/unpack.js reads it.
  */
 #pragma once
 

@@ -5,7 +5,7 @@
 #include "base/escape.h"
 #include "render/diff.h"
 
-EMBED(diff_page_css, "src/web/diff_page.css");
+EMBED(diff_page_css, "src/render/web/diff_page.css");
 
 enum {
 

@@ -2,8 +2,8 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "render/html_parts.h"
-#include "render/html_stacks.h"
+#include "render/html/parts.h"
+#include "render/html/stacks.h"
 
 enum {
 	/* Past this many spans more than groups, short events of a group merge with their

@@ -1,6 +1,6 @@
 /* What the page needs to know of the recording beyond the JSON report. */
-#include "render/html_parts.h"
-#include "render/json.h"
+#include "render/html/parts.h"
+#include "render/json/json.h"
 
 static void add_threads(struct html_data *data, const struct capture *capture)
 {

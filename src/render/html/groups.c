@@ -1,8 +1,8 @@
-#include "render/html_groups.h"
+#include "render/html/groups.h"
 
-#include "analysis/blame.h"
-#include "analysis/profile.h"
 #include "base/units.h"
+#include "diagnose/blame.h"
+#include "profile/profile.h"
 
 _Static_assert(sizeof(struct html_group) == sizeof(char *) + 40, "padding would split groups");
 

@@ -1,14 +1,14 @@
 /* Events that the page has no way to tell apart, except by their time, form one group. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "diagnose/findings.h"
 
 enum {
 	/* Past this many, the lightest groups lose their stacks and merge. Their time stays. */
 	HTML_MAX_GROUPS = 200000,
 };
 
-/* src/web/viewer/model.js has the same numbers. */
+/* src/render/web/viewer/model.js has the same numbers. */
 enum html_group_flags {
 	GROUP_IDLE = 1 << 0,
 	GROUP_PLAIN_IDLE = 1 << 1, /* idle when judged without presets */

@@ -1,8 +1,8 @@
-/* The HTML report: the viewer of src/web/viewer, followed by the data that it shows. */
+/* The HTML report: the viewer of src/render/web/viewer, followed by the data that it shows. */
 #include "base/embed.h"
 #include "render/format.h"
-#include "render/html_parts.h"
-#include "render/json.h"
+#include "render/html/parts.h"
+#include "render/json/json.h"
 
 EMBED(html_viewer_page, "web/viewer.html");
 

@@ -1,8 +1,8 @@
-/* The parts of the HTML report's data. src/web/viewer/model.js describes what each adds. */
+/* The parts of the HTML report's data. src/render/web/viewer/model.js describes what each adds. */
 #pragma once
 
-#include "render/html_data.h"
-#include "render/html_groups.h"
+#include "render/html/data.h"
+#include "render/html/groups.h"
 
 /* The groups, and their stacks. */
 void html_add_groups(struct html_data *data, const struct capture *capture,

@@ -1,6 +1,6 @@
 /* The page's summary of the timed requests, whose size does not grow with their number. */
-#include "analysis/requests.h"
-#include "render/html_parts.h"
+#include "diagnose/requests.h"
+#include "render/html/parts.h"
 
 enum {
 	SLOWEST_COUNT = 20,

@@ -1,4 +1,4 @@
-#include "render/html_stacks.h"
+#include "render/html/stacks.h"
 
 static uint32_t frame_row(struct html_stacks *stacks, uint32_t id)
 {

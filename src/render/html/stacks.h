@@ -1,8 +1,8 @@
 /* The page's tables `stacks`, `frames` and `lines`, with only the rows that it needs. */
 #pragma once
 
-#include "analysis/profile_source.h"
-#include "render/html_data.h"
+#include "profile/source.h"
+#include "render/html/data.h"
 
 struct html_stacks {
 	const struct capture *capture;

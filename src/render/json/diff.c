@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "render/diff.h"
-#include "render/json.h"
+#include "render/json/json.h"
 
 static json_int_t whole(double ns)
 {

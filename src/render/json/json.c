@@ -1,9 +1,9 @@
-#include "render/json.h"
+#include "render/json/json.h"
 
 #include <math.h>
 
-#include "analysis/summary.h"
 #include "base/escape.h"
+#include "diagnose/summary.h"
 #include "render/format.h"
 #include "render/requests.h"
 

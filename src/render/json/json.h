@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "analysis/findings.h"
+#include "diagnose/findings.h"
 
 /* Each returns a new reference. */
 

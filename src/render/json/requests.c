@@ -1,5 +1,5 @@
 /* docs/requests.md has the keys. */
-#include "analysis/requests.h"
+#include "diagnose/requests.h"
 #include "render/requests.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* The ranked diagnosis, as text. */
 #include <inttypes.h>
 
-#include "analysis/call_path.h"
-#include "render/text_page.h"
+#include "diagnose/call_path.h"
+#include "render/text/page.h"
 
 enum {
 	INDENT = 4,

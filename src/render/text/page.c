@@ -1,4 +1,4 @@
-#include "render/text_page.h"
+#include "render/text/page.h"
 
 #include "base/escape.h"
 

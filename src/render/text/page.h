@@ -1,9 +1,9 @@
 /* What the parts of the text report share. */
 #pragma once
 
-#include "analysis/findings.h"
-#include "analysis/summary.h"
 #include "base/units.h"
+#include "diagnose/findings.h"
+#include "diagnose/summary.h"
 
 enum style {
 	STYLE_PLAIN,

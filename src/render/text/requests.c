@@ -1,8 +1,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "analysis/call_path.h"
-#include "analysis/requests.h"
+#include "diagnose/call_path.h"
+#include "diagnose/requests.h"
 #include "render/requests.h"
 
 enum {

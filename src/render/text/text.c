@@ -3,7 +3,7 @@
 
 #include "render/format.h"
 #include "render/requests.h"
-#include "render/text_page.h"
+#include "render/text/page.h"
 
 static void print_idle(struct page *page, const struct summary *summary, uint64_t idle_ns)
 {

@@ -1,8 +1,8 @@
 /* How the threads' time splits: in all, and thread by thread. */
 #include <ctype.h>
 
-#include "analysis/findings.h"
-#include "render/text_page.h"
+#include "diagnose/findings.h"
+#include "render/text/page.h"
 
 enum {
 	PART_IDLE = STATE_COUNT, /* follows the states, whose blocked time is then without it */

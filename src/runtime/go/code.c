@@ -1,7 +1,7 @@
 #include "runtime/go/code.h"
 
-#include "stack/code_source.h"
-#include "stack/idioms.h"
+#include "unwind/code_source.h"
+#include "unwind/idioms.h"
 
 struct go_code {
 	struct go_table *table;

@@ -1,4 +1,4 @@
-#include "probe/go_code.h"
+#include "runtime/go/functions.h"
 
 #include "runtime/go/layout.h"
 

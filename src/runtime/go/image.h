@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "stack/elf_file.h"
+#include "symbols/elf_file.h"
 
 struct go_image;
 

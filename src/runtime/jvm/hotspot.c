@@ -1,6 +1,6 @@
-#include "stack/hotspot.h"
+#include "runtime/jvm/hotspot.h"
 
-#include "trace/memory.h"
+#include "host/memory.h"
 
 #define MAX_SYMBOL_BYTES 400
 /* An interpreted frame keeps its method this far below the frame pointer, on both machines. */

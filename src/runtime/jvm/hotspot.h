@@ -1,8 +1,8 @@
 /* Java's methods in the memory of a JVM: their names, and which one the interpreter is running. */
 #pragma once
 
-#include "stack/hotspot_layout.h"
-#include "stack/rule.h"
+#include "runtime/jvm/hotspot_layout.h"
+#include "unwind/rule.h"
 
 struct hotspot {
 	struct hotspot_layout layout;

@@ -1,7 +1,7 @@
-#include "stack/hotspot_code.h"
+#include "runtime/jvm/hotspot_code.h"
 
 #include "base/cursor.h"
-#include "trace/memory.h"
+#include "host/memory.h"
 
 enum {
 	OLDEST_VERSION = 11,

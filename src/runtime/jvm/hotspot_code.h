@@ -1,7 +1,7 @@
 /* HotSpot's code cache: which compiled method or stub holds an address, and what was inlined. */
 #pragma once
 
-#include "stack/hotspot_layout.h"
+#include "runtime/jvm/hotspot_layout.h"
 
 enum {
 	HOTSPOT_MAX_HEAPS = 8

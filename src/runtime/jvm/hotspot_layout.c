@@ -1,6 +1,6 @@
-#include "stack/hotspot_layout.h"
+#include "runtime/jvm/hotspot_layout.h"
 
-#include "trace/memory.h"
+#include "host/memory.h"
 
 #define MAX_TABLE_ENTRIES 4096
 

@@ -1,7 +1,7 @@
 /* Where HotSpot keeps things, from the table of its structures that it exports for debuggers. */
 #pragma once
 
-#include "stack/module.h"
+#include "unwind/module.h"
 
 enum hotspot_field {
 	/* Every JVM that is read has these. */

@@ -1,6 +1,6 @@
-#include "stack/hotspot_rule.h"
+#include "runtime/jvm/hotspot_rule.h"
 
-#include "trace/memory.h"
+#include "host/memory.h"
 
 #define NO_REGISTER REG_COUNT /* a rule that needs it ends the walk */
 

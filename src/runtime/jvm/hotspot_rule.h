@@ -1,8 +1,8 @@
 /* How to leave HotSpot's frames on x86-64, where compiled code keeps no frame pointer. */
 #pragma once
 
-#include "stack/hotspot_code.h"
-#include "stack/rule.h"
+#include "runtime/jvm/hotspot_code.h"
+#include "unwind/rule.h"
 
 /* Whether the frame pointer of the interrupted interpreter is that of the innermost method. */
 bool hotspot_interpreter_has_frame(const struct registers *registers,

@@ -1,9 +1,9 @@
-#include "stack/java.h"
+#include "runtime/jvm/java.h"
 
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "stack/hotspot_rule.h"
+#include "runtime/jvm/hotspot_rule.h"
 
 #define FIRST_SEEK_INTERVAL_NS NS_PER_MS
 #define LAST_SEEK_INTERVAL_NS (2 * NS_PER_S)

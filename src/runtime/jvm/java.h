@@ -5,9 +5,9 @@
 #pragma once
 
 #include "base/map.h"
-#include "stack/hotspot.h"
-#include "stack/hotspot_code.h"
-#include "stack/jit_frames.h"
+#include "runtime/jvm/hotspot.h"
+#include "runtime/jvm/hotspot_code.h"
+#include "unwind/jit_frames.h"
 
 /* Zero-initialise it. */
 struct java {

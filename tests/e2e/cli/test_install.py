@@ -179,7 +179,7 @@ def bash_offers(share, lines, folder):
 
 
 def zsh_offers(share, lines, folder):
-    output = run("zsh", "-f", ROOT / "tests/e2e/complete.zsh", share / "zsh/site-functions",
+    output = run("zsh", "-f", ROOT / "tests/e2e/cli/complete.zsh", share / "zsh/site-functions",
                  *lines, cwd=folder)
     return [set(line.split()) for line in output.splitlines()]
 

@@ -68,7 +68,7 @@ def test_recording_works_without_the_newer_helpers_and_hook(spawn, record, tmp_p
 
 def test_the_guests_try_every_command_that_loads_bpf():
     commands = set(re.findall(r"^  (\w+)  ", wallprof("--help").stdout, re.M))
-    tests = (ROOT / "tests/e2e/guest_commands.py").read_text()
+    tests = (ROOT / "tests/e2e/vm/guest_commands.py").read_text()
     plan = (ROOT / "tests/vm/plan.py").read_text()
     recorders, without_bpf = {"doctor", "record", "run"}, {"diff", "flame", "probes", "report"}
 

@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "agent/meter.h"
-#include "capture_builder.h"
+#include "agent/metrics/meter.h"
+#include "unit/lib/capture_builder.h"
 
 #define MS NS_PER_MS
 #define CONTAINER "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

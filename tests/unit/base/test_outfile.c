@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "base/outfile.h"
-#include "empty_folder.h"
+#include "base/file/outfile.h"
+#include "unit/lib/empty_folder.h"
 
 static void write_whole(const char *path, const char *text)
 {

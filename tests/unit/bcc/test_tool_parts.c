@@ -5,10 +5,10 @@
 
 #include <cmocka.h>
 
-#include "capture_builder.h"
-#include "tools/exec_arguments.h"
-#include "tools/histogram.h"
-#include "tools/stays.h"
+#include "bcc/exec_arguments.h"
+#include "bcc/histogram.h"
+#include "bcc/intervals.h"
+#include "unit/lib/capture_builder.h"
 
 static void test_each_power_of_two_starts_a_slot(void **state)
 {

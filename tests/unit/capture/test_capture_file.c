@@ -7,7 +7,7 @@
 
 #include "capture/schema.h"
 #include "capture/writer.h"
-#include "empty_folder.h"
+#include "unit/lib/empty_folder.h"
 
 #define PATH "test.wallprof"
 

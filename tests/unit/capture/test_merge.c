@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "capture/merge.h"
-#include "capture_builder.h"
+#include "unit/lib/capture_builder.h"
 
 #define MS NS_PER_MS
 

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "scene.h"
+#include "unit/lib/scene.h"
 
 static void test_convoy_blames_the_holder_and_not_the_waiter_that_passed_the_lock_on(void **state)
 {

@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
-#include "analysis/call_path.h"
-#include "analysis/summary.h"
-#include "scene.h"
+#include "diagnose/call_path.h"
+#include "diagnose/summary.h"
+#include "unit/lib/scene.h"
 
 static void test_one_lock_from_two_functions_is_one_finding_and_two_locks_are_two(void **state)
 {

@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "analysis/diff_names.h"
+#include "diff/names.h"
 
 static void assert_frame_name(const struct same_builds *builds, enum frame_kind kind,
 			      const char *name, const char *expected)

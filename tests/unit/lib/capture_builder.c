@@ -1,4 +1,4 @@
-#include "capture_builder.h"
+#include "unit/lib/capture_builder.h"
 
 static void must(struct error *error)
 {

@@ -1,4 +1,4 @@
-#include "empty_folder.h"
+#include "unit/lib/empty_folder.h"
 
 #include <glob.h>
 

@@ -1,4 +1,4 @@
-#include "scene.h"
+#include "unit/lib/scene.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "analysis/goroutine.h"
+#include "model/goroutine.h"
 
 void scene_init(struct scene *scene)
 {

@@ -1,8 +1,8 @@
 /* A small capture that a test of the analysis fills with waits, and then has diagnosed. */
 #pragma once
 
-#include "analysis/findings.h"
-#include "capture_builder.h"
+#include "diagnose/findings.h"
+#include "unit/lib/capture_builder.h"
 
 #define MS NS_PER_MS
 #define MUTEX "main;take;libc.so.6`pthread_mutex_lock"

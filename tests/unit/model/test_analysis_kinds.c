@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "analysis/pattern.h"
-#include "scene.h"
+#include "base/pattern.h"
+#include "unit/lib/scene.h"
 
 #define NAMELESS "main;take;libc.so.6`libc.so.6+0x90d00;libc.so.6`libc.so.6+0x85e50"
 

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "probe/sql.h"
+#include "probe/db/sql.h"
 
 static void expect(enum sql_dialect dialect, const char *text, const char *wanted)
 {

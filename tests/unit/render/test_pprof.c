@@ -1,4 +1,5 @@
-/* The options of the pprof writer. tests/e2e/test_exports.py gives its files to real readers. */
+/* The options of the pprof writer. tests/e2e/render/test_exports.py gives its files to real
+ * readers. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -6,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "capture_builder.h"
-#include "render/pprof.h"
-#include "render/pprof.pb-c.h"
+#include "render/export/pprof.h"
+#include "render/export/pprof.pb-c.h"
+#include "unit/lib/capture_builder.h"
 
 enum {
 	STACKS = 500,

@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "stack/demangle.h"
-#include "stack/jit_name.h"
+#include "symbols/demangle.h"
+#include "unwind/jit_name.h"
 
 static void expect(const char *symbol, const char *expected)
 {

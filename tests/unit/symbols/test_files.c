@@ -15,8 +15,8 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
-#include "empty_folder.h"
-#include "stack/files.h"
+#include "symbols/files.h"
+#include "unit/lib/empty_folder.h"
 
 #define FILE_PATH "jail/a/file"
 #define NEVER (-1)

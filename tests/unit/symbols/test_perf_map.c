@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/units.h"
-#include "stack/perf_map.h"
+#include "symbols/perf_map.h"
 
 static int fd;
 static struct perf_map *map;

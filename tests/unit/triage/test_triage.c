@@ -9,10 +9,10 @@
 #include <cmocka.h>
 
 #include "base/units.h"
-#include "tools/triage/census.h"
-#include "tools/triage/output.h"
-#include "tools/triage/traced.h"
-#include "tools/triage/verdict.h"
+#include "triage/output.h"
+#include "triage/snapshot.h"
+#include "triage/traced.h"
+#include "triage/verdict.h"
 
 struct scene {
 	struct figures figures;

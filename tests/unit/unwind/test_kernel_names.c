@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "stack/files.h"
-#include "stack/kernel.h"
+#include "symbols/files.h"
+#include "unwind/kernel.h"
 
 static const char kallsyms[] = "ffff1000 T __sched_text_start\n"
 			       "ffff1000 t __schedule\n"

@@ -9,7 +9,7 @@
 #include <dwarf.h>
 
 #include "base/units.h"
-#include "stack/code_source.h"
+#include "unwind/code_source.h"
 
 #ifdef ARCH_X86_64
 #define MACHINE EM_X86_64

@@ -16,9 +16,9 @@
 #include <sys/wait.h>
 
 #include "base/units.h"
-#include "stack/inspect.h"
-#include "stack/state.h"
-#include "trace/memory.h"
+#include "host/memory.h"
+#include "unwind/inspect.h"
+#include "unwind/state.h"
 
 static struct unwinder *unwinder;
 static struct unwound stack;
