@@ -59,7 +59,7 @@ struct error *collector_start(struct collector *collector)
 {
 	struct bpf_program *program;
 
-	TRY(kernel_types_excerpt(&collector->types, *collector->skeleton->obj));
+	TRY(kernel_types_subset(&collector->types, *collector->skeleton->obj));
 
 	int code = bpf_object__load_skeleton(collector->skeleton);
 

@@ -13,7 +13,7 @@ enum {
 /* Few waits that really leave the CPU are shorter. */
 #define STATE_THRESHOLD_NS (10 * NS_PER_US)
 
-uint64_t stays_threshold_ns(const struct stay_filter *filter)
+uint64_t intervals_threshold_ns(const struct interval_filter *filter)
 {
 	uint64_t threshold_ns = UINT64_MAX;
 
@@ -52,7 +52,7 @@ static bool has_state(const struct capture_event *first, uint64_t mask)
 	return state & mask;
 }
 
-static bool passes(const struct stay_filter *filter, const struct capture_event *first,
+static bool passes(const struct interval_filter *filter, const struct capture_event *first,
 		   uint64_t length_ns)
 {
 	/* A bound of a microsecond or less is BCC's way to say none. */
@@ -61,13 +61,13 @@ static bool passes(const struct stay_filter *filter, const struct capture_event 
 	       (!filter->by_state || has_state(first, filter->state_mask));
 }
 
-event_list stays_select(const struct capture *capture, const struct stay_filter *filter)
+event_list intervals_select(const struct capture *capture, const struct interval_filter *filter)
 {
 	event_list events = {};
 	size_t kept = 0;
 
 	vec_for_each(event, &capture->events)
-		if (event->thread && !(event->flags & EVENT_GOROUTINE) &&
+		if (event->thread && !(event->flags & EVENT_TASK) &&
 		    (filter->with_queueing ? event->state != STATE_RUNNING
 					   : event->state == STATE_BLOCKED))
 			vec_push(&events, event);

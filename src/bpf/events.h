@@ -47,10 +47,10 @@ struct recorder_settings {
 };
 
 /* What a pass of the task iterator does, besides taking on new targets. */
-enum census {
-	CENSUS_NEW,     /* gives the ledgers of the new ones */
-	CENSUS_LEDGERS, /* gives every ledger so far */
-	CENSUS_WAITS,   /* after the cut: gives each wait that the cut went through */
+enum snapshot {
+	SNAPSHOT_NEW,     /* gives the ledgers of the new ones */
+	SNAPSHOT_LEDGERS, /* gives every ledger so far */
+	SNAPSHOT_WAITS,   /* after the cut: gives each wait that the cut went through */
 };
 
 /* Changed by user space while the programs run. */
@@ -60,8 +60,8 @@ struct recorder_control {
 	__u64 raise_at_fill;    /* a ring this full doubles the threshold */
 	__u32 threshold_shift;
 	__u32 stretch_shift; /* shorter waits are sampled by the larger of the two */
-	__u32 census;
-	bool harvested; /* the waits that the cut went through need no more records */
+	__u32 snapshot;
+	bool collected; /* the waits that the cut went through need no more records */
 	struct runtime_slot runtimes[RUNTIME_SLOTS];
 };
 

@@ -271,7 +271,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	return 0;
 }
 
-/* The task's other threads move with it, and the next census finds them. */
+/* The task's other threads move with it, and the next snapshot finds them. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_cgroup_attach, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {
@@ -281,7 +281,7 @@ int BPF_PROG(on_cgroup_attach, struct cgroup *cgroup, const char *path, struct t
 }
 
 SEC("iter/task")
-int take_census(struct bpf_iter__task *ctx)
+int take_snapshot(struct bpf_iter__task *ctx)
 {
 	struct seq_file *out = ctx->meta->seq;
 	struct task_struct *task = ctx->task;
@@ -291,14 +291,14 @@ int take_census(struct bpf_iter__task *ctx)
 		return 0;
 
 	enum task_role role = wanted_role(task);
-	bool is_new = role != ROLE_UNTRACED && control.census != CENSUS_WAITS &&
-		      adopt(task, role, BY_CENSUS);
+	bool is_new = role != ROLE_UNTRACED && control.snapshot != SNAPSHOT_WAITS &&
+		      adopt(task, role, BY_SNAPSHOT);
 	const struct traced_thread *thread = traced(task);
 
-	if (!thread || thread->exited || (control.census == CENSUS_NEW && !is_new))
+	if (!thread || thread->exited || (control.snapshot == SNAPSHOT_NEW && !is_new))
 		return 0;
 	write_ledger(out, task, thread, &cut_span);
-	if (control.census == CENSUS_WAITS && !settings.no_waits &&
+	if (control.snapshot == SNAPSHOT_WAITS && !settings.no_waits &&
 	    thread->ledger.state != STATE_RUNNING &&
 	    (cut_span.weight_ns || thread->span_count || thread->owes_user_stack))
 		write_open_wait(out, task, thread, &cut_span);

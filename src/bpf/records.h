@@ -46,7 +46,7 @@ static __noinline void send_ledger(const struct task_struct *task,
 	struct ledger_record *record = bpf_ringbuf_reserve(&ledger_ring, sizeof(*record), 0);
 
 	if (!record) {
-		/* A birth is made up for by the next census. */
+		/* A birth is made up for by the next snapshot. */
 		if (thread->exited)
 			count_loss(LOSS_LEDGER_RING_FULL, 1,
 				   thread->ledger.open.end_ns - thread->ledger.open.start_ns);

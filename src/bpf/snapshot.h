@@ -15,7 +15,7 @@ struct {
 
 /* The programs that take on threads. One may preempt another, but none preempts itself. */
 enum adopter {
-	BY_CENSUS,
+	BY_SNAPSHOT,
 	BY_FORK,
 	BY_EXEC,
 	BY_CGROUP,
@@ -30,7 +30,7 @@ struct {
 	__type(value, struct traced_thread);
 } newcomers SEC(".maps");
 
-static struct ledger_record census_record;
+static struct ledger_record snapshot_record;
 
 static __always_inline enum thread_state observed_state(const struct task_struct *task,
 							struct quota_mark *mark)
@@ -114,7 +114,7 @@ static __always_inline void copy_ledger(struct ledger *copy, const struct traced
 static __noinline void write_ledger(struct seq_file *out, const struct task_struct *task,
 				    const struct traced_thread *thread, struct span *cut_span)
 {
-	struct ledger_record *record = &census_record;
+	struct ledger_record *record = &snapshot_record;
 	struct ledger ledger;
 
 	copy_ledger(&ledger, thread);

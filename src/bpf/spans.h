@@ -68,7 +68,7 @@ static __noinline void cross_boundaries(struct traced_thread *thread,
 
 	struct span span = cut_through(&thread->ledger, cut_ns, &thread->closed);
 
-	if (span.weight_ns && !control.harvested)
+	if (span.weight_ns && !control.collected)
 		keep_span(thread, task, span);
 }
 

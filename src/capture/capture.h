@@ -51,8 +51,8 @@ size_t capture_stack_frames(const struct capture *capture, uint32_t stack,
 
 /* Fills request_order, and each event's `request`. The reader has done so. */
 void capture_join_requests(struct capture *capture);
-/* Equal for the requests and events of one goroutine, or of one thread if `goroutine` is 0. */
-uint64_t capture_flow(const struct capture *capture, uint32_t thread, uint64_t goroutine);
+/* Equal for the requests and events of one task, or of one thread if `task` is 0. */
+uint64_t capture_flow(const struct capture *capture, uint32_t thread, uint64_t task);
 /* 1 + the place in request_order of the flow's last request to start by then, or 0. */
 size_t capture_request_place(const struct capture *capture, uint64_t flow, uint64_t time_ns);
 

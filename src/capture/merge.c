@@ -174,7 +174,7 @@ static uint32_t merge_event(struct merger *merger, enum capture_table table, uni
 	struct capture_event *head = &merger->whole->events.items[id];
 
 	event->start_ns += merger->offset_ns;
-	if (event->flags & EVENT_GOROUTINE)
+	if (event->flags & EVENT_TASK)
 		return append(merger->whole, table, row);
 	if (id && event->flags & EVENT_CLIPPED_START && event->state == head->state) {
 		rejoin(head, *event);

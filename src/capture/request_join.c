@@ -1,14 +1,14 @@
 /* Which request each event lies in. */
 #include "capture/capture.h"
 
-uint64_t capture_flow(const struct capture *capture, uint32_t thread, uint64_t goroutine)
+uint64_t capture_flow(const struct capture *capture, uint32_t thread, uint64_t task)
 {
-	return goroutine ? hash_number(goroutine) + capture->threads.items[thread].process : thread;
+	return task ? hash_number(task) + capture->threads.items[thread].process : thread;
 }
 
 static uint64_t flow_of(const struct capture *capture, const struct capture_request *request)
 {
-	return capture_flow(capture, request->thread, request->goroutine);
+	return capture_flow(capture, request->thread, request->task);
 }
 
 static uint64_t end_of(const struct capture_request *request)
@@ -88,11 +88,11 @@ void capture_join_requests(struct capture *capture)
 		struct capture_event *event = &capture->events.items[id];
 		uint64_t time_ns = event->start_ns + event->duration_ns / 2;
 
-		if (event->goroutine)
+		if (event->task)
 			event->request = request_at(
-				capture, capture_flow(capture, event->thread, event->goroutine),
+				capture, capture_flow(capture, event->thread, event->task),
 				time_ns);
-		if (!event->request && !(event->flags & EVENT_GOROUTINE))
+		if (!event->request && !(event->flags & EVENT_TASK))
 			event->request = request_at(capture, event->thread, time_ns);
 	}
 }

@@ -126,10 +126,10 @@ enum event_flags {
 	EVENT_TIMEOUT = 1 << 5,   /* the futex, poll, select or epoll call had a time limit */
 	EVENT_WRITING = 1 << 6,   /* a poll for room to write, not for input */
 	/*
-	 * A sample of a goroutine that is not on a thread; no part of any ledger. `thread` is the
+	 * A sample of a task that is not on a thread; no part of any ledger. `thread` is the
 	 * first of its process, and `call` is the runtime's reason for the wait.
 	 */
-	EVENT_GOROUTINE = 1 << 7,
+	EVENT_TASK = 1 << 7,
 	EVENT_FROZEN = 1 << 8,         /* by a cgroup freezer; `resource` is the cgroup */
 	EVENT_IO_WORKER = 1 << 9,      /* of a thread that io_uring started */
 	EVENT_URING_STORAGE = 1 << 10, /* the ring waited for `resource`, and for nothing else */
@@ -142,7 +142,7 @@ enum event_flags {
  */
 struct capture_event {
 	uint64_t start_ns, duration_ns, weight_ns;
-	uint64_t goroutine;
+	uint64_t task;
 	uint32_t thread;
 	uint32_t user_stack, kernel_stack;
 	uint32_t call; /* the system call in progress */
@@ -171,19 +171,19 @@ struct capture_call {
 	const char *name;
 };
 
-/* Beside EVENT_CLIPPED_START, EVENT_CLIPPED_END and EVENT_GOROUTINE. */
+/* Beside EVENT_CLIPPED_START, EVENT_CLIPPED_END and EVENT_TASK. */
 enum request_flags {
 	REQUEST_QUERY = 1 << 8,
 };
 
 /*
- * One timed call or query. The states sum to duration_ns. Those of a goroutine say nothing: it has
+ * One timed call or query. The states sum to duration_ns. Those of a task say nothing: it has
  * no ledger, so all of its time is given as running.
  */
 struct capture_request {
 	uint64_t start_ns, duration_ns;
 	uint64_t state_ns[STATE_COUNT];
-	uint64_t goroutine;
+	uint64_t task;
 	uint32_t thread;
 	uint32_t label;
 	uint32_t literal; /* a label: the query with its literals, if they were asked for */

@@ -93,7 +93,7 @@ static const struct column labels_columns[] = { TEXT(text) };
 #define ROW struct capture_request
 static const struct column requests_columns[] = {
 	OWNER(thread, TABLE_THREADS),
-	NUMBER(goroutine),
+	COLUMN("goroutine", task, COLUMN_NUMBER, 0),
 	ID(label, TABLE_LABELS),
 	ID(literal, TABLE_LABELS),
 	TIME(start_ns),
@@ -135,7 +135,7 @@ static const struct column events_columns[] = {
 	ID(waker, TABLE_THREADS),
 	ID(waker_user_stack, TABLE_STACKS),
 	ID(waker_kernel_stack, TABLE_STACKS),
-	NUMBER(goroutine),
+	COLUMN("goroutine", task, COLUMN_NUMBER, 0),
 };
 #undef ROW
 

@@ -117,8 +117,8 @@ static const char *advice_on_chain(const struct view *view, const struct finding
 {
 	const struct chain_link *first = finding->chain.count ? finding->chain.items : NULL;
 
-	if (finding->goroutine_count)
-		return goroutine_advice(finding);
+	if (finding->task_count)
+		return task_advice(finding);
 	if (finding->kind == KIND_RUNQUEUE && !first)
 		return "no visible thread had the CPU: look outside this PID namespace, at the "
 		       "host of "

@@ -478,9 +478,9 @@ void chain_build(const struct view *view, struct findings *findings, struct find
 						    .finding = finding };
 	const struct capture_event *example = &view->capture->events.items[finding->event];
 
-	if (finding->goroutine_count) {
+	if (finding->task_count) {
 		if (finding->kind == KIND_LOCK)
-			goroutine_find_holder(view, finding, events);
+			task_find_holder(view, finding, events);
 	} else if (finding->kind == KIND_DEADLOCK) {
 		walk_deadlock(view, findings, finding);
 	} else if (finding->kind == KIND_RUNQUEUE) {

@@ -84,8 +84,8 @@ static double harm_of(const struct view *view, const struct finding *finding)
 			: finding->reason == REASON_UNSURE ? UNSURE_HARM
 							   : 1;
 
-	/* Goroutines are cheap, so those that may be idle come in thousands. */
-	if (finding->goroutine_count && finding->reason == REASON_UNSURE)
+	/* Tasks are cheap, so those that may be idle come in thousands. */
+	if (finding->task_count && finding->reason == REASON_UNSURE)
 		return factor * fmin((double)finding->total_ns,
 				     MAJOR_WAIT * (double)(view->until_ns - view->since_ns));
 
@@ -162,7 +162,7 @@ static void find_parked(struct ranking *ranking)
 		const struct capture_event *event = &capture->events.items[id];
 		const struct capture_thread *thread = &capture->threads.items[event->thread];
 
-		if (ranking->view->events[id].idle && !(event->flags & EVENT_GOROUTINE) &&
+		if (ranking->view->events[id].idle && !(event->flags & EVENT_TASK) &&
 		    (double)event->duration_ns >
 			    PARKED_SHARE * (double)(thread->end_ns - thread->start_ns))
 			ranking->parked[event->thread] = true;
@@ -177,7 +177,7 @@ static double share_without_crowd(const struct ranking *ranking, const struct ca
 	uint64_t crowd_ns = 0;
 
 	if (candidate->finding.idle || candidate->finding.reason == REASON_UNSURE ||
-	    candidate->finding.goroutine_count)
+	    candidate->finding.task_count)
 		return 1;
 	for (size_t i = 0; i < events.count; i++) {
 		const struct capture_event *event =
@@ -299,7 +299,7 @@ struct findings *findings_create(const struct view *view, event_filter *keep, co
 		if (view->events[id].verdict > VERDICT_IDLE || !keep(view, id, context))
 			continue;
 		findings->of_event[id] = view->events[id].verdict == VERDICT_SHOWN;
-		if (view->events[id].idle && !is_of_goroutine(view, id))
+		if (view->events[id].idle && !is_of_task(view, id))
 			findings->idle_ns += view_weight_ns(view, id);
 	}
 

@@ -45,7 +45,7 @@ struct finding {
 	uint32_t thread_count, resource_count, function_count;
 	/* If not 0, the time is theirs. `count` is then of the waits seen, and there are no
 	 * percentiles. */
-	uint32_t goroutine_count;
+	uint32_t task_count;
 	VEC(struct other_caller) other_callers; /* the next heaviest functions */
 	bool idle;
 	enum reason reason; /* that of most of its time */

@@ -78,7 +78,7 @@ static double contended_ns(const struct view *view, struct id_list waits)
 	return total_ns;
 }
 
-void goroutine_find_holder(const struct view *view, struct finding *finding, struct id_list events)
+void task_find_holder(const struct view *view, struct finding *finding, struct id_list events)
 {
 	const struct capture *capture = view->capture;
 	const struct capture_event *example = &capture->events.items[finding->event];

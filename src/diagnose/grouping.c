@@ -16,7 +16,7 @@
 /* Text is compared by address. There is no padding, as the bytes are a key. */
 struct key {
 	const char *program, *function;
-	uint32_t resource : 31, of_goroutines : 1;
+	uint32_t resource : 31, of_tasks : 1;
 	uint8_t kind, operation, idle, alone;
 };
 
@@ -106,7 +106,7 @@ static struct member place(struct grouper *grouper, uint32_t id)
 	const struct judgement *judged = &view->events[id];
 	struct member member = { .family = { .kind = judged->kind,
 					     .operation = judged->operation,
-					     .of_goroutines = is_of_goroutine(view, id),
+					     .of_tasks = is_of_task(view, id),
 					     .idle = judged->idle } };
 
 	switch (judged->kind) {

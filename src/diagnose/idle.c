@@ -238,8 +238,8 @@ void idle_judge(struct view *view)
 	for (uint32_t id = 1; id < view->capture->events.count; id++) {
 		struct judgement *judged = &view->events[id];
 
-		judged->reason = is_of_goroutine(view, id) ? goroutine_reason(view, id)
-							   : judge_alone(view, id);
+		judged->reason =
+			is_of_task(view, id) ? task_reason(view, id) : judge_alone(view, id);
 		judged->idle = judged->reason >= REASON_PRESET;
 	}
 	/* Each round is evidence for the next: where threads rest, then whether wakers are idle. */

@@ -108,7 +108,7 @@ static void learn_habits(struct survey *survey)
 		const struct capture_event *event = &capture->events.items[id];
 		const struct judgement *judged = &view->events[id];
 
-		if (event->state != STATE_BLOCKED || event->flags & EVENT_GOROUTINE)
+		if (event->state != STATE_BLOCKED || event->flags & EVENT_TASK)
 			continue;
 		learn_waiter(&survey->threads[event->thread], event, judged,
 			     view->user[event->user_stack].depth + 1);

@@ -153,6 +153,6 @@ void finding_measure(const struct view *view, struct id_list events, struct find
 	measure_lengths(view, events, finding);
 	choose_stack(view, &stacks, finding);
 	choose_example(view, events, finding);
-	if (is_of_goroutine(view, events.ids[0]))
-		goroutine_measure(view, events, finding);
+	if (is_of_task(view, events.ids[0]))
+		task_measure(view, events, finding);
 }

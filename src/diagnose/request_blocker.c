@@ -66,7 +66,7 @@ struct blocker blocker_find(const struct view *view, uint32_t wait)
 	_cleanup_tally_ struct tally votes = {};
 
 	if ((kind != KIND_LOCK && kind != KIND_CONDITION && kind != KIND_DEADLOCK) ||
-	    (event->flags & EVENT_GOROUTINE))
+	    (event->flags & EVENT_TASK))
 		return (struct blocker){};
 	for (uint64_t i = 0; i < INSTANTS; i++) {
 		uint64_t time_ns =

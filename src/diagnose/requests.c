@@ -26,7 +26,7 @@ static void sum_states(const struct view *view, const bool *members, struct requ
 		const struct capture_request *request = request_row(capture, group->ids.ids[i]);
 
 		group->total_ns += request->duration_ns;
-		group->estimated |= (request->flags & EVENT_GOROUTINE) != 0;
+		group->estimated |= (request->flags & EVENT_TASK) != 0;
 		for (int state = 0; state < STATE_COUNT; state++)
 			group->state_ns[state] +=
 				MIN(request->state_ns[state], request->duration_ns);
@@ -35,7 +35,7 @@ static void sum_states(const struct view *view, const bool *members, struct requ
 		return;
 	vec_for_each(event, &capture->events)
 		if (members[event->request] &&
-		    (request_row(capture, event->request)->flags & EVENT_GOROUTINE))
+		    (request_row(capture, event->request)->flags & EVENT_TASK))
 			sampled_ns[event->state] += event->weight_ns;
 	for (int state = STATE_BLOCKED; state > STATE_RUNNING; state--) {
 		uint64_t moved_ns = MIN(sampled_ns[state], group->state_ns[STATE_RUNNING]);

@@ -14,7 +14,7 @@ struct request_part {
 struct request_group {
 	struct id_list ids;
 	uint64_t total_ns, state_ns[STATE_COUNT];
-	bool estimated; /* the states come from samples, as a goroutine has no ledger */
+	bool estimated; /* the states come from samples, as a task has no ledger */
 	struct findings *findings;
 	struct request_part *parts; /* as findings->ranked */
 };
@@ -39,5 +39,5 @@ bool requests_were_timed(const struct capture *capture);
 void requests_init(struct requests *requests, const struct view *view, size_t slowest_count);
 void requests_deinit(struct requests *requests);
 
-/* The states of one request: its ledger's, or an estimate from a goroutine's samples. */
+/* The states of one request: its ledger's, or an estimate from a task's samples. */
 void request_split(const struct view *view, uint32_t id, uint64_t state_ns[STATE_COUNT]);

@@ -147,7 +147,7 @@ static void sum_threads(struct summary *summary, const struct view *view)
 		const struct judgement *judged = &view->events[id];
 		uint64_t weight_ns = view_weight_ns(view, id);
 
-		if (!view->selected[event->thread] || event->flags & EVENT_GOROUTINE)
+		if (!view->selected[event->thread] || event->flags & EVENT_TASK)
 			continue;
 		weights_add(&weights[event->thread].in_range, event, judged->idle, weight_ns);
 		weights_add(&weights[event->thread].in_window, event, judged->idle,

@@ -51,7 +51,7 @@ void coverage_init(struct coverage *coverage, const struct view *view, const str
 		coverage->has_threads |= view->selected[id];
 	/* A Go runtime always has some that wait, if only its own. */
 	vec_for_each(event, &capture->events)
-		coverage->has_goroutines |= (event->flags & EVENT_GOROUTINE) != 0;
+		coverage->has_tasks |= (event->flags & EVENT_TASK) != 0;
 	if (target_is(view, "tid"))
 		find_lacking_threads(coverage->lacks_thread, view, other);
 }
@@ -65,8 +65,8 @@ enum gap coverage_gap(const struct coverage *coverage, const struct capture_even
 {
 	if (!coverage->has_threads)
 		return GAP_ALL_THREADS;
-	if (event->flags & EVENT_GOROUTINE)
-		return coverage->has_goroutines ? GAP_NONE : GAP_GOROUTINES;
+	if (event->flags & EVENT_TASK)
+		return coverage->has_tasks ? GAP_NONE : GAP_TASKS;
 	if (coverage->lacks_thread[event->thread])
 		return GAP_THREADS;
 	return event->state == STATE_RUNNING && !coverage->has_cpu_samples ? GAP_CPU_SAMPLES

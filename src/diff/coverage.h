@@ -8,12 +8,12 @@ enum gap {
 	GAP_ALL_THREADS, /* it has none, or --thread keeps none */
 	GAP_THREADS,     /* it was limited to some others */
 	GAP_CPU_SAMPLES,
-	GAP_GOROUTINES,
+	GAP_TASKS,
 	GAP_COUNT,
 };
 
 struct coverage {
-	bool has_threads, has_cpu_samples, has_goroutines;
+	bool has_threads, has_cpu_samples, has_tasks;
 	bool is_whole_run;  /* of a command, from its start to its exit */
 	bool *lacks_thread; /* by the other capture's thread id */
 };

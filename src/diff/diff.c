@@ -142,7 +142,7 @@ static void sum_states(struct diff *diff, enum side side,
 		size_t state = view->events[id].idle ? DIFF_STATE_IDLE : event->state;
 
 		if (view->selected[event->thread] && !left_out[event->thread] &&
-		    !(event->flags & EVENT_GOROUTINE))
+		    !(event->flags & EVENT_TASK))
 			series_add_event(&series[state][side], view, id);
 	}
 	for (size_t state = 0; state < DIFF_STATE_COUNT; state++) {
@@ -234,7 +234,7 @@ static bool measures_kind(const struct diff *diff, enum side side)
 {
 	const struct capture_event example = {
 		.state = diff->options->kind == PROFILE_CPU ? STATE_RUNNING : STATE_BLOCKED,
-		.flags = diff->options->kind == PROFILE_GOROUTINE ? EVENT_GOROUTINE : 0,
+		.flags = diff->options->kind == PROFILE_TASK ? EVENT_TASK : 0,
 	};
 
 	return !coverage_gap(&diff->sides[side].coverage, &example);

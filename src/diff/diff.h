@@ -9,7 +9,7 @@
 #include "profile/profile.h"
 
 struct diff_options {
-	enum profile_kind kind; /* PROFILE_WALL also compares the findings of goroutines */
+	enum profile_kind kind; /* PROFILE_WALL also compares the findings of tasks */
 	bool unscaled;          /* compare whole runs, however long each took */
 	bool scaled;            /* compare for equal time, even two whole runs of a command */
 	bool has_noise_floor;

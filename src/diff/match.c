@@ -88,9 +88,9 @@ static struct wait wait_of(struct matcher *matcher, const struct view *view, uin
 	_cleanup_free_ char *stable = stable_resource(resource);
 
 	return (struct wait){
-		/* An idle wait is never the same as a harmful one, nor a goroutine's as a thread's.
+		/* An idle wait is never the same as a harmful one, nor a task's as a thread's.
 		 */
-		.kind = 4 * judged->kind + 2 * judged->idle + is_of_goroutine(view, id),
+		.kind = 4 * judged->kind + 2 * judged->idle + is_of_task(view, id),
 		.resource = intern_text(&matcher->names, stable),
 		.resource_is_name = *resource && strcmp(stable, resource) == 0,
 		.stack = stacks[stack].whole,

@@ -300,9 +300,7 @@ void classify_events(struct view *view)
 	const struct capture *capture = view->capture;
 	_cleanup_free_ struct call *known = xcalloc(capture->calls.count, sizeof(*known));
 	_cleanup_(resource_namer_deinit) struct resource_namer namer = { .view = view };
-	_cleanup_(goroutine_classifier_deinit) struct goroutine_classifier goroutines = {
-		.view = view
-	};
+	_cleanup_(task_classifier_deinit) struct task_classifier tasks = { .view = view };
 
 	for (size_t id = 0; id < capture->calls.count; id++)
 		known[id] = *find_call(capture->calls.items[id].name);
@@ -310,8 +308,8 @@ void classify_events(struct view *view)
 		const struct capture_event *event = &capture->events.items[id];
 		struct nature nature = { .kind = of_state[event->state] };
 
-		if (event->flags & EVENT_GOROUTINE)
-			nature = goroutine_nature(&goroutines, id);
+		if (event->flags & EVENT_TASK)
+			nature = task_nature(&tasks, id);
 		else if (event->state == STATE_BLOCKED)
 			nature = wait_nature(&(struct wait){
 				.view = view,

@@ -46,7 +46,7 @@ void deadlocks_mark(struct view *view)
 		const struct capture_event *event = &capture->events.items[id];
 
 		if (event->state == STATE_BLOCKED &&
-		    (event->flags & (EVENT_CLIPPED_END | EVENT_GOROUTINE)) == EVENT_CLIPPED_END)
+		    (event->flags & (EVENT_CLIPPED_END | EVENT_TASK)) == EVENT_CLIPPED_END)
 			view->last_wait[event->thread] = id;
 	}
 	for (uint32_t start = 1; start < capture->threads.count; start++) {

@@ -89,7 +89,7 @@ static const struct row *find_row(const struct view *view, const struct capture_
 	return row;
 }
 
-struct nature goroutine_nature(struct goroutine_classifier *classifier, uint32_t event)
+struct nature task_nature(struct task_classifier *classifier, uint32_t event)
 {
 	const struct view *view = classifier->view;
 	const struct capture_event *wait = &view->capture->events.items[event];
@@ -108,7 +108,7 @@ struct nature goroutine_nature(struct goroutine_classifier *classifier, uint32_t
 	return nature;
 }
 
-void goroutine_classifier_deinit(struct goroutine_classifier *classifier)
+void task_classifier_deinit(struct task_classifier *classifier)
 {
 	map_deinit(&classifier->rows);
 }
@@ -173,7 +173,7 @@ static enum reason judge_wait(const struct view *view, uint32_t id)
 	return judge_pause(&view->user[event->user_stack], judged->kind);
 }
 
-enum reason goroutine_reason(const struct view *view, uint32_t event)
+enum reason task_reason(const struct view *view, uint32_t event)
 {
 	const struct capture_event *row = &view->capture->events.items[event];
 	enum wait_kind kind = view->events[event].kind;
@@ -199,21 +199,21 @@ enum reason goroutine_reason(const struct view *view, uint32_t event)
 	return reason;
 }
 
-void goroutine_measure(const struct view *view, struct id_list events, struct finding *finding)
+void task_measure(const struct view *view, struct id_list events, struct finding *finding)
 {
 	_cleanup_(map_deinit) struct map goroutines = {};
 
 	for (size_t i = 0; i < events.count; i++) {
 		const struct capture_event *event = &view->capture->events.items[events.ids[i]];
 
-		map_insert(&goroutines, hash_number(event->goroutine) ^ event->thread);
+		map_insert(&goroutines, hash_number(event->task) ^ event->thread);
 	}
-	finding->goroutine_count = goroutines.count;
+	finding->task_count = goroutines.count;
 	finding->count = events.count;
 	finding->p50_ns = finding->p99_ns = 0;
 }
 
-const char *goroutine_advice(const struct finding *finding)
+const char *task_advice(const struct finding *finding)
 {
 	if (finding->kind == KIND_RUNQUEUE)
 		return "more goroutines want to run than GOMAXPROCS and the CPUs allow: do less "

@@ -87,7 +87,7 @@ struct timeline *timeline_create(const struct view *view)
 
 	timeline->view = view;
 	for (uint32_t id = 1; id < count; id++)
-		bucket_of[id] = events[id].flags & EVENT_GOROUTINE ? 0 : events[id].thread;
+		bucket_of[id] = events[id].flags & EVENT_TASK ? 0 : events[id].thread;
 	buckets_fill(&timeline->by_thread, capture->threads.count, bucket_of, count);
 	sort_buckets(capture, &timeline->by_thread, capture->threads.count, event_start_ns);
 

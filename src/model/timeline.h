@@ -4,7 +4,7 @@
 #include "base/buckets.h"
 #include "model/view.h"
 
-/* The events must have their kinds. Those of goroutines are left out. */
+/* The events must have their kinds. Those of tasks are left out. */
 struct timeline *timeline_create(const struct view *view);
 void timeline_destroy(struct timeline *timeline);
 

@@ -52,7 +52,7 @@ static void complain(struct attacher *attacher, struct error *error)
 	if (error && (error->code == ESRCH || error->code == ENOENT))
 		error_destroy(error);
 	else if (attacher->started || attacher->error)
-		bulletin_post(attacher->with.bulletin, error);
+		attach_log_post(attacher->with.log, error);
 	else
 		attacher->error = error;
 }
@@ -79,7 +79,7 @@ static bool probe_mapped_files(struct attacher *attacher, struct probed_process 
 		struct error *error = uprobes_check_process(process->pid);
 
 		process->unreachable = error;
-		bulletin_post(attacher->with.bulletin, error);
+		attach_log_post(attacher->with.log, error);
 	}
 	if (code && attacher->with.target->ids.count)
 		complain(attacher, error_hint(error_from_code(code, "cannot look into process %d",
@@ -99,12 +99,12 @@ static bool probe_mapped_files(struct attacher *attacher, struct probed_process 
 
 static void note_lateness(struct attacher *attacher, uint64_t since_ns)
 {
-	struct bulletin *bulletin = attacher->with.bulletin;
+	struct attach_log *log = attacher->with.log;
 
-	pthread_mutex_lock(&bulletin->lock);
-	bulletin->late_processes++;
-	bulletin->late_ns = MAX(bulletin->late_ns, clock_ns(CLOCK_MONOTONIC) - since_ns);
-	pthread_mutex_unlock(&bulletin->lock);
+	pthread_mutex_lock(&log->lock);
+	log->late_processes++;
+	log->late_ns = MAX(log->late_ns, clock_ns(CLOCK_MONOTONIC) - since_ns);
+	pthread_mutex_unlock(&log->lock);
 }
 
 static void retire_links(struct attacher *attacher, fd_list *links)
@@ -446,7 +446,7 @@ struct error *attacher_create(const struct attacher_options *options, struct att
 
 	attacher->with = *options;
 	attacher->stop_fd = eventfd(0, EFD_CLOEXEC);
-	catalog_init(&attacher->catalog, options->spec, options->bulletin);
+	catalog_init(&attacher->catalog, options->spec, options->log);
 	attacher->notices = ring_buffer__new(options->notice_ring_fd, take_notice, attacher, NULL);
 	if (attacher->stop_fd < 0 || !attacher->notices)
 		return loader_error(errno, "map a BPF ring buffer");

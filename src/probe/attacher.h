@@ -18,7 +18,7 @@ struct bpf_program;
 struct attacher_options {
 	const struct spec *spec;
 	const struct target *target;
-	struct bulletin *bulletin;
+	struct attach_log *log;
 	const struct bpf_program *on_hit;
 	int notice_ring_fd, process_list_fd; /* the latter is the iterator's link */
 	volatile struct probe_control *control;

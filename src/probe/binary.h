@@ -9,7 +9,7 @@ struct function {
 	const char *name; /* as a stack shows it */
 	uint64_t address, size;
 	bool chooser; /* an IFUNC, which only picks the code that will run */
-	bool go;
+	bool in_task;
 };
 
 struct usdt {
@@ -17,8 +17,8 @@ struct usdt {
 	uint64_t address, semaphore; /* the latter may be 0 */
 };
 
-/* Offsets in a goroutine's struct. All are 0 if unknown. */
-struct goroutine_fields {
+/* Offsets in a task's struct. All are 0 if unknown. */
+struct task_fields {
 	uint16_t id, status, saved_sp;
 };
 
@@ -28,8 +28,8 @@ struct binary {
 	VEC(struct function) functions; /* by address; an alias is an entry of its own */
 	VEC(struct usdt) usdts;
 	struct cfi *cfi;
-	bool go_in_register; /* its Go code keeps the current goroutine in a register */
-	struct goroutine_fields goroutine;
+	bool go_in_register; /* its Go code keeps the current task in a register */
+	struct task_fields task;
 	struct arena arena;
 };
 

@@ -42,7 +42,7 @@ static const char *name_of(struct calls *calls, int32_t number)
 {
 	while (calls->names.count <= (size_t)number)
 		vec_push(&calls->names,
-			 bulletin_function(calls->bulletin, (int32_t)calls->names.count).name);
+			 attach_log_function(calls->log, (int32_t)calls->names.count).name);
 	return calls->names.items[number];
 }
 
@@ -188,7 +188,7 @@ static void forget_flows(struct calls *calls)
 
 static uint64_t flow_key(const struct hit *hit)
 {
-	return hit->site.go ? hash_number(hit->g) + hit->pid : hit->thread_key;
+	return hit->site.in_task ? hash_number(hit->task_address) + hit->pid : hit->thread_key;
 }
 
 void calls_take(struct calls *calls, const struct hit *hit)
@@ -206,7 +206,7 @@ void calls_take(struct calls *calls, const struct hit *hit)
 		entry->pointer ?: take_ptr(&calls->spare) ?: xcalloc(1, sizeof(*flow));
 
 	calls->hits++;
-	calls->has_goroutines |= hit->site.go;
+	calls->has_tasks |= hit->site.in_task;
 	calls->return_hits += hit->site.role == SITE_RETURN;
 	dispatch(calls, flow, hit);
 	if (flow->open.count)
@@ -238,7 +238,7 @@ void calls_take_late(struct calls *calls, const struct hit *hit)
 
 bool calls_may_be_open(const struct calls *calls, uint64_t thread_key)
 {
-	return calls->has_goroutines || map_find(&calls->flows, thread_key);
+	return calls->has_tasks || map_find(&calls->flows, thread_key);
 }
 
 void calls_look_for_open(struct calls *calls, uint64_t now_ns)
@@ -249,7 +249,7 @@ void calls_look_for_open(struct calls *calls, uint64_t now_ns)
 		vec_for_each(call, &flow->open) {
 			enum presence presence =
 				call->settled ? PRESENCE_UNKNOWN
-					      : presence_of_call(calls->bulletin, &call->start);
+					      : presence_of_call(calls->log, &call->start);
 
 			if (presence != PRESENCE_UNKNOWN)
 				call->gone = presence == PRESENCE_GONE;

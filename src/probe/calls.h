@@ -24,16 +24,16 @@ typedef void call_handler(void *context, const struct call *call, const struct h
 
 /* Zero-initialise all but the first three. */
 struct calls {
-	struct bulletin *bulletin;
+	struct attach_log *log;
 	call_handler *handler;
 	void *context;
-	struct map flows; /* a thread or goroutine -> its open calls */
+	struct map flows; /* a thread or task -> its open calls */
 	struct flow_state *spare;
-	VEC(const char *) names; /* a copy of the bulletin's */
+	VEC(const char *) names; /* a copy of the attach log's */
 	uint32_t lost;           /* hits, as of the last one */
 	uint64_t hits, return_hits, total_ns;
 	uint64_t abandoned; /* calls whose end was not seen */
-	bool has_goroutines;
+	bool has_tasks;
 };
 
 void calls_take(struct calls *calls, const struct hit *hit);

@@ -2,9 +2,9 @@
 
 #include "probe/locate.h"
 
-void catalog_init(struct catalog *catalog, const struct spec *spec, struct bulletin *bulletin)
+void catalog_init(struct catalog *catalog, const struct spec *spec, struct attach_log *log)
 {
-	*catalog = (struct catalog){ .spec = spec, .bulletin = bulletin };
+	*catalog = (struct catalog){ .spec = spec, .log = log };
 	catalog->store.notes = &catalog->unused_notes;
 }
 
@@ -53,10 +53,10 @@ static struct planned_file *enter(struct catalog *catalog, struct object *object
 
 	binary_init(&binary, object);
 
-	struct error *refusal = plan_sites(catalog->spec, &binary, catalog->bulletin, &file->sites);
+	struct error *refusal = plan_sites(catalog->spec, &binary, catalog->log, &file->sites);
 
 	if (catalog->checked || catalog->refusal)
-		bulletin_post(catalog->bulletin, refusal);
+		attach_log_post(catalog->log, refusal);
 	else
 		catalog->refusal = refusal;
 	return file;

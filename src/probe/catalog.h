@@ -11,7 +11,7 @@ struct planned_file {
 
 struct catalog {
 	const struct spec *spec;
-	struct bulletin *bulletin;
+	struct attach_log *log;
 	struct notes unused_notes;
 	struct object_store store;
 	VEC(struct planned_file *) files;
@@ -21,7 +21,7 @@ struct catalog {
 };
 
 /* Borrows both. The catalog must not move afterwards. */
-void catalog_init(struct catalog *catalog, const struct spec *spec, struct bulletin *bulletin);
+void catalog_init(struct catalog *catalog, const struct spec *spec, struct attach_log *log);
 void catalog_deinit(struct catalog *catalog);
 
 /* The entry of a mapping of the process. Its object may have no file. */

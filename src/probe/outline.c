@@ -99,7 +99,7 @@ static void visit(struct survey *survey, struct instruction instruction)
 	/* A computed jump with the frame in place is a switch, as is every one in Go. */
 	bool may_leave = !binary_has_frame_at(survey->binary, instruction.address);
 
-	if (!instruction.target && (!may_leave || survey->function->go))
+	if (!instruction.target && (!may_leave || survey->function->in_task))
 		return;
 	outline->tail_calls |= may_leave;
 	outline->open_ended |= !instruction.target || !follow(survey, instruction.target);
@@ -162,9 +162,9 @@ static struct error *check_function(const struct binary *binary, const struct fu
 {
 	if (function->chooser)
 		return error_new("it only chooses an implementation when the program is loaded");
-	if (function->go && !binary->go_in_register)
+	if (function->in_task && !binary->go_in_register)
 		return error_new("this Go is too old to keep the current goroutine in a register");
-	if (function->go && strstr(function->symbol, ".abi0"))
+	if (function->in_task && strstr(function->symbol, ".abi0"))
 		return error_new("it is Go assembly, which need not know its goroutine");
 	return NULL;
 }
@@ -183,7 +183,7 @@ struct error *outline_init(struct outline *outline, const struct binary *binary,
 		return error_new("nothing says where its code ends");
 	TRY(add_region(&survey, own));
 
-	size_t first = function->go ? past_stack_check(&survey) : 0;
+	size_t first = function->in_task ? past_stack_check(&survey) : 0;
 
 	for (size_t i = 0; i < survey.code.count; i++)
 		visit(&survey, survey.code.items[i]);
@@ -194,7 +194,7 @@ struct error *outline_init(struct outline *outline, const struct binary *binary,
 				 "from turns");
 	if (!outline->returns.count && !outline->open_ended)
 		return error_new("it never returns");
-	if (function->go && outline->open_ended)
+	if (function->in_task && outline->open_ended)
 		return error_new("it jumps to code that cannot be followed");
 	if (!place_entry(&survey, first, arguments))
 		return error_new("it begins with instructions, such as AVX's, that the kernel may "
@@ -257,7 +257,7 @@ bool is_self_contained(const struct binary *binary, const struct function *funct
 {
 	_cleanup_(survey_deinit) struct survey survey = { .binary = binary };
 
-	if (function->go || !follow(&survey, function->address))
+	if (function->in_task || !follow(&survey, function->address))
 		return false;
 	for (size_t i = 0; i < survey.code.count; i++) {
 		struct instruction instruction = survey.code.items[i];

@@ -7,65 +7,65 @@ enum {
 	MAX_FUNCTIONS = 1000
 };
 
-void bulletin_init(struct bulletin *bulletin)
+void attach_log_init(struct attach_log *log)
 {
-	*bulletin = (struct bulletin){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	*log = (struct attach_log){ .lock = PTHREAD_MUTEX_INITIALIZER };
 }
 
-void bulletin_deinit(struct bulletin *bulletin)
+void attach_log_deinit(struct attach_log *log)
 {
-	intern_deinit(&bulletin->names);
-	vec_deinit(&bulletin->functions);
-	notes_deinit(&bulletin->notes);
+	intern_deinit(&log->names);
+	vec_deinit(&log->functions);
+	notes_deinit(&log->notes);
 }
 
-int32_t bulletin_add_function(struct bulletin *bulletin, struct timed_function function)
+int32_t attach_log_add_function(struct attach_log *log, struct timed_function function)
 {
-	pthread_mutex_lock(&bulletin->lock);
+	pthread_mutex_lock(&log->lock);
 
-	int32_t number = (int32_t)bulletin->functions.count;
+	int32_t number = (int32_t)log->functions.count;
 
-	function.name = intern_get(&bulletin->names, intern_text(&bulletin->names, function.name));
-	vec_push(&bulletin->functions, function);
-	pthread_mutex_unlock(&bulletin->lock);
+	function.name = intern_get(&log->names, intern_text(&log->names, function.name));
+	vec_push(&log->functions, function);
+	pthread_mutex_unlock(&log->lock);
 	return number;
 }
 
-size_t bulletin_function_count(struct bulletin *bulletin)
+size_t attach_log_function_count(struct attach_log *log)
 {
-	pthread_mutex_lock(&bulletin->lock);
+	pthread_mutex_lock(&log->lock);
 
-	size_t count = bulletin->functions.count;
+	size_t count = log->functions.count;
 
-	pthread_mutex_unlock(&bulletin->lock);
+	pthread_mutex_unlock(&log->lock);
 	return count;
 }
 
-struct timed_function bulletin_function(struct bulletin *bulletin, int32_t number)
+struct timed_function attach_log_function(struct attach_log *log, int32_t number)
 {
-	pthread_mutex_lock(&bulletin->lock);
+	pthread_mutex_lock(&log->lock);
 
-	struct timed_function function = bulletin->functions.items[number];
+	struct timed_function function = log->functions.items[number];
 
-	pthread_mutex_unlock(&bulletin->lock);
+	pthread_mutex_unlock(&log->lock);
 	return function;
 }
 
-void bulletin_post(struct bulletin *bulletin, struct error *error)
+void attach_log_post(struct attach_log *log, struct error *error)
 {
 	if (!error)
 		return;
-	pthread_mutex_lock(&bulletin->lock);
-	notes_add(&bulletin->notes, "%s%s%s", error->message, error->hint ? "; " : "",
+	pthread_mutex_lock(&log->lock);
+	notes_add(&log->notes, "%s%s%s", error->message, error->hint ? "; " : "",
 		  error->hint ?: "");
-	pthread_mutex_unlock(&bulletin->lock);
+	pthread_mutex_unlock(&log->lock);
 	error_destroy(error);
 }
 
 struct planner {
 	const struct spec *spec;
 	struct binary *binary;
-	struct bulletin *bulletin;
+	struct attach_log *log;
 	site_list *sites;
 	struct map placed; /* an address and a role: functions may share their returns */
 };
@@ -94,7 +94,7 @@ static void add_ends(struct planner *planner, const struct function *function,
 		outline_find_callers(outline, planner->binary, function);
 	vec_for_each(address, &outline->returns)
 		add_site(planner, *address,
-			 (union site_cookie){ .role = SITE_RETURN, .go = function->go });
+			 (union site_cookie){ .role = SITE_RETURN, .in_task = function->in_task });
 	vec_for_each(address, &outline->after_calls) {
 		union site_cookie cookie = { .role = SITE_AFTER_CALL };
 		uint64_t offset;
@@ -115,8 +115,8 @@ static struct error *add_function(struct planner *planner, const struct function
 	bool ends = role == SITE_ENTRY || role == SITE_MARIADB || role == SITE_MYSQL;
 	union site_cookie entry = { .role = role,
 				    .frame_size = outline.frame_size,
-				    .go = function->go,
-				    .goid_word = binary->goroutine.id / 8,
+				    .in_task = function->in_task,
+				    .task_id_word = binary->task.id / 8,
 				    .tail_calls = outline.tail_calls,
 				    .open_ended = ends && outline.open_ended };
 
@@ -144,8 +144,8 @@ static struct error *add_function(struct planner *planner, const struct function
 		const char *name =
 			planner->spec->kind == SPEC_LOCKS ? function->symbol : function->name;
 
-		entry.value = bulletin_add_function(
-			planner->bulletin, (struct timed_function){ name, binary->goroutine });
+		entry.value = attach_log_add_function(
+			planner->log, (struct timed_function){ name, binary->task });
 	}
 
 	const struct probe_site *first = add_site(planner, outline.entry, entry);
@@ -178,7 +178,7 @@ static struct error *plan_functions(struct planner *planner)
 
 		if (refusal && !spec->is_pattern)
 			return error_hint(refusal, "time a function that calls it");
-		bulletin_post(planner->bulletin, refusal);
+		attach_log_post(planner->log, refusal);
 	}
 	return NULL;
 }
@@ -239,7 +239,7 @@ static struct error *plan_usdt(struct planner *planner)
 
 	_cleanup_free_ char *name = xasprintf("%s:%s", spec->provider, spec->start);
 	int32_t number =
-		bulletin_add_function(planner->bulletin, (struct timed_function){ .name = name });
+		attach_log_add_function(planner->log, (struct timed_function){ .name = name });
 
 	vec_for_each(site, planner->sites)
 		site->cookie.value = number;
@@ -287,7 +287,7 @@ static struct error *plan_server(struct planner *planner)
 	return NULL;
 }
 
-struct error *plan_sites(const struct spec *spec, struct binary *binary, struct bulletin *bulletin,
+struct error *plan_sites(const struct spec *spec, struct binary *binary, struct attach_log *log,
 			 site_list *sites)
 {
 	static struct error *(*const planners[])(struct planner *) = {
@@ -296,7 +296,7 @@ struct error *plan_sites(const struct spec *spec, struct binary *binary, struct 
 		[SPEC_LOCKS] = plan_locks,
 	};
 	_cleanup_(planner_deinit) struct planner planner = {
-		.spec = spec, .binary = binary, .bulletin = bulletin, .sites = sites
+		.spec = spec, .binary = binary, .log = log, .sites = sites
 	};
 	struct error *error = planners[spec->kind](&planner);
 

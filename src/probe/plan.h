@@ -16,11 +16,11 @@ typedef VEC(struct probe_site) site_list;
 
 struct timed_function {
 	const char *name; /* equal names have one address */
-	struct goroutine_fields goroutine;
+	struct task_fields task;
 };
 
 /* What the thread that attaches probes tells the one that reads their hits. */
-struct bulletin {
+struct attach_log {
 	pthread_mutex_t lock;
 	struct intern names;
 	VEC(struct timed_function) functions; /* by the number in a cookie */
@@ -28,15 +28,15 @@ struct bulletin {
 	uint64_t late_processes, late_ns; /* probed after they began, and by how much at most */
 };
 
-void bulletin_init(struct bulletin *bulletin);
-void bulletin_deinit(struct bulletin *bulletin);
-int32_t bulletin_add_function(struct bulletin *bulletin, struct timed_function function);
-size_t bulletin_function_count(struct bulletin *bulletin);
-/* Its name is valid until bulletin_deinit(). */
-struct timed_function bulletin_function(struct bulletin *bulletin, int32_t number);
+void attach_log_init(struct attach_log *log);
+void attach_log_deinit(struct attach_log *log);
+int32_t attach_log_add_function(struct attach_log *log, struct timed_function function);
+size_t attach_log_function_count(struct attach_log *log);
+/* Its name is valid until attach_log_deinit(). */
+struct timed_function attach_log_function(struct attach_log *log, int32_t number);
 /* Makes a note of the error, which may be NULL, and destroys it. */
-void bulletin_post(struct bulletin *bulletin, struct error *error);
+void attach_log_post(struct attach_log *log, struct error *error);
 
 /* Adds no site if the file lacks what the spec names. Fails if that cannot be probed safely. */
-struct error *plan_sites(const struct spec *spec, struct binary *binary, struct bulletin *bulletin,
+struct error *plan_sites(const struct spec *spec, struct binary *binary, struct attach_log *log,
 			 site_list *sites);

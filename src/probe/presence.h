@@ -10,4 +10,4 @@ enum presence {
 };
 
 /* `start` is the hit with which the call began. The answer is unknown once its thread has ended. */
-enum presence presence_of_call(struct bulletin *bulletin, const struct hit *start);
+enum presence presence_of_call(struct attach_log *log, const struct hit *start);

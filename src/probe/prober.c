@@ -36,7 +36,7 @@ struct prober {
 	struct prober_options options;
 	struct probes_bpf *bpf;
 	struct links links;
-	struct bulletin bulletin;
+	struct attach_log log;
 	struct attacher *attacher;
 	struct calls calls;
 	struct ring_buffer *ring;
@@ -75,7 +75,7 @@ static struct error *load(struct prober *prober)
 	if (options->with_ledgers &&
 	    bpf_map__reuse_fd(bpf->maps.traced_threads, options->threads_map_fd))
 		return loader_error(errno, "share the recorder's threads");
-	TRY(kernel_types_excerpt(&types, bpf->obj));
+	TRY(kernel_types_subset(&types, bpf->obj));
 	if (probes_bpf__load(bpf))
 		return loader_error(errno, "load BPF programs");
 	return target_fill_ids(options->target, bpf->maps.target_ids);
@@ -95,7 +95,7 @@ static struct error *attach(struct prober *prober)
 		&(struct attacher_options){
 			.spec = prober->options.spec,
 			.target = prober->options.target,
-			.bulletin = &prober->bulletin,
+			.log = &prober->log,
 			.on_hit = bpf->progs.on_hit,
 			.notice_ring_fd = bpf_map__fd(bpf->maps.notice_ring),
 			.process_list_fd = bpf_link__fd(list),
@@ -126,10 +126,10 @@ struct error *prober_create(const struct prober_options *options, struct prober 
 	prober->options = *options;
 	prober->options.ring_size = options->ring_size ?: DEFAULT_RING_SIZE;
 	prober->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	prober->calls = (struct calls){ .bulletin = &prober->bulletin,
+	prober->calls = (struct calls){ .log = &prober->log,
 					.handler = options->handler,
 					.context = options->context };
-	bulletin_init(&prober->bulletin);
+	attach_log_init(&prober->log);
 	TRY(load(prober));
 
 	int ring_fd = bpf_map__fd(prober->bpf->maps.hit_ring);
@@ -155,19 +155,19 @@ void prober_destroy(struct prober *prober)
 	ring_buffer__free(prober->ring);
 	probes_bpf__destroy(prober->bpf);
 	calls_deinit(&prober->calls);
-	bulletin_deinit(&prober->bulletin);
+	attach_log_deinit(&prober->log);
 	closep(&prober->epoll_fd);
 	free(prober);
 }
 
 size_t prober_function_count(struct prober *prober)
 {
-	return bulletin_function_count(&prober->bulletin);
+	return attach_log_function_count(&prober->log);
 }
 
 const char *prober_function(struct prober *prober, size_t index)
 {
-	return bulletin_function(&prober->bulletin, (int32_t)index).name;
+	return attach_log_function(&prober->log, (int32_t)index).name;
 }
 
 int prober_fd(const struct prober *prober)
@@ -224,11 +224,11 @@ uint64_t prober_take_lost(struct prober *prober)
 
 char *prober_take_note(struct prober *prober)
 {
-	pthread_mutex_lock(&prober->bulletin.lock);
+	pthread_mutex_lock(&prober->log.lock);
 
-	char *note = notes_take(&prober->bulletin.notes);
+	char *note = notes_take(&prober->log.notes);
 
-	pthread_mutex_unlock(&prober->bulletin.lock);
+	pthread_mutex_unlock(&prober->log.lock);
 	return note;
 }
 
@@ -250,7 +250,7 @@ static void note_cost(struct prober *prober, double elapsed_ns)
 			: "that distorts the result for the shortest requests";
 
 	if (kind == SPEC_LOCKS || distorts)
-		notes_add(&prober->bulletin.notes,
+		notes_add(&prober->log.notes,
 			  "the target hit %.0f probes a second, at a cost of %.1f%% to %.1f%% of a "
 			  "CPU: %s",
 			  hits * NS_PER_S / elapsed_ns, 100 * least_ns / elapsed_ns,
@@ -259,26 +259,26 @@ static void note_cost(struct prober *prober, double elapsed_ns)
 
 void prober_sum_up(struct prober *prober, uint64_t elapsed_ns)
 {
-	struct bulletin *bulletin = &prober->bulletin;
+	struct attach_log *log = &prober->log;
 	uint64_t abandoned = prober->calls.abandoned;
 
-	pthread_mutex_lock(&bulletin->lock);
-	if (!bulletin->functions.count && !prober->calls.hits &&
+	pthread_mutex_lock(&log->lock);
+	if (!log->functions.count && !prober->calls.hits &&
 	    prober->options.spec->kind != SPEC_POSTGRES)
-		notes_add(&bulletin->notes, "no process of the target had %s",
+		notes_add(&log->notes, "no process of the target had %s",
 			  prober->options.spec->text);
 	if (abandoned)
-		notes_add(&bulletin->notes,
+		notes_add(&log->notes,
 			  "%" PRIu64 " call%s not timed, as no return was seen: an exception, a "
 			  "panic, a longjmp or a switch of coroutines can do that",
 			  abandoned, abandoned == 1 ? " is" : "s are");
-	if (bulletin->late_processes)
-		notes_add(&bulletin->notes,
+	if (log->late_processes)
+		notes_add(&log->notes,
 			  "%" PRIu64 " new process%s or librar%s ran for up to %s before being "
 			  "probed; calls in that time are missing",
-			  bulletin->late_processes, bulletin->late_processes == 1 ? "" : "es",
-			  bulletin->late_processes == 1 ? "y" : "ies",
-			  format_duration(bulletin->late_ns).text);
+			  log->late_processes, log->late_processes == 1 ? "" : "es",
+			  log->late_processes == 1 ? "y" : "ies",
+			  format_duration(log->late_ns).text);
 	note_cost(prober, (double)(elapsed_ns ?: 1));
-	pthread_mutex_unlock(&bulletin->lock);
+	pthread_mutex_unlock(&log->lock);
 }

@@ -162,7 +162,7 @@ static bool matches_name(const struct spec *spec, const char *name)
 
 bool function_is_callable(const struct function *function)
 {
-	return function->go || !strstr(function->symbol, ".cold");
+	return function->in_task || !strstr(function->symbol, ".cold");
 }
 
 bool spec_matches_function(const struct spec *spec, const struct function *function)

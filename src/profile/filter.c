@@ -106,10 +106,10 @@ static void add_effect(struct view *view, const char *text, uint64_t hidden_ns)
 		 { intern_get(&view->words, intern_text(&view->words, text)), hidden_ns });
 }
 
-/* Goroutines are hidden like the rest, but their time is no thread's. */
+/* Tasks are hidden like the rest, but their time is no thread's. */
 static uint64_t thread_time_ns(const struct view *view, uint32_t id, uint64_t ns)
 {
-	return view->capture->events.items[id].flags & EVENT_GOROUTINE ? 0 : ns;
+	return view->capture->events.items[id].flags & EVENT_TASK ? 0 : ns;
 }
 
 static void run_filter(struct view *view, const char *text, struct filter filter)

@@ -13,9 +13,9 @@ struct builder {
 const char *profile_title(enum profile_kind kind)
 {
 	static const char *const titles[PROFILE_KIND_COUNT] = {
-		[PROFILE_WALL] = "Wall-clock time",      [PROFILE_CPU] = "On-CPU time",
-		[PROFILE_OFFCPU] = "Off-CPU time",       [PROFILE_WAKEUP] = "Blocked time by waker",
-		[PROFILE_GOROUTINE] = "Goroutine waits",
+		[PROFILE_WALL] = "Wall-clock time", [PROFILE_CPU] = "On-CPU time",
+		[PROFILE_OFFCPU] = "Off-CPU time",  [PROFILE_WAKEUP] = "Blocked time by waker",
+		[PROFILE_TASK] = "Goroutine waits",
 	};
 
 	return titles[kind];
@@ -28,11 +28,11 @@ bool profile_kind_covers(enum profile_kind kind, const struct capture_event *eve
 		[PROFILE_CPU] = 1 << STATE_RUNNING,
 		[PROFILE_OFFCPU] = 1 << STATE_BLOCKED,
 		[PROFILE_WAKEUP] = 1 << STATE_BLOCKED,
-		[PROFILE_GOROUTINE] = ~0U,
+		[PROFILE_TASK] = ~0U,
 	};
-	bool of_goroutine = event->flags & EVENT_GOROUTINE;
+	bool of_task = event->flags & EVENT_TASK;
 
-	return of_goroutine == (kind == PROFILE_GOROUTINE) && (states[kind] & 1U << event->state);
+	return of_task == (kind == PROFILE_TASK) && (states[kind] & 1U << event->state);
 }
 
 bool profile_takes(const struct view *view, enum profile_kind kind, uint32_t event)

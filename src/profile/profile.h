@@ -9,7 +9,7 @@ enum profile_kind {
 	PROFILE_CPU,
 	PROFILE_OFFCPU, /* blocked time only */
 	PROFILE_WAKEUP, /* blocked time, under the waker's stack */
-	PROFILE_GOROUTINE,
+	PROFILE_TASK,
 	PROFILE_KIND_COUNT,
 };
 

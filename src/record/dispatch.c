@@ -51,7 +51,7 @@ static void queue_ledger(void *context, const struct record_header *header)
 	vec_push(&recorder->ledgers, *(const struct ledger_record *)header);
 }
 
-void intake_drain_stacks(struct recorder *recorder)
+void dispatch_stacks(struct recorder *recorder)
 {
 	volatile struct recorder_control *control = tracer_control(recorder->tracer);
 
@@ -77,14 +77,14 @@ static void forget_exited(struct recorder *recorder, uint64_t now_ns)
 	recorder->exits.count = kept;
 }
 
-void intake_drain(struct recorder *recorder)
+void dispatch_records(struct recorder *recorder)
 {
 	/* Ledgers go after the stacks from before them: a new process moves the unwinder on. */
 	tracer_read_ledgers(recorder->tracer, queue_ledger, recorder);
 
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
 
-	intake_drain_stacks(recorder);
+	dispatch_stacks(recorder);
 	unwinder_advance(recorder->unwinder, began_ns);
 	if (recorder->options.continuous && recorder->options.no_source_lines)
 		unwinder_close_unused(recorder->unwinder, began_ns);
@@ -100,18 +100,18 @@ void intake_drain(struct recorder *recorder)
 	sources_call(&recorder->sources, poll);
 }
 
-struct error *intake_census(struct recorder *recorder, enum census census)
+struct error *dispatch_snapshot(struct recorder *recorder, enum snapshot snapshot)
 {
 	struct follower *follower = &recorder->follower;
 	struct map met = {};
 
-	recorder->census_ns = clock_ns(CLOCK_MONOTONIC);
-	TRY(tracer_census(recorder->tracer, census, queue_ledger, recorder));
+	recorder->snapshot_ns = clock_ns(CLOCK_MONOTONIC);
+	TRY(tracer_snapshot(recorder->tracer, snapshot, queue_ledger, recorder));
 	if (follower->unconfirmed.count)
 		vec_for_each(record, &recorder->ledgers)
 			map_insert(&met, record->header.thread.key);
 	follower_settle(follower, recorder->tracer, &met);
 	map_deinit(&met);
-	intake_drain(recorder);
+	dispatch_records(recorder);
 	return NULL;
 }

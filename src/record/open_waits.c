@@ -15,7 +15,7 @@ enum {
 	MAX_STRAGGLER_WAITS = 50
 };
 
-struct harvest {
+struct collection {
 	struct recorder *recorder;
 	struct holders holders;
 	uint8_t *stack;
@@ -46,8 +46,8 @@ static size_t copy_stack(const struct stack_record *record, uint8_t *stack)
 
 static void take_open_wait(void *context, const struct record_header *header)
 {
-	struct harvest *harvest = context;
-	struct window *window = harvest->recorder->window;
+	struct collection *collection = context;
+	struct window *window = collection->recorder->window;
 	const struct stack_record *record = (const void *)header;
 
 	if (header->type != RECORD_WAIT)
@@ -55,14 +55,14 @@ static void take_open_wait(void *context, const struct record_header *header)
 
 	const struct observation seen = {
 		.record = record,
-		.stack = harvest->stack,
-		.stack_size = copy_stack(record, harvest->stack),
-		.holder = holders_find(&harvest->holders, record),
+		.stack = collection->stack,
+		.stack_size = copy_stack(record, collection->stack),
+		.holder = holders_find(&collection->holders, record),
 	};
 
 	/* If the thread has run since the iterator saw it, its own record is there by now, and
 	 * wins. */
-	intake_drain_stacks(harvest->recorder);
+	dispatch_stacks(collection->recorder);
 	events_complete_held(window, &seen);
 	events_add_spans(window, &seen);
 }
@@ -79,22 +79,22 @@ static bool awaits_last_ledger(const struct window *window)
 	return false;
 }
 
-struct error *harvest_window(struct recorder *recorder)
+struct error *collect_open_waits(struct recorder *recorder)
 {
 	_cleanup_free_ uint8_t *stack = xmalloc(recorder->options.stack_size);
-	struct harvest harvest = { .recorder = recorder, .stack = stack };
+	struct collection collection = { .recorder = recorder, .stack = stack };
 
-	TRY(intake_census(recorder, CENSUS_LEDGERS));
-	holders_init(&harvest.holders, recorder->window);
+	TRY(dispatch_snapshot(recorder, SNAPSHOT_LEDGERS));
+	holders_init(&collection.holders, recorder->window);
 
 	struct error *error =
-		tracer_census(recorder->tracer, CENSUS_WAITS, take_open_wait, &harvest);
+		tracer_snapshot(recorder->tracer, SNAPSHOT_WAITS, take_open_wait, &collection);
 
-	holders_deinit(&harvest.holders);
+	holders_deinit(&collection.holders);
 	explicit_bzero(stack, recorder->options.stack_size);
 	for (int i = 0; i < MAX_STRAGGLER_WAITS; i++) {
 		usleep(i ? 1000 : 0);
-		intake_drain(recorder);
+		dispatch_records(recorder);
 		if (!awaits_last_ledger(recorder->window))
 			break;
 	}

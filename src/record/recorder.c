@@ -14,7 +14,7 @@
 /* At few records a second, most of the cost is in waking up with cold caches. */
 #define SPARING_POLL_NS (100 * NS_PER_MS)
 #define CONTINUOUS_CHECKPOINT_NS (5 * NS_PER_S)
-#define FOLLOW_CENSUS_NS (20 * NS_PER_MS)
+#define FOLLOW_SNAPSHOT_NS (20 * NS_PER_MS)
 /* Every CPU must know of a cut before its time comes. */
 #define CUT_NOTICE_NS (200 * NS_PER_US)
 
@@ -167,7 +167,7 @@ static void announce_window(struct recorder *recorder, uint64_t duration_ns)
 	control->start_ns = window->start_ns;
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	control->cut_ns = window->end_ns;
-	control->harvested = false;
+	control->collected = false;
 	recorder->checkpoint_ns = window->start_ns;
 }
 
@@ -175,13 +175,13 @@ struct error *recorder_start(struct recorder *recorder, struct capture_writer *w
 			     uint64_t duration_ns)
 {
 	/* The threads are taken on first, so that all of them begin at the window's start. */
-	TRY(tracer_census(recorder->tracer, CENSUS_NEW, ignore_record, NULL));
+	TRY(tracer_snapshot(recorder->tracer, SNAPSHOT_NEW, ignore_record, NULL));
 	recorder->window = open_window(recorder, writer, clock_ns(CLOCK_MONOTONIC));
 	recorder->pace.since_ns = recorder->window->start_ns;
 	announce_window(recorder, duration_ns);
 	if (!recorder->options.continuous)
 		tracer_control(recorder->tracer)->stop_ns = recorder->window->end_ns;
-	TRY(intake_census(recorder, CENSUS_LEDGERS));
+	TRY(dispatch_snapshot(recorder, SNAPSHOT_LEDGERS));
 	recorder->began_with_threads = recorder->window->all_targets;
 	return sources_start(&recorder->sources);
 }
@@ -196,7 +196,7 @@ static struct error *checkpoint(struct recorder *recorder, uint64_t now_ns)
 	struct window *window = recorder->window;
 
 	priority_check_load(&recorder->priority);
-	TRY(intake_census(recorder, CENSUS_LEDGERS));
+	TRY(dispatch_snapshot(recorder, SNAPSHOT_LEDGERS));
 	threads_retire_unseen(window, recorder->checkpoint_ns);
 	recorder->checkpoint_ns = now_ns;
 	losses_write(recorder, now_ns);
@@ -237,7 +237,7 @@ struct error *recorder_poll(struct recorder *recorder, struct recorder_progress 
 	const struct window *window = recorder->window;
 
 	wait_for_records(recorder);
-	intake_drain(recorder);
+	dispatch_records(recorder);
 
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	uint64_t period_ns =
@@ -247,8 +247,8 @@ struct error *recorder_poll(struct recorder *recorder, struct recorder_progress 
 	if (now_ns - recorder->checkpoint_ns >= period_ns && now_ns < window->end_ns)
 		TRY(checkpoint(recorder, now_ns));
 	else if (recorder->follower.unconfirmed.count &&
-		 now_ns - recorder->census_ns >= FOLLOW_CENSUS_NS)
-		TRY(intake_census(recorder, CENSUS_NEW));
+		 now_ns - recorder->snapshot_ns >= FOLLOW_SNAPSHOT_NS)
+		TRY(dispatch_snapshot(recorder, SNAPSHOT_NEW));
 
 	*progress = (struct recorder_progress){
 		.elapsed_ns = MIN(now_ns, window->end_ns) - window->start_ns,
@@ -294,8 +294,8 @@ struct error *recorder_cut(struct recorder *recorder, struct capture_writer *nex
 	pass_cut(recorder, !next);
 	if (next)
 		recorder->next = open_window(recorder, next, recorder->window->end_ns);
-	TRY(harvest_window(recorder));
-	tracer_control(recorder->tracer)->harvested = true;
+	TRY(collect_open_waits(recorder));
+	tracer_control(recorder->tracer)->collected = true;
 	sources_call(&recorder->sources, end_window, recorder->window);
 	losses_write(recorder, recorder->window->end_ns);
 	losses_explain(recorder);

@@ -24,7 +24,7 @@ struct recorder_options {
 	bool no_cpu_samples;
 	bool no_waits; /* only ledgers and on-CPU samples */
 	bool no_wakers;
-	bool no_goroutines;
+	bool no_tasks;
 	bool no_follow;
 	bool all_waker_stacks; /* even of those outside the target that no_follow leaves alone */
 	bool no_source_lines;

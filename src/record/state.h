@@ -27,7 +27,7 @@ struct recorder {
 	struct follower follower;
 	VEC(struct ledger_record) ledgers; /* read, and not yet applied */
 	VEC(struct thread_exit) exits;
-	uint64_t checkpoint_ns, census_ns;
+	uint64_t checkpoint_ns, snapshot_ns;
 	struct loss_counter reported[KERNEL_LOSS_COUNT];
 	bool began_with_threads;
 
@@ -41,15 +41,15 @@ struct recorder {
 	for (struct window *window = (recorder)->window; (window); \
 	     (window) = (window) == (recorder)->next ? NULL : (recorder)->next)
 
-/* intake.c: reads both rings, and hands each record to the windows. */
-void intake_drain(struct recorder *recorder);
-/* intake.c: reads only the stacks' ring, so no thread is forgotten meanwhile. */
-void intake_drain_stacks(struct recorder *recorder);
-/* intake.c: a pass of the task iterator that gives only ledgers. */
-struct error *intake_census(struct recorder *recorder, enum census census);
+/* dispatch.c: reads both rings, and hands each record to the windows. */
+void dispatch_records(struct recorder *recorder);
+/* dispatch.c: reads only the stacks' ring, so no thread is forgotten meanwhile. */
+void dispatch_stacks(struct recorder *recorder);
+/* dispatch.c: a pass of the task iterator that gives only ledgers. */
+struct error *dispatch_snapshot(struct recorder *recorder, enum snapshot snapshot);
 
-/* harvest.c: after the cut, gets every thread's ledger and the stacks of those that wait on. */
-struct error *harvest_window(struct recorder *recorder);
+/* open_waits.c: after the cut, gets every thread's ledger and the stacks of those that wait on. */
+struct error *collect_open_waits(struct recorder *recorder);
 
 /* losses.c: writes what was lost since the last call, and what the unwinder has to say. */
 void losses_write(struct recorder *recorder, uint64_t now_ns);

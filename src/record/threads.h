@@ -47,7 +47,8 @@ uint32_t threads_mention(struct window *window, const struct identity *identity,
 
 /* Takes the period of the record that belongs to this window, if one does. */
 void threads_apply_ledger(struct window *window, const struct ledger_record *record);
-/* Counts the targets that a census at time_ns did not meet as gone: their last record was lost. */
+/* Counts the targets that a snapshot at time_ns did not meet as gone: their last record was lost.
+ */
 void threads_retire_unseen(struct window *window, uint64_t time_ns);
 /* Writes the events that still wait for a later record, as they are. */
 void threads_release_held(struct window *window, struct window_thread *thread);

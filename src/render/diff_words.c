@@ -243,7 +243,7 @@ char *diff_describe_gaps(const struct diff *diff)
 		[GAP_ALL_THREADS] = "any thread (for --thread give a name, since tids differ)",
 		[GAP_THREADS] = "the threads that -t left out",
 		[GAP_CPU_SAMPLES] = "on-CPU stacks",
-		[GAP_GOROUTINES] = "goroutines",
+		[GAP_TASKS] = "goroutines",
 	};
 	char *text = NULL;
 

@@ -27,7 +27,7 @@ static bool is_of_kind(const struct view *view, uint32_t id, const void *context
 {
 	enum profile_kind kind = *(const enum profile_kind *)context;
 
-	/* A graph has one unit, but one diagnosis has room for threads and goroutines. */
+	/* A graph has one unit, but one diagnosis has room for threads and tasks. */
 	return kind == PROFILE_WALL || profile_kind_covers(kind, &view->capture->events.items[id]);
 }
 

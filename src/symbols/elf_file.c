@@ -289,8 +289,8 @@ void *elf_file_load(const struct elf_file *file, const Elf64_Shdr *section, size
 	return take_ptr(&bytes);
 }
 
-/* An excerpt is a header, the section headers, their names, and then the contents. */
-struct excerpt_builder {
+/* An subset is a header, the section headers, their names, and then the contents. */
+struct subset_builder {
 	uint8_t *image;
 	Elf64_Shdr *headers;
 	size_t count, names_offset, names_size, size;
@@ -298,8 +298,8 @@ struct excerpt_builder {
 	size_t unpacked_size; /* of the parts that are packed */
 };
 
-static bool add_part(struct excerpt_builder *builder, const struct elf_file *file,
-		     const struct excerpt_part *part)
+static bool add_part(struct subset_builder *builder, const struct elf_file *file,
+		     const struct subset_part *part)
 {
 	const Elf64_Shdr *section = part->section;
 	uint8_t *contents = builder->image + builder->size;
@@ -332,7 +332,7 @@ static bool add_part(struct excerpt_builder *builder, const struct elf_file *fil
 	return true;
 }
 
-static void finish_excerpt(struct excerpt_builder *builder, const struct elf_file *file)
+static void finish_subset(struct subset_builder *builder, const struct elf_file *file)
 {
 	Elf64_Ehdr header = {
 		.e_type = ET_DYN,
@@ -354,13 +354,13 @@ static void finish_excerpt(struct excerpt_builder *builder, const struct elf_fil
 	};
 }
 
-bool elf_excerpt_init(struct elf_excerpt *excerpt, const struct elf_file *file,
-		      const struct excerpt_part *parts, size_t count, size_t max_size)
+bool elf_subset_init(struct elf_subset *subset, const struct elf_file *file,
+		     const struct subset_part *parts, size_t count, size_t max_size)
 {
-	struct excerpt_builder builder = { .count = 1, .names_size = 1, .room = max_size };
+	struct subset_builder builder = { .count = 1, .names_size = 1, .room = max_size };
 	size_t names_size = 1, contents_size = 0;
 
-	*excerpt = (struct elf_excerpt){};
+	*subset = (struct elf_subset){};
 	for (size_t i = 0; i < count; i++) {
 		const Elf64_Shdr *section = parts[i].section;
 
@@ -383,18 +383,18 @@ bool elf_excerpt_init(struct elf_excerpt *excerpt, const struct elf_file *file,
 	for (size_t i = 0; i < count; i++)
 		if (parts[i].section && !add_part(&builder, file, &parts[i]))
 			return false;
-	finish_excerpt(&builder, file);
-	excerpt->bytes = builder.size + builder.unpacked_size;
+	finish_subset(&builder, file);
+	subset->bytes = builder.size + builder.unpacked_size;
 	elf_version(EV_CURRENT);
-	excerpt->elf = elf_memory((char *)image, builder.size);
-	if (excerpt->elf)
-		excerpt->image = take_ptr(&image);
-	return excerpt->elf;
+	subset->elf = elf_memory((char *)image, builder.size);
+	if (subset->elf)
+		subset->image = take_ptr(&image);
+	return subset->elf;
 }
 
-void elf_excerpt_deinit(struct elf_excerpt *excerpt)
+void elf_subset_deinit(struct elf_subset *subset)
 {
-	elf_end(excerpt->elf);
-	free(excerpt->image);
-	*excerpt = (struct elf_excerpt){};
+	elf_end(subset->elf);
+	free(subset->image);
+	*subset = (struct elf_subset){};
 }

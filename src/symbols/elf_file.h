@@ -72,18 +72,18 @@ void *elf_file_load(const struct elf_file *file, const Elf64_Shdr *section, size
  * Some sections copied into an ELF image of their own. libdw is shown these and never the file, for
  * it would unpack every debug section whatever its size, and open any path that the file names.
  */
-struct elf_excerpt {
+struct elf_subset {
 	Elf *elf;
 	void *image;
 	size_t bytes; /* that it holds once libdw has unpacked it */
 };
 
-struct excerpt_part {
+struct subset_part {
 	const char *name;
 	const Elf64_Shdr *section; /* NULL to leave the part out */
 };
 
 /* `max_size` bounds the parts together, once unpacked. */
-bool elf_excerpt_init(struct elf_excerpt *excerpt, const struct elf_file *file,
-		      const struct excerpt_part *parts, size_t count, size_t max_size);
-void elf_excerpt_deinit(struct elf_excerpt *excerpt);
+bool elf_subset_init(struct elf_subset *subset, const struct elf_file *file,
+		     const struct subset_part *parts, size_t count, size_t max_size);
+void elf_subset_deinit(struct elf_subset *subset);

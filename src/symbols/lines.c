@@ -12,7 +12,7 @@
 static void open_dwarf(struct dwarf_file *out, const struct elf_file *file)
 {
 	/* Locations and macros, which are much of the bulk, are not needed. */
-	struct excerpt_part parts[] = {
+	struct subset_part parts[] = {
 		{ .name = ".debug_info" },     { .name = ".debug_abbrev" },
 		{ .name = ".debug_line" },     { .name = ".debug_line_str" },
 		{ .name = ".debug_str" },      { .name = ".debug_str_offsets" },
@@ -22,14 +22,14 @@ static void open_dwarf(struct dwarf_file *out, const struct elf_file *file)
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		parts[i].section = elf_file_section(file, parts[i].name);
-	if (elf_excerpt_init(&out->excerpt, file, parts, ARRAY_SIZE(parts), MAX_DWARF_BYTES))
-		out->dwarf = dwarf_begin_elf(out->excerpt.elf, DWARF_C_READ, NULL);
+	if (elf_subset_init(&out->subset, file, parts, ARRAY_SIZE(parts), MAX_DWARF_BYTES))
+		out->dwarf = dwarf_begin_elf(out->subset.elf, DWARF_C_READ, NULL);
 }
 
 static void close_dwarf(struct dwarf_file *file)
 {
 	dwarf_end(file->dwarf);
-	elf_excerpt_deinit(&file->excerpt);
+	elf_subset_deinit(&file->subset);
 }
 
 void line_reader_deinit(struct line_reader *reader)

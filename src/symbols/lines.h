@@ -4,7 +4,7 @@
 #include "unwind/object.h"
 
 struct dwarf_file {
-	struct elf_excerpt excerpt;
+	struct elf_subset subset;
 	Dwarf *dwarf;
 };
 

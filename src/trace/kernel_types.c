@@ -35,14 +35,14 @@ struct error *kernel_types_init(struct kernel_types *types)
 		return error_hint(
 			error_from_errno("cannot read the kernel's BTF at " HOST_BTF_PATH),
 			"build wallprof with a newer libbpf");
-	types->excerpt_fd = memfd_create("btf", MFD_CLOEXEC);
-	if (types->excerpt_fd < 0)
+	types->subset_fd = memfd_create("btf", MFD_CLOEXEC);
+	if (types->subset_fd < 0)
 		return error_from_errno("cannot make a file in memory");
-	snprintf(types->excerpt_path, sizeof(types->excerpt_path), "/proc/self/fd/%d",
-		 types->excerpt_fd);
+	snprintf(types->subset_path, sizeof(types->subset_path), "/proc/self/fd/%d",
+		 types->subset_fd);
 	types->open_options = (struct bpf_object_open_opts){
 		.sz = sizeof(types->open_options),
-		.btf_custom_path = types->excerpt_path,
+		.btf_custom_path = types->subset_path,
 	};
 	return NULL;
 }
@@ -51,40 +51,40 @@ void kernel_types_deinit(struct kernel_types *types)
 {
 	if (!types->btf)
 		return;
-	closep(&types->excerpt_fd);
+	closep(&types->subset_fd);
 	btf__free(take_ptr(&types->btf));
 }
 
-struct excerpt {
+struct subset {
 	const struct btf *kernel;
 	struct btf *btf;
 	struct map ids; /* the kernel's -> ours */
 	bool failed;
 };
 
-/* Returns the type's id in the excerpt. To CO-RE all pointers are alike, so they lead nowhere. */
-static __u32 copy_type(struct excerpt *excerpt, __u32 kernel_id)
+/* Returns the type's id in the subset. To CO-RE all pointers are alike, so they lead nowhere. */
+static __u32 copy_type(struct subset *subset, __u32 kernel_id)
 {
-	const struct btf_type *original = btf__type_by_id(excerpt->kernel, kernel_id);
+	const struct btf_type *original = btf__type_by_id(subset->kernel, kernel_id);
 
 	if (!kernel_id || btf_is_func_proto(original))
 		return 0;
-	if (map_find(&excerpt->ids, kernel_id))
-		return map_value(&excerpt->ids, kernel_id);
+	if (map_find(&subset->ids, kernel_id))
+		return map_value(&subset->ids, kernel_id);
 
-	int id = btf__add_type(excerpt->btf, excerpt->kernel, original);
+	int id = btf__add_type(subset->btf, subset->kernel, original);
 
-	excerpt->failed |= id < 0;
+	subset->failed |= id < 0;
 	if (id < 0)
 		return 0;
-	map_insert(&excerpt->ids, kernel_id)->value = id;
+	map_insert(&subset->ids, kernel_id)->value = id;
 
 /* Adding a type moves the others, so ours is looked up again after each. */
-#define REFER(field, kernel_target)                                                           \
-	do {                                                                                  \
-		__u32 target = copy_type(excerpt, kernel_target);                             \
-		struct btf_type *copy = (struct btf_type *)btf__type_by_id(excerpt->btf, id); \
-		(field) = target;                                                             \
+#define REFER(field, kernel_target)                                                          \
+	do {                                                                                 \
+		__u32 target = copy_type(subset, kernel_target);                             \
+		struct btf_type *copy = (struct btf_type *)btf__type_by_id(subset->btf, id); \
+		(field) = target;                                                            \
 	} while (0)
 
 	if (btf_is_composite(original)) {
@@ -110,12 +110,12 @@ static const char *root_name(const struct btf *btf, __u32 id)
 	return btf__name_by_offset(btf, type->name_off);
 }
 
-struct error *kernel_types_excerpt(struct kernel_types *types, const struct bpf_object *object)
+struct error *kernel_types_subset(struct kernel_types *types, const struct bpf_object *object)
 {
 	const struct btf *ours = bpf_object__btf(object);
 	_cleanup_(intern_deinit) struct intern wanted = {};
 	_cleanup_(btf__freep) struct btf *btf = btf__new_empty();
-	struct excerpt excerpt = { .kernel = types->btf, .btf = btf, .failed = !btf };
+	struct subset subset = { .kernel = types->btf, .btf = btf, .failed = !btf };
 	__u32 size = 0;
 
 	for (__u32 id = 1; id < btf__type_cnt(ours); id++) {
@@ -126,18 +126,18 @@ struct error *kernel_types_excerpt(struct kernel_types *types, const struct bpf_
 			intern_bytes(&wanted, name,
 				     flavour ? (size_t)(flavour - name) : strlen(name));
 	}
-	for (__u32 id = 1; id < btf__type_cnt(types->btf) && !excerpt.failed; id++) {
+	for (__u32 id = 1; id < btf__type_cnt(types->btf) && !subset.failed; id++) {
 		const char *name = root_name(types->btf, id);
 
 		if (name && intern_find(&wanted, name, strlen(name)))
-			copy_type(&excerpt, id);
+			copy_type(&subset, id);
 	}
-	map_deinit(&excerpt.ids);
+	map_deinit(&subset.ids);
 
-	const void *bytes = excerpt.failed ? NULL : btf__raw_data(btf, &size);
+	const void *bytes = subset.failed ? NULL : btf__raw_data(btf, &size);
 
-	if (!bytes || ftruncate(types->excerpt_fd, size) ||
-	    pwrite(types->excerpt_fd, bytes, size, 0) != size)
+	if (!bytes || ftruncate(types->subset_fd, size) ||
+	    pwrite(types->subset_fd, bytes, size, 0) != size)
 		return error_from_errno("cannot prepare the kernel's types");
 	return NULL;
 }

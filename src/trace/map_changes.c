@@ -40,7 +40,7 @@ struct error *map_changes_create(map_event_handler *handler, void *context,
 	bpf->rodata->calls = (struct map_calls){ SYS_mmap, SYS_mprotect };
 	TRY(target_make_filter(&(struct target){ .mode = TARGET_ALL },
 			       &bpf->rodata->target_filter));
-	TRY(kernel_types_excerpt(&types, bpf->obj));
+	TRY(kernel_types_subset(&types, bpf->obj));
 	if (map_changes_bpf__load(bpf) || map_changes_bpf__attach(bpf))
 		return loader_error(errno, "load BPF programs");
 	TRY(ring_init(&changes->ring, bpf->maps.changes, sizeof(struct map_change)));

@@ -14,14 +14,14 @@
 
 enum {
 	MIN_LEDGER_RING_SIZE = 2 * MIB,
-	CENSUS_CHUNK_SIZE = 16 * KIB,
+	SNAPSHOT_CHUNK_SIZE = 16 * KIB,
 	PAGE_SLACK = 4 * KIB
 };
 
 struct tracer {
 	struct recorder_bpf *bpf;
 	struct links links;
-	struct bpf_link *census;
+	struct bpf_link *snapshot;
 	struct ring stacks, ledgers;
 	struct kernel_types types; /* only while loading */
 	enum resume_hook resume_hook;
@@ -68,7 +68,7 @@ static void configure(const struct tracer *tracer, const struct tracer_options *
 	bpf_map__set_value_size(bpf->maps.scratch, sizeof(struct stack_record) + RECORD_EXTRA_SIZE +
 							   options->stack_size + PAGE_SLACK);
 	if (settings->can_read_tasks)
-		bpf_program__set_flags(bpf->progs.take_census, BPF_F_SLEEPABLE);
+		bpf_program__set_flags(bpf->progs.take_snapshot, BPF_F_SLEEPABLE);
 	bpf_program__set_autoload(bpf->progs.on_switch, hook != RESUME_SYS_EXIT);
 	bpf_program__set_autoload(bpf->progs.on_switch_for_sys_exit, hook == RESUME_SYS_EXIT);
 	bpf_program__set_autoload(bpf->progs.on_exec,
@@ -129,8 +129,8 @@ static struct error *attach(struct tracer *tracer, const struct tracer_options *
 		TRY(links_add_perf_event(&tracer->links, programs->on_cpu_sample, &cpu_clock));
 	if (bpf_program__autoload(programs->on_major_fault))
 		TRY(links_add_perf_event(&tracer->links, programs->on_major_fault, &major_faults));
-	tracer->census = bpf_program__attach_iter(programs->take_census, NULL);
-	return links_add(&tracer->links, programs->take_census, tracer->census);
+	tracer->snapshot = bpf_program__attach_iter(programs->take_snapshot, NULL);
+	return links_add(&tracer->links, programs->take_snapshot, tracer->snapshot);
 }
 
 static void unload(struct tracer *tracer)
@@ -154,7 +154,7 @@ static struct error *load_with_hook(struct tracer *tracer, const struct tracer_o
 		return loader_error(errno, "open the BPF programs");
 	tracer->bpf->rodata->target_filter = *filter;
 	configure(tracer, options);
-	TRY(kernel_types_excerpt(&tracer->types, tracer->bpf->obj));
+	TRY(kernel_types_subset(&tracer->types, tracer->bpf->obj));
 	if (recorder_bpf__load(tracer->bpf))
 		return loader_error(errno, "load BPF programs");
 	TRY(target_fill_ids(options->target, tracer->bpf->maps.target_ids));
@@ -255,17 +255,17 @@ void tracer_read_ledgers(struct tracer *tracer, record_handler *handler, void *c
 	ring_read(&tracer->ledgers, handler, context);
 }
 
-struct error *tracer_census(struct tracer *tracer, enum census census, record_handler *handler,
-			    void *context)
+struct error *tracer_snapshot(struct tracer *tracer, enum snapshot snapshot,
+			      record_handler *handler, void *context)
 {
-	_cleanup_close_ int fd = bpf_iter_create(bpf_link__fd(tracer->census));
-	_cleanup_free_ char *buffer = xmalloc(CENSUS_CHUNK_SIZE);
+	_cleanup_close_ int fd = bpf_iter_create(bpf_link__fd(tracer->snapshot));
+	_cleanup_free_ char *buffer = xmalloc(SNAPSHOT_CHUNK_SIZE);
 	size_t held = 0;
 
 	if (fd < 0)
 		return loader_error(errno, "start the task iterator");
-	tracer_control(tracer)->census = census;
-	for (ssize_t got; (got = read(fd, buffer + held, CENSUS_CHUNK_SIZE - held));) {
+	tracer_control(tracer)->snapshot = snapshot;
+	for (ssize_t got; (got = read(fd, buffer + held, SNAPSHOT_CHUNK_SIZE - held));) {
 		size_t offset = 0;
 
 		if (got < 0 && (errno == EAGAIN || errno == EINTR))

@@ -17,7 +17,7 @@ struct tracer_options {
 	const char *resume_hook; /* by name; NULL for the best that works */
 };
 
-/* After loader_prepare(). Threads that exist already are traced from the first census on. */
+/* After loader_prepare(). Threads that exist already are traced from the first snapshot on. */
 struct error *tracer_create(const struct tracer_options *options, struct tracer **out);
 void tracer_destroy(struct tracer *tracer);
 DEFINE_CLEANUP(struct tracer *, tracer_destroy)
@@ -35,9 +35,9 @@ int tracer_fd(const struct tracer *tracer);
 void tracer_read_stacks(struct tracer *tracer, record_handler *handler, void *context);
 void tracer_read_ledgers(struct tracer *tracer, record_handler *handler, void *context);
 /* Visits every task of our PID namespace, a few at a time. */
-struct error *tracer_census(struct tracer *tracer, enum census census, record_handler *handler,
-			    void *context);
+struct error *tracer_snapshot(struct tracer *tracer, enum snapshot snapshot,
+			      record_handler *handler, void *context);
 
-/* The next census takes on the thread. False if MAX_FOLLOWED are followed already. */
+/* The next snapshot takes on the thread. False if MAX_FOLLOWED are followed already. */
 bool tracer_follow(struct tracer *tracer, uint64_t key);
 void tracer_unfollow(struct tracer *tracer, uint64_t key);

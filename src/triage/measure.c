@@ -24,7 +24,7 @@ struct measurement {
 	char *directory; /* of the cgroup */
 
 	struct traced traced;
-	struct census first;
+	struct snapshot first;
 	struct quotas quotas;
 	cpu_times cpus;
 	uint64_t looks, next_look_ns;
@@ -34,27 +34,27 @@ struct measurement {
 static void measurement_deinit(struct measurement *measurement)
 {
 	traced_deinit(&measurement->traced);
-	census_deinit(&measurement->first);
+	snapshot_deinit(&measurement->first);
 	quotas_deinit(&measurement->quotas);
 	vec_deinit(&measurement->cpus);
 	free(measurement->directory);
 }
 
-static void count_waiters(struct measurement *measurement, const struct census *census)
+static void count_waiters(struct measurement *measurement, const struct snapshot *snapshot)
 {
-	census_count_waiters(census, measurement->figures);
+	snapshot_count_waiters(snapshot, measurement->figures);
 	measurement->looks++;
 	measurement->next_look_ns =
-		census->time_ns +
+		snapshot->time_ns +
 		MAX(measurement->duration_ns / LOOKS_PER_WINDOW,
-		    (clock_ns(CLOCK_MONOTONIC) - census->time_ns) * LOOK_DUTY_DIVISOR);
+		    (clock_ns(CLOCK_MONOTONIC) - snapshot->time_ns) * LOOK_DUTY_DIVISOR);
 }
 
 static void begin(struct measurement *measurement)
 {
 	measurement->begun = true;
 	measurement->cpus = cpu_times_read();
-	census_take(&measurement->first, measurement->directory);
+	snapshot_take(&measurement->first, measurement->directory);
 	quotas_begin(&measurement->quotas, &measurement->first);
 	count_waiters(measurement, &measurement->first);
 	measurement->on_start(measurement->duration_ns);
@@ -62,12 +62,12 @@ static void begin(struct measurement *measurement)
 
 static void look_if_due(struct measurement *measurement)
 {
-	_cleanup_(census_deinit) struct census census = {};
+	_cleanup_(snapshot_deinit) struct snapshot snapshot = {};
 
 	if (clock_ns(CLOCK_MONOTONIC) < measurement->next_look_ns)
 		return;
-	census_take(&census, measurement->directory);
-	count_waiters(measurement, &census);
+	snapshot_take(&snapshot, measurement->directory);
+	count_waiters(measurement, &snapshot);
 }
 
 static void add_cores(struct measurement *measurement)
@@ -90,12 +90,12 @@ static void add_cores(struct measurement *measurement)
 
 static void end(struct measurement *measurement)
 {
-	_cleanup_(census_deinit) struct census last = {};
+	_cleanup_(snapshot_deinit) struct snapshot last = {};
 	struct figures *figures = measurement->figures;
 
 	measurement->ended = true;
 	add_cores(measurement);
-	census_take(&last, measurement->directory);
+	snapshot_take(&last, measurement->directory);
 	figures->window_ns = last.time_ns - measurement->first.time_ns;
 	quotas_end(&measurement->quotas, figures);
 	count_waiters(measurement, &last);
@@ -103,7 +103,7 @@ static void end(struct measurement *measurement)
 		process->stuck /= (double)measurement->looks;
 		process->locked /= (double)measurement->looks;
 	}
-	census_compare(&measurement->first, &last, figures);
+	snapshot_compare(&measurement->first, &last, figures);
 	getloadavg(figures->load_average, ARRAY_SIZE(figures->load_average));
 	traced_stop(&measurement->traced);
 }

@@ -103,13 +103,13 @@ static struct quota_reading read_counters(const char *directory)
 	return reading;
 }
 
-void quotas_begin(struct quotas *quotas, const struct census *census)
+void quotas_begin(struct quotas *quotas, const struct snapshot *snapshot)
 {
 	_cleanup_(intern_deinit) struct intern seen = {};
 	bool unified;
 	const char *mount = find_cpu_mount(&quotas->arena, &unified);
 
-	vec_for_each(process, &census->processes.all) {
+	vec_for_each(process, &snapshot->processes.all) {
 		_cleanup_free_ char *text = text_file_read("/proc/%d/cgroup", process->pid);
 		char *name = mount ? cpu_cgroup_in(text, unified) : NULL;
 

@@ -1,4 +1,4 @@
-/* The CPU quotas over a census's processes, on either version of the cgroup hierarchy. */
+/* The CPU quotas over a snapshot's processes, on either version of the cgroup hierarchy. */
 #pragma once
 
 #include "triage/snapshot.h"
@@ -20,7 +20,7 @@ struct quotas {
 };
 
 /* Finds the quotas of the processes' cgroups and of those above them, and reads their counters. */
-void quotas_begin(struct quotas *quotas, const struct census *census);
+void quotas_begin(struct quotas *quotas, const struct snapshot *snapshot);
 /* Adds those that have throttled since. Needs the figures' window. */
 void quotas_end(const struct quotas *quotas, struct figures *figures);
 void quotas_deinit(struct quotas *quotas);

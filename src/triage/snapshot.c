@@ -27,7 +27,7 @@ enum {
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-bool census_parse_stat(char *text, struct census_task *task)
+bool snapshot_parse_stat(char *text, struct snapshot_task *task)
 {
 	/* The name may hold anything, parentheses too. */
 	char *open = text ? strchr(text, '(') : NULL, *at = open ? strrchr(open, ')') : NULL;
@@ -35,7 +35,7 @@ bool census_parse_stat(char *text, struct census_task *task)
 
 	if (!at || strlen(at) < sizeof(") S"))
 		return false;
-	*task = (struct census_task){ .tid = (pid_t)strtol(text, NULL, 10), .state = at[2] };
+	*task = (struct snapshot_task){ .tid = (pid_t)strtol(text, NULL, 10), .state = at[2] };
 	snprintf(task->comm, sizeof(task->comm), "%.*s", (int)(at - open - 1), open + 1);
 	at += strlen(") S");
 	for (int field = FIELD_PARENT; field <= FIELD_CPU; field++)
@@ -53,7 +53,7 @@ bool census_parse_stat(char *text, struct census_task *task)
 	return true;
 }
 
-static void add_task(struct census_tasks *tasks, const struct census_task *task)
+static void add_task(struct snapshot_tasks *tasks, const struct snapshot_task *task)
 {
 	vec_push(&tasks->all, *task);
 	map_insert(&tasks->index, task->tid)->value = tasks->all.count;
@@ -68,47 +68,47 @@ static pid_t next_id(DIR *directory)
 	return 0;
 }
 
-static void add_thread(struct census *census, pid_t pid, pid_t tid)
+static void add_thread(struct snapshot *snapshot, pid_t pid, pid_t tid)
 {
 	_cleanup_free_ char *stat = text_file_read("/proc/%d/task/%d/stat", pid, tid);
 	_cleanup_free_ char *schedstat = text_file_read("/proc/%d/task/%d/schedstat", pid, tid);
-	struct census_task thread;
+	struct snapshot_task thread;
 	char *at = schedstat;
 
-	if (!census_parse_stat(stat, &thread))
+	if (!snapshot_parse_stat(stat, &thread))
 		return;
 	thread.pid = pid;
 	thread.running_ns = at ? strtoull(at, &at, 10) : thread.user_ns + thread.system_ns;
 	thread.queued_ns = at ? strtoull(at, &at, 10) : 0;
 	thread.runs = at ? strtoull(at, &at, 10) : 0;
-	add_task(&census->threads, &thread);
+	add_task(&snapshot->threads, &thread);
 }
 
-static void add_process(struct census *census, pid_t pid)
+static void add_process(struct snapshot *snapshot, pid_t pid)
 {
 	_cleanup_free_ char *stat = text_file_read("/proc/%d/stat", pid);
 	_cleanup_free_ char *path = xasprintf("/proc/%d/task", pid);
-	struct census_task process;
+	struct snapshot_task process;
 
-	if (pid == getpid() || map_find(&census->processes.index, pid) ||
-	    !census_parse_stat(stat, &process))
+	if (pid == getpid() || map_find(&snapshot->processes.index, pid) ||
+	    !snapshot_parse_stat(stat, &process))
 		return;
 	process.pid = pid;
-	add_task(&census->processes, &process);
+	add_task(&snapshot->processes, &process);
 
 	_cleanup_(closedirp) DIR *threads = opendir(path);
 
 	for (pid_t tid; (tid = next_id(threads));)
-		add_thread(census, pid, tid);
+		add_thread(snapshot, pid, tid);
 }
 
-static void add_cgroup(struct census *census, const char *path)
+static void add_cgroup(struct snapshot *snapshot, const char *path)
 {
 	_cleanup_free_ char *members = text_file_read("%s/cgroup.procs", path);
 	_cleanup_(closedirp) DIR *directory = opendir(path);
 
 	for (char *rest = members, *line; (line = strsep(&rest, "\n"));)
-		add_process(census, (pid_t)strtol(line, NULL, 10));
+		add_process(snapshot, (pid_t)strtol(line, NULL, 10));
 	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
 		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
 		    !strcmp(entry->d_name, ".."))
@@ -116,35 +116,35 @@ static void add_cgroup(struct census *census, const char *path)
 
 		_cleanup_free_ char *below = xasprintf("%s/%s", path, entry->d_name);
 
-		add_cgroup(census, below);
+		add_cgroup(snapshot, below);
 	}
 }
 
-void census_take(struct census *census, const char *directory)
+void snapshot_take(struct snapshot *snapshot, const char *directory)
 {
-	census->time_ns = clock_ns(CLOCK_MONOTONIC);
-	census->boot_ticks = clock_ns(CLOCK_BOOTTIME) / ticks_to_ns(1);
+	snapshot->time_ns = clock_ns(CLOCK_MONOTONIC);
+	snapshot->boot_ticks = clock_ns(CLOCK_BOOTTIME) / ticks_to_ns(1);
 	if (directory) {
-		add_cgroup(census, directory);
+		add_cgroup(snapshot, directory);
 		return;
 	}
 
 	_cleanup_(closedirp) DIR *proc = opendir("/proc");
 
 	for (pid_t pid; (pid = next_id(proc));)
-		add_process(census, pid);
+		add_process(snapshot, pid);
 }
 
-void census_deinit(struct census *census)
+void snapshot_deinit(struct snapshot *snapshot)
 {
-	vec_deinit(&census->processes.all);
-	vec_deinit(&census->threads.all);
-	map_deinit(&census->processes.index);
-	map_deinit(&census->threads.index);
+	vec_deinit(&snapshot->processes.all);
+	vec_deinit(&snapshot->threads.all);
+	map_deinit(&snapshot->processes.index);
+	map_deinit(&snapshot->threads.index);
 }
 
 /* A contended mutex holds 2 in glibc. Idle waits use other commands or values. */
-static bool waits_for_mutex(const struct census_task *thread)
+static bool waits_for_mutex(const struct snapshot_task *thread)
 {
 	_cleanup_free_ char *text =
 		text_file_read("/proc/%d/task/%d/syscall", thread->pid, thread->tid);
@@ -160,18 +160,18 @@ static bool waits_for_mutex(const struct census_task *thread)
 	       (command == FUTEX_WAIT && (uint32_t)strtoull(at, NULL, 16) == MUTEX_CONTENDED);
 }
 
-void census_count_waiters(const struct census *census, struct figures *figures)
+void snapshot_count_waiters(const struct snapshot *snapshot, struct figures *figures)
 {
-	vec_for_each(thread, &census->threads.all) {
+	vec_for_each(thread, &snapshot->threads.all) {
 		bool stuck = thread->state == 'D';
 
 		if (!stuck &&
 		    (thread->state != 'S' || thread->kernel_thread || !waits_for_mutex(thread)))
 			continue;
 
-		size_t position = map_value(&census->processes.index, thread->pid) - 1;
+		size_t position = map_value(&snapshot->processes.index, thread->pid) - 1;
 		struct process_figures *process = figures_process(
-			figures, thread->pid, census->processes.all.items[position].comm);
+			figures, thread->pid, snapshot->processes.all.items[position].comm);
 
 		*(stuck ? &process->stuck : &process->locked) += 1;
 	}

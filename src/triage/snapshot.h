@@ -7,7 +7,7 @@
 #include "triage/figures.h"
 
 /* A process, or a thread. Times count from its start. */
-struct census_task {
+struct snapshot_task {
 	pid_t pid, tid, parent;
 	uint64_t start_ticks; /* tells it from another that has taken its id */
 	uint64_t user_ns, system_ns, children_ns, faults;
@@ -18,26 +18,26 @@ struct census_task {
 	char comm[COMM_SIZE];
 };
 
-struct census_tasks {
-	VEC(struct census_task) all;
+struct snapshot_tasks {
+	VEC(struct snapshot_task) all;
 	struct map index; /* by tid; the position plus 1 */
 };
 
 /* Zero-initialise it. */
-struct census {
+struct snapshot {
 	uint64_t time_ns, boot_ticks;
-	struct census_tasks processes, threads;
+	struct snapshot_tasks processes, threads;
 };
 
 /* Of every process but our own, or of those in the cgroup at `directory` and below it. */
-void census_take(struct census *census, const char *directory);
-void census_deinit(struct census *census);
+void snapshot_take(struct snapshot *snapshot, const char *directory);
+void snapshot_deinit(struct snapshot *snapshot);
 
 /* Reads a line of /proc/PID/stat, which is changed. */
-bool census_parse_stat(char *text, struct census_task *task);
+bool snapshot_parse_stat(char *text, struct snapshot_task *task);
 
 /* Counts each thread that is stuck or waits for a mutex now as 1 in its process's figures. */
-void census_count_waiters(const struct census *census, struct figures *figures);
-/* Adds the loads between two censuses. */
-void census_compare(const struct census *before, const struct census *after,
-		    struct figures *figures);
+void snapshot_count_waiters(const struct snapshot *snapshot, struct figures *figures);
+/* Adds the loads between two snapshots. */
+void snapshot_compare(const struct snapshot *before, const struct snapshot *after,
+		      struct figures *figures);

@@ -1,4 +1,4 @@
-/* The part of census.h that turns two censuses into loads. */
+/* The part of snapshot.h that turns two snapshots into loads. */
 #include <sched.h>
 
 #include "base/intern.h"
@@ -6,7 +6,7 @@
 #include "triage/snapshot.h"
 
 struct comparison {
-	const struct census *before, *after;
+	const struct snapshot *before, *after;
 	struct figures *figures;
 	double window_ns;
 	struct intern cpu_sets;
@@ -14,21 +14,21 @@ struct comparison {
 	VEC(struct confinement) confinements; /* likewise, from 1 */
 };
 
-static const struct census_task *find_same(const struct census_tasks *tasks,
-					   const struct census_task *task)
+static const struct snapshot_task *find_same(const struct snapshot_tasks *tasks,
+					     const struct snapshot_task *task)
 {
 	size_t position = map_value(&tasks->index, task->tid);
-	const struct census_task *found = position ? &tasks->all.items[position - 1] : NULL;
+	const struct snapshot_task *found = position ? &tasks->all.items[position - 1] : NULL;
 
 	return found && found->start_ticks == task->start_ticks ? found : NULL;
 }
 
 /* The counters at the window's start; NULL for an older task that has only now come into view. */
-static const struct census_task *starting_point(const struct comparison *comparison,
-						const struct census_tasks *earlier,
-						const struct census_task *task)
+static const struct snapshot_task *starting_point(const struct comparison *comparison,
+						  const struct snapshot_tasks *earlier,
+						  const struct snapshot_task *task)
 {
-	static const struct census_task unborn;
+	static const struct snapshot_task unborn;
 
 	return find_same(earlier, task)
 		       ?: (task->start_ticks >= comparison->before->boot_ticks ? &unborn : NULL);
@@ -37,11 +37,11 @@ static const struct census_task *starting_point(const struct comparison *compari
 /* A parent is credited with a child's whole life when it reaps it, however old the child. */
 static struct map time_of_reaped(const struct comparison *comparison)
 {
-	const struct census_tasks *before = &comparison->before->processes;
+	const struct snapshot_tasks *before = &comparison->before->processes;
 	struct map by_reaper = {};
 
 	vec_for_each(process, &before->all) {
-		const struct census_task *heir = process;
+		const struct snapshot_task *heir = process;
 
 		/* The count bounds the climb, should reused ids have made a circle. */
 		for (size_t i = 0; heir && i < before->all.count; i++) {
@@ -65,7 +65,7 @@ static void compare_processes(const struct comparison *comparison)
 	double window_ns = comparison->window_ns;
 
 	vec_for_each(after, &comparison->after->processes.all) {
-		const struct census_task *before =
+		const struct snapshot_task *before =
 			starting_point(comparison, &comparison->before->processes, after);
 
 		if (!before)
@@ -135,7 +135,7 @@ static void compare_threads(struct comparison *comparison)
 	uint64_t all_queued_ns = 0, all_runs = 0;
 
 	vec_for_each(after, &comparison->after->threads.all) {
-		const struct census_task *before =
+		const struct snapshot_task *before =
 			starting_point(comparison, &comparison->before->threads, after);
 
 		if (!before || after->running_ns == before->running_ns)
@@ -164,8 +164,8 @@ static void compare_threads(struct comparison *comparison)
 	figures->mean_latency_ns = all_runs ? all_queued_ns / all_runs : 0;
 }
 
-void census_compare(const struct census *before, const struct census *after,
-		    struct figures *figures)
+void snapshot_compare(const struct snapshot *before, const struct snapshot *after,
+		      struct figures *figures)
 {
 	struct comparison comparison = { .before = before,
 					 .after = after,

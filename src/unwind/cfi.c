@@ -13,8 +13,8 @@ struct extent {
 };
 
 struct cfi {
-	struct elf_excerpt excerpt; /* whose last part is the table */
-	Dwarf *dwarf;               /* owns `table` if that is .debug_frame */
+	struct elf_subset subset; /* whose last part is the table */
+	Dwarf *dwarf;             /* owns `table` if that is .debug_frame */
 	Dwarf_CFI *table;
 	bool indexed;
 	VEC(struct extent) extents;
@@ -28,7 +28,7 @@ void cfi_destroy(struct cfi *cfi)
 		dwarf_end(cfi->dwarf);
 	else if (cfi->table)
 		dwarf_cfi_end(cfi->table);
-	elf_excerpt_deinit(&cfi->excerpt);
+	elf_subset_deinit(&cfi->subset);
 	vec_deinit(&cfi->extents);
 	free(cfi);
 }
@@ -95,25 +95,25 @@ struct cfi *cfi_from_eh_frame(const struct elf_file *file)
 		return NULL;
 
 	/* libdw sees the index only if it comes before the table. */
-	struct excerpt_part parts[] = { { ".eh_frame_hdr", table ? index : &found_index },
-					{ ".eh_frame", table ?: &found_table } };
+	struct subset_part parts[] = { { ".eh_frame_hdr", table ? index : &found_index },
+				       { ".eh_frame", table ?: &found_table } };
 
-	if (!elf_excerpt_init(&cfi->excerpt, file, parts, ARRAY_SIZE(parts), MAX_TABLE_BYTES) ||
-	    !elf_file_charge(file, cfi->excerpt.bytes))
+	if (!elf_subset_init(&cfi->subset, file, parts, ARRAY_SIZE(parts), MAX_TABLE_BYTES) ||
+	    !elf_file_charge(file, cfi->subset.bytes))
 		return NULL;
-	cfi->table = dwarf_getcfi_elf(cfi->excerpt.elf);
+	cfi->table = dwarf_getcfi_elf(cfi->subset.elf);
 	return cfi->table ? take_ptr(&cfi) : NULL;
 }
 
 struct cfi *cfi_from_debug_frame(const struct elf_file *file)
 {
 	_cleanup_(cfi_destroyp) struct cfi *cfi = xcalloc(1, sizeof(*cfi));
-	struct excerpt_part part = { ".debug_frame", elf_file_section(file, ".debug_frame") };
+	struct subset_part part = { ".debug_frame", elf_file_section(file, ".debug_frame") };
 
-	if (!elf_excerpt_init(&cfi->excerpt, file, &part, 1, MAX_TABLE_BYTES) ||
-	    !elf_file_charge(file, cfi->excerpt.bytes))
+	if (!elf_subset_init(&cfi->subset, file, &part, 1, MAX_TABLE_BYTES) ||
+	    !elf_file_charge(file, cfi->subset.bytes))
 		return NULL;
-	cfi->dwarf = dwarf_begin_elf(cfi->excerpt.elf, DWARF_C_READ, NULL);
+	cfi->dwarf = dwarf_begin_elf(cfi->subset.elf, DWARF_C_READ, NULL);
 	cfi->table = dwarf_getcfi(cfi->dwarf);
 	return cfi->table ? take_ptr(&cfi) : NULL;
 }
@@ -227,7 +227,7 @@ static int compare_extents(const void *left, const void *right)
 /* libdw tells the bounds of a row but not of its entry, so the entries are listed here. */
 static void index_entries(struct cfi *cfi)
 {
-	Elf *elf = cfi->excerpt.elf;
+	Elf *elf = cfi->subset.elf;
 	const Elf64_Ehdr *header = elf64_getehdr(elf);
 	Elf_Scn *section = elf_getscn(elf, header->e_shstrndx - 1);
 	Elf_Data *data = elf_getdata(section, NULL);

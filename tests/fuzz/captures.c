@@ -68,8 +68,7 @@ static void add_endings(struct builder *b)
 		 (struct capture_event){ 700 * MS, 300 * MS, .thread = 3,
 					 .flags = EVENT_CLIPPED_END | EVENT_TIMEOUT });
 	add_wait(b, "main.take;runtime.gopark", "chan receive", "",
-		 (struct capture_event){ 0, 50 * MS, .goroutine = 7, .thread = 1,
-					 .flags = EVENT_GOROUTINE });
+		 (struct capture_event){ 0, 50 * MS, .task = 7, .thread = 1, .flags = EVENT_TASK });
 }
 
 struct capture *sample_capture(const char *path)

@@ -17,7 +17,7 @@ enum profile_kind query_profile_kind(const char *path)
 		[PROFILE_CPU] = "/debug/pprof/profile",
 		[PROFILE_OFFCPU] = "/debug/pprof/offcpu",
 		[PROFILE_WAKEUP] = "/debug/pprof/wakeup",
-		[PROFILE_GOROUTINE] = "/debug/pprof/goroutine_wait",
+		[PROFILE_TASK] = "/debug/pprof/goroutine_wait",
 	};
 	enum profile_kind kind = 0;
 

@@ -55,9 +55,9 @@ static void add_event(struct meter *meter, struct map *earlier, const struct vie
 	struct wait wait = { event->duration_ns, event->state,
 			     judged->idle ? SERIES_IDLE : judged->kind };
 
-	if (event->flags & EVENT_GOROUTINE) {
+	if (event->flags & EVENT_TASK) {
 		if (event->state != STATE_RUNNING)
-			row->goroutine_seconds[wait.reason] += seconds(event->weight_ns);
+			row->task_seconds[wait.reason] += seconds(event->weight_ns);
 		return;
 	}
 	if (event->state == STATE_BLOCKED)

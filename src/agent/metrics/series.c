@@ -194,7 +194,7 @@ static const struct metric metrics[] = {
 	{ { "process_goroutine_wait_seconds_total", "counter",
 	    "Time that goroutines waited off their threads." },
 	  write_reasons,
-	  AT(goroutine_seconds) },
+	  AT(task_seconds) },
 	{ { "process_switches_total", "counter", "How often a thread left a CPU." },
 	  write_total,
 	  AT(switches) },

@@ -20,7 +20,7 @@ struct series {
 	uint64_t seen_ns;
 	/* Seconds: in nanoseconds, a thousand parked threads would fill 64 bits within a year. */
 	double state_seconds[STATE_COUNT];
-	double offcpu_seconds[SERIES_REASON_COUNT], goroutine_seconds[SERIES_REASON_COUNT];
+	double offcpu_seconds[SERIES_REASON_COUNT], task_seconds[SERIES_REASON_COUNT];
 	double switches;
 	struct distribution offcpu[SERIES_REASON_COUNT], runqueue;
 };

@@ -5,7 +5,7 @@
 
 struct wait_tool {
 	struct stack_tool stack;
-	struct stay_filter filter;
+	struct interval_filter filter;
 };
 
 static char *heading_of(const struct stack_tool *tool)
@@ -43,13 +43,13 @@ static struct error *run(struct tool *tool)
 	self->filter.with_queueing = stack->style.layout == LAYOUT_OFF_CPU;
 	stack->recorder.no_wakers = stack->style.layout == LAYOUT_OFF_CPU;
 	stack->recorder.no_cpu_samples = true;
-	stack->recorder.no_goroutines = true;
-	stack->recorder.threshold_ns = stays_threshold_ns(&self->filter);
+	stack->recorder.no_tasks = true;
+	stack->recorder.threshold_ns = intervals_threshold_ns(&self->filter);
 	TRY(stack_tool_record(stack, heading, &capture));
 	if (self->filter.with_queueing)
 		warn_if_blurred(capture, stack->recorder.threshold_ns);
 
-	_cleanup_vec_ event_list events = stays_select(capture, &self->filter);
+	_cleanup_vec_ event_list events = intervals_select(capture, &self->filter);
 	_cleanup_(stack_rows_deinit) struct stack_rows rows = { .tool = tool,
 								.style = &stack->style,
 								.capture = capture };

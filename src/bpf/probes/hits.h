@@ -34,20 +34,20 @@ union site_cookie {
 		__s32 value;
 		__u32 frame_size : 15; /* how far the stack has grown since the function began */
 		__u32 role : 4;
-		__u32 go : 1;
-		__u32 goid_word : 7;  /* where a goroutine keeps its id; 0 if unknown */
-		__u32 tail_calls : 1; /* the function may jump to another */
-		__u32 open_ended : 1; /* and to one whose return instructions are not probed */
-		__u32 wide : 1;       /* set in every process that maps the file */
-		__u32 standby : 1;    /* takes over from a wide probe */
+		__u32 in_task : 1;
+		__u32 task_id_word : 7; /* where a goroutine keeps its id; 0 if unknown */
+		__u32 tail_calls : 1;   /* the function may jump to another */
+		__u32 open_ended : 1;   /* and to one whose return instructions are not probed */
+		__u32 wide : 1;         /* set in every process that maps the file */
+		__u32 standby : 1;      /* takes over from a wide probe */
 	};
 };
 
 struct hit {
 	__u64 time_ns;
 	union site_cookie site;
-	__u64 thread_key; /* as in struct identity */
-	__u64 g, goid;    /* in Go code */
+	__u64 thread_key;            /* as in struct identity */
+	__u64 task_address, task_id; /* in Go code */
 	/* The stack pointer as the call began; in Go, counted from the top, for stacks move. */
 	__u64 sp;
 	__u64 return_address;

@@ -144,12 +144,14 @@ static __always_inline void locate(struct hit *hit, const struct registers *regs
 	} else {
 		hit->return_address = RETURN_ADDRESS(regs, hit->sp);
 	}
-	if (!hit->site.go)
+	if (!hit->site.in_task)
 		return;
 	/* A goroutine's struct starts with the low and the high end of its stack. */
-	hit->g = GO_G(regs);
-	hit->sp -= user_word(hit->g + 8);
-	hit->goid = hit->site.goid_word ? user_word(hit->g + 8 * hit->site.goid_word) : 0;
+	hit->task_address = GO_G(regs);
+	hit->sp -= user_word(hit->task_address + 8);
+	hit->task_id = hit->site.task_id_word
+			       ? user_word(hit->task_address + 8 * hit->site.task_id_word)
+			       : 0;
 }
 
 static __always_inline bool is_statement(__u32 command)

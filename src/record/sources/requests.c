@@ -86,7 +86,7 @@ static void split_time(const struct window *window, const struct hit *start, con
 {
 	uint64_t left_ns = row->duration_ns;
 
-	for (int state = STATE_RUNNABLE; state < STATE_COUNT && !start->site.go; state++) {
+	for (int state = STATE_RUNNABLE; state < STATE_COUNT && !start->site.in_task; state++) {
 		uint64_t before_ns = waited_ns(window, start, state);
 		uint64_t after_ns = end ? waited_ns(window, end, state) : last->state_ns[state];
 
@@ -106,8 +106,8 @@ static uint64_t find_cut(const struct request_source *source, const struct call 
 
 	if (exited) {
 		*last = *exited;
-		/* A goroutine may outlive the thread on which it began the call. */
-		return MIN(MAX(last->period.end_ns, call->start.site.go ? call->seen_ns : 0),
+		/* A task may outlive the thread on which it began the call. */
+		return MIN(MAX(last->period.end_ns, call->start.site.in_task ? call->seen_ns : 0),
 			   window->end_ns);
 	}
 	if (!thread || thread->period.end_ns < window->end_ns)
@@ -128,10 +128,10 @@ static void take_request(void *context, const struct call *call, const struct hi
 		.start_ns = start_ns - window->start_ns,
 		.duration_ns = end_ns - start_ns,
 		/* If its id cannot be found, its address still keeps it apart from others. */
-		.goroutine = start->goid ?: start->g,
+		.task = start->task_id ?: start->task_address,
 		.thread = last.thread,
 		.flags = (start->time_ns < start_ns ? EVENT_CLIPPED_START : 0) |
-			 (end ? 0 : EVENT_CLIPPED_END) | (start->site.go ? EVENT_GOROUTINE : 0) |
+			 (end ? 0 : EVENT_CLIPPED_END) | (start->site.in_task ? EVENT_TASK : 0) |
 			 (call->name ? 0 : REQUEST_QUERY),
 	};
 
@@ -145,7 +145,7 @@ static void take_request(void *context, const struct call *call, const struct hi
 	}
 	split_time(window, start, end, &last.period, &row);
 	label_request(source, call, &row);
-	/* The thread on which a goroutine began its call may have exited since. */
+	/* The thread on which a task began its call may have exited since. */
 	if (end)
 		vec_push(&source->pending, { row, end->thread_key, 0 });
 	else

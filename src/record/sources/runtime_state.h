@@ -15,7 +15,7 @@ struct task_sampling {
 };
 
 /* A traced process, whether or not a runtime was found in it. */
-struct guest {
+struct tracee {
 	struct runtime_process process;
 	const struct runtime *runtime; /* NULL until one is found */
 	void *state;
@@ -35,9 +35,9 @@ struct task_budget {
 
 struct runtime_source {
 	struct recorder *recorder;
-	struct map guests;           /* by process_key */
-	VEC(struct guest *) sampled; /* those whose tasks are sampled */
-	struct map layout_users;     /* a key of the BPF side's -> how many guests have it */
+	struct map tracees;           /* by process_key */
+	VEC(struct tracee *) sampled; /* those whose tasks are sampled */
+	struct map layout_users;      /* a key of the BPF side's -> how many tracees have it */
 	struct task_budget budget;
 	struct frame_store frames;
 	bool frames_stale; /* their window has ended */
@@ -49,9 +49,9 @@ struct runtime_source {
 	uint64_t facts_thread, facts_ns;
 };
 
-/* runtime_tasks.c: samples the tasks of the guests that have some, if the budget allows. */
+/* runtime_tasks.c: samples the tasks of the tracees that have some, if the budget allows. */
 void tasks_poll(struct runtime_source *source);
-/* runtime_tasks.c: writes the guest's open waits. `gone`: it did not last to the window's end. */
-void tasks_end(struct runtime_source *source, struct guest *guest, bool gone);
+/* runtime_tasks.c: writes the tracee's open waits. `gone`: it did not last to the window's end. */
+void tasks_end(struct runtime_source *source, struct tracee *tracee, bool gone);
 /* runtime_tasks.c: at the start of each window. */
 void tasks_reset_budget(struct runtime_source *source);

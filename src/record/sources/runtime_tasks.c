@@ -1,4 +1,4 @@
-/* Samples goroutines within a budget of CPU time, and stores their waits as events. */
+/* Samples tasks within a budget of CPU time, and stores their waits as events. */
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -25,7 +25,7 @@ static struct allowance allowance_of(const struct runtime_source *source)
 struct window_sink {
 	struct task_sink sink;
 	struct window *window;
-	const struct guest *guest;
+	const struct tracee *tracee;
 	uint32_t process;
 };
 
@@ -86,56 +86,56 @@ static void add_wait(const struct task_sink *base, const struct task_wait *wait)
 			.duration_ns = MAX(MIN(wait->last_seen_ns, window->end_ns), start_ns + 1) -
 				       start_ns,
 			.weight_ns = wait->weight_ns,
-			.goroutine = wait->task,
-			.thread = sink->guest->sampling.thread,
+			.task = wait->task,
+			.thread = sink->tracee->sampling.thread,
 			.user_stack = wait->place.stack,
 			.call = wait->place.reason,
 			.resource = wait->place.resource,
 			.state = wait->runnable ? STATE_RUNNABLE : STATE_BLOCKED,
-			.flags = EVENT_GOROUTINE | (wait->clipped_start ? EVENT_CLIPPED_START : 0) |
+			.flags = EVENT_TASK | (wait->clipped_start ? EVENT_CLIPPED_START : 0) |
 				 (wait->clipped_end ? EVENT_CLIPPED_END : 0),
 		});
 }
 
-static struct window_sink sink_for(const struct runtime_source *source, const struct guest *guest)
+static struct window_sink sink_for(const struct runtime_source *source, const struct tracee *tracee)
 {
 	struct window *window = source->recorder->window;
 	const struct window_process *process =
-		map_pointer(&window->processes, guest->identity.process_key);
+		map_pointer(&window->processes, tracee->identity.process_key);
 
-	return (struct window_sink){ { number_place, add_wait, guest->sampling.since_ns },
+	return (struct window_sink){ { number_place, add_wait, tracee->sampling.since_ns },
 				     window,
-				     guest,
+				     tracee,
 				     process ? process->id : 0 };
 }
 
-static bool begin_sampling(const struct window *window, struct guest *guest)
+static bool begin_sampling(const struct window *window, struct tracee *tracee)
 {
 	const struct window_thread *thread =
-		map_pointer(&window->threads, guest->identity.process_key)
-			?: map_pointer(&window->threads, guest->identity.key);
+		map_pointer(&window->threads, tracee->identity.process_key)
+			?: map_pointer(&window->threads, tracee->identity.key);
 
 	if (thread)
-		guest->sampling = (struct task_sampling){
+		tracee->sampling = (struct task_sampling){
 			.since_ns =
-				MAX(MAX(window->start_ns, guest->met_ns), thread->period.start_ns),
+				MAX(MAX(window->start_ns, tracee->met_ns), thread->period.start_ns),
 			.thread = thread->id,
 		};
 	return thread;
 }
 
-/* Returns whether it has looked at all of the guest's tasks. */
-static bool look(struct runtime_source *source, struct guest *guest, uint64_t deadline_ns)
+/* Returns whether it has looked at all of the tracee's tasks. */
+static bool look(struct runtime_source *source, struct tracee *tracee, uint64_t deadline_ns)
 {
-	struct task_sampling *sampling = &guest->sampling;
+	struct task_sampling *sampling = &tracee->sampling;
 	size_t count = 0;
 
-	if (!sampling->since_ns && !begin_sampling(source->recorder->window, guest))
+	if (!sampling->since_ns && !begin_sampling(source->recorder->window, tracee))
 		return true;
 
-	struct window_sink sink = sink_for(source, guest);
+	struct window_sink sink = sink_for(source, tracee);
 
-	if (guest->runtime->look_at_tasks(guest->state, &sink.sink, deadline_ns, &count) ==
+	if (tracee->runtime->look_at_tasks(tracee->state, &sink.sink, deadline_ns, &count) ==
 	    LOOK_PAUSED)
 		return false;
 	if (count)
@@ -164,10 +164,10 @@ void tasks_poll(struct runtime_source *source)
 	bool first_looks = true;
 
 	while (budget->turn < source->sampled.count) {
-		struct guest *guest = source->sampled.items[budget->turn];
+		struct tracee *tracee = source->sampled.items[budget->turn];
 
-		first_looks &= !guest->sampling.rounds;
-		if (!look(source, guest, deadline_ns))
+		first_looks &= !tracee->sampling.rounds;
+		if (!look(source, tracee, deadline_ns))
 			break;
 		budget->turn++;
 		if (clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
@@ -187,10 +187,10 @@ void tasks_poll(struct runtime_source *source)
 	budget->due_ns = now_ns + pause_ns * (768 + hash_number(now_ns) % 512) / 1024;
 }
 
-static void explain_pace(const struct runtime_source *source, const struct guest *guest,
+static void explain_pace(const struct runtime_source *source, const struct tracee *tracee,
 			 uint64_t length_ns)
 {
-	const struct task_sampling *sampling = &guest->sampling;
+	const struct task_sampling *sampling = &tracee->sampling;
 	struct window *window = source->recorder->window;
 	double percent = (double)allowance_of(source).permille / 10;
 
@@ -198,21 +198,21 @@ static void explain_pace(const struct runtime_source *source, const struct guest
 		window_add_note(window,
 				"some goroutines of %s (pid %d) were never sampled, to stay within "
 				"%g%% of a CPU; record for longer",
-				guest->identity.process_comm, guest->process.pid, percent);
+				tracee->identity.process_comm, tracee->process.pid, percent);
 	else if (sampling->most_tasks && length_ns / sampling->rounds > 4 * PERIOD_NS)
 		window_add_note(
 			window,
 			"the %zu goroutines of %s (pid %d) were sampled every %s instead of "
 			"every %s, as wallprof spends at most %g%% of a CPU on them; record "
 			"for longer to make up for it",
-			sampling->most_tasks, guest->identity.process_comm, guest->process.pid,
+			sampling->most_tasks, tracee->identity.process_comm, tracee->process.pid,
 			format_duration(length_ns / sampling->rounds).text,
 			format_duration(PERIOD_NS).text, percent);
 }
 
-void tasks_end(struct runtime_source *source, struct guest *guest, bool gone)
+void tasks_end(struct runtime_source *source, struct tracee *tracee, bool gone)
 {
-	const struct task_sampling *sampling = &guest->sampling;
+	const struct task_sampling *sampling = &tracee->sampling;
 	uint64_t end_ns = source->recorder->window->end_ns;
 
 	if (!sampling->since_ns)
@@ -220,9 +220,9 @@ void tasks_end(struct runtime_source *source, struct guest *guest, bool gone)
 	if (gone)
 		end_ns = MIN(MAX(sampling->looked_ns, sampling->since_ns), end_ns);
 
-	struct window_sink sink = sink_for(source, guest);
+	struct window_sink sink = sink_for(source, tracee);
 
-	guest->runtime->end_tasks(guest->state, &sink.sink, end_ns);
-	explain_pace(source, guest, end_ns - MIN(sampling->since_ns, end_ns));
-	guest->sampling = (struct task_sampling){};
+	tracee->runtime->end_tasks(tracee->state, &sink.sink, end_ns);
+	explain_pace(source, tracee, end_ns - MIN(sampling->since_ns, end_ns));
+	tracee->sampling = (struct task_sampling){};
 }

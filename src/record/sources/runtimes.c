@@ -42,9 +42,9 @@ static volatile struct runtime_slot *find_slot(struct runtime_source *source, ui
 }
 
 /* Tells the BPF side. */
-static void publish_layout(struct runtime_source *source, struct guest *guest)
+static void publish_layout(struct runtime_source *source, struct tracee *tracee)
 {
-	_cleanup_free_ char *stat = text_file_read("/proc/%d/stat", guest->process.pid);
+	_cleanup_free_ char *stat = text_file_read("/proc/%d/stat", tracee->process.pid);
 	uint64_t stack_start = stat_field(stat, STAT_STACK_START);
 	uint64_t key = runtime_key(stack_start, stat_field(stat, STAT_CODE_END));
 	volatile struct runtime_slot *slot =
@@ -56,12 +56,12 @@ static void publish_layout(struct runtime_source *source, struct guest *guest)
 		notes_add(unwinder_notes(source->recorder->unwinder),
 			  "pid %d has only native stacks, as too many programs with a runtime are "
 			  "traced; narrow the target",
-			  guest->process.pid);
+			  tracee->process.pid);
 		return;
 	}
-	slot->layout = guest->process.layout;
+	slot->layout = tracee->process.layout;
 	__atomic_store_n(&slot->key, key, __ATOMIC_RELEASE);
-	guest->layout_key = key;
+	tracee->layout_key = key;
 	map_insert(&source->layout_users, key)->value++;
 }
 
@@ -75,93 +75,92 @@ static void withdraw_layout(struct runtime_source *source, uint64_t key)
 }
 
 /* The next record of the process has its row written again. */
-static void have_described_again(const struct runtime_source *source, const struct guest *guest)
+static void have_described_again(const struct runtime_source *source, const struct tracee *tracee)
 {
 	for_each_window(window, source->recorder) {
 		struct window_process *process =
-			map_pointer(&window->processes, guest->identity.process_key);
+			map_pointer(&window->processes, tracee->identity.process_key);
 
 		if (process)
 			process->described = false;
 	}
 }
 
-static void take_losses(struct runtime_source *source, struct guest *guest)
+static void take_losses(struct runtime_source *source, struct tracee *tracee)
 {
-	source->lost.count += guest->process.lost_samples;
-	source->lost.ns += guest->process.lost_ns;
-	guest->process.lost_samples = guest->process.lost_ns = 0;
+	source->lost.count += tracee->process.lost_samples;
+	source->lost.ns += tracee->process.lost_ns;
+	tracee->process.lost_samples = tracee->process.lost_ns = 0;
 }
 
-static void detach(struct runtime_source *source, struct guest *guest)
+static void detach(struct runtime_source *source, struct tracee *tracee)
 {
-	if (!guest->runtime)
+	if (!tracee->runtime)
 		return;
 	for (size_t i = 0; i < source->sampled.count; i++)
-		if (source->sampled.items[i] == guest)
+		if (source->sampled.items[i] == tracee)
 			source->sampled.items[i] = source->sampled.items[--source->sampled.count];
 	if (source->recorder->window)
-		tasks_end(source, guest, true);
-	take_losses(source, guest);
-	withdraw_layout(source, guest->layout_key);
-	take_ptr(&guest->runtime)->detach(guest->state);
-	guest->process.layout.kind = RUNTIME_NONE;
-	guest->layout_key = 0;
+		tasks_end(source, tracee, true);
+	take_losses(source, tracee);
+	withdraw_layout(source, tracee->layout_key);
+	take_ptr(&tracee->runtime)->detach(tracee->state);
+	tracee->process.layout.kind = RUNTIME_NONE;
+	tracee->layout_key = 0;
 }
 
 /* Tasks belong to no one thread, so they are sampled only where the whole process is a target. */
-static bool wants_tasks(const struct runtime_source *source, const struct guest *guest)
+static bool wants_tasks(const struct runtime_source *source, const struct tracee *tracee)
 {
 	const struct recorder_options *options = &source->recorder->options;
 
-	return guest->runtime->look_at_tasks && guest->identity.role == ROLE_TARGET &&
-	       options->target->mode != TARGET_TIDS && !options->no_waits &&
-	       !options->no_goroutines;
+	return tracee->runtime->look_at_tasks && tracee->identity.role == ROLE_TARGET &&
+	       options->target->mode != TARGET_TIDS && !options->no_waits && !options->no_tasks;
 }
 
-static void attach(struct runtime_source *source, struct guest *guest)
+static void attach(struct runtime_source *source, struct tracee *tracee)
 {
-	struct runtime_process *process = &guest->process;
+	struct runtime_process *process = &tracee->process;
 	struct module module;
 
 	for (size_t position = 0;
-	     !guest->runtime &&
+	     !tracee->runtime &&
 	     unwinder_next_module(process->unwinder, process->pid, &position, &module);) {
 		registry_for_each(runtime, runtimes) {
-			if (!guest->runtime &&
-			    (guest->state = (*runtime)->attach(process, &module)))
-				guest->runtime = *runtime;
+			if (!tracee->runtime &&
+			    (tracee->state = (*runtime)->attach(process, &module)))
+				tracee->runtime = *runtime;
 		}
 	}
-	if (!guest->runtime)
+	if (!tracee->runtime)
 		return;
 	if (process->layout.kind != RUNTIME_NONE)
-		publish_layout(source, guest);
-	if (wants_tasks(source, guest))
-		vec_push(&source->sampled, guest);
-	have_described_again(source, guest);
+		publish_layout(source, tracee);
+	if (wants_tasks(source, tracee))
+		vec_push(&source->sampled, tracee);
+	have_described_again(source, tracee);
 }
 
 /* Follows an exec, and tries again to find a runtime, ever less often. */
-static void update(struct runtime_source *source, struct guest *guest, uint64_t now_ns)
+static void update(struct runtime_source *source, struct tracee *tracee, uint64_t now_ns)
 {
-	uint64_t serial = unwinder_program_serial(guest->process.unwinder, guest->process.pid);
+	uint64_t serial = unwinder_program_serial(tracee->process.unwinder, tracee->process.pid);
 
-	if (serial && serial != guest->serial) {
-		if (guest->runtime)
-			have_described_again(source, guest);
-		if (guest->serial)
-			guest->met_ns = now_ns;
-		detach(source, guest);
-		guest->serial = serial;
-		guest->tries = guest->retry_ns = 0;
+	if (serial && serial != tracee->serial) {
+		if (tracee->runtime)
+			have_described_again(source, tracee);
+		if (tracee->serial)
+			tracee->met_ns = now_ns;
+		detach(source, tracee);
+		tracee->serial = serial;
+		tracee->tries = tracee->retry_ns = 0;
 	}
-	if (guest->runtime || now_ns < guest->retry_ns)
+	if (tracee->runtime || now_ns < tracee->retry_ns)
 		return;
-	attach(source, guest);
-	guest->retry_ns = now_ns + (FIRST_RETRY_NS << MIN(guest->tries, MAX_RETRY_SHIFT));
-	if (!guest->runtime && ++guest->tries < EAGER_TRIES)
-		source->retry_ns = MIN(source->retry_ns, guest->retry_ns);
+	attach(source, tracee);
+	tracee->retry_ns = now_ns + (FIRST_RETRY_NS << MIN(tracee->tries, MAX_RETRY_SHIFT));
+	if (!tracee->runtime && ++tracee->tries < EAGER_TRIES)
+		source->retry_ns = MIN(source->retry_ns, tracee->retry_ns);
 }
 
 static struct error *create(struct recorder *recorder, void **state)
@@ -178,14 +177,14 @@ static void destroy(void *state)
 {
 	struct runtime_source *source = state;
 
-	map_for_each(entry, &source->guests) {
-		struct guest *guest = entry->pointer;
+	map_for_each(entry, &source->tracees) {
+		struct tracee *tracee = entry->pointer;
 
-		if (guest->runtime)
-			guest->runtime->detach(guest->state);
-		free(guest);
+		if (tracee->runtime)
+			tracee->runtime->detach(tracee->state);
+		free(tracee);
 	}
-	map_deinit(&source->guests);
+	map_deinit(&source->tracees);
 	map_deinit(&source->layout_users);
 	vec_deinit(&source->sampled);
 	frame_store_deinit(&source->frames);
@@ -195,12 +194,12 @@ static void destroy(void *state)
 static const char *meet_process(void *state, const struct identity *thread)
 {
 	struct runtime_source *source = state;
-	struct map_entry *entry = map_insert(&source->guests, thread->process_key);
-	struct guest *guest = entry->pointer;
+	struct map_entry *entry = map_insert(&source->tracees, thread->process_key);
+	struct tracee *tracee = entry->pointer;
 
-	if (!guest) {
-		guest = entry->pointer = xcalloc(1, sizeof(*guest));
-		guest->process = (struct runtime_process){
+	if (!tracee) {
+		tracee = entry->pointer = xcalloc(1, sizeof(*tracee));
+		tracee->process = (struct runtime_process){
 			.unwinder = source->recorder->unwinder,
 			.frames = &source->frames,
 			.pid = (pid_t)thread->pid,
@@ -208,9 +207,9 @@ static const char *meet_process(void *state, const struct identity *thread)
 			.stack_size = source->recorder->options.stack_size,
 		};
 	}
-	guest->identity = *thread;
-	update(source, guest, clock_ns(CLOCK_MONOTONIC));
-	return guest->runtime ? guest->process.name : NULL;
+	tracee->identity = *thread;
+	update(source, tracee, clock_ns(CLOCK_MONOTONIC));
+	return tracee->runtime ? tracee->process.name : NULL;
 }
 
 static bool is_gone(const struct runtime_source *source, uint64_t process_key)
@@ -227,22 +226,22 @@ static void sweep(struct runtime_source *source, uint64_t now_ns)
 
 	source->swept_ns = now_ns;
 	source->retry_ns = UINT64_MAX;
-	map_for_each(entry, &source->guests) {
-		struct guest *guest = entry->pointer;
+	map_for_each(entry, &source->tracees) {
+		struct tracee *tracee = entry->pointer;
 
 		if (is_gone(source, entry->key)) {
 			vec_push(&gone, entry->key);
-			detach(source, guest);
-			free(guest);
+			detach(source, tracee);
+			free(tracee);
 			continue;
 		}
-		if (guest->runtime || guest->tries < EAGER_TRIES)
-			update(source, guest, now_ns);
-		if (!guest->runtime && guest->tries < EAGER_TRIES)
-			source->retry_ns = MIN(source->retry_ns, guest->retry_ns);
+		if (tracee->runtime || tracee->tries < EAGER_TRIES)
+			update(source, tracee, now_ns);
+		if (!tracee->runtime && tracee->tries < EAGER_TRIES)
+			source->retry_ns = MIN(source->retry_ns, tracee->retry_ns);
 	}
 	vec_for_each(key, &gone)
-		map_remove(&source->guests, *key);
+		map_remove(&source->tracees, *key);
 }
 
 /* The ended window needed its frames until it was finished, which no call tells us. */
@@ -284,19 +283,19 @@ static void complete_held_events(const struct runtime_source *source, uint64_t t
 
 		if (thread && thread->held.awaits == RECORD_USER_STACK)
 			vec_for_each(event, &thread->held.events)
-				event->goroutine = source->facts.task;
+				event->task = source->facts.task;
 	}
 }
 
 /* A child may be gone before we look into it. The BPF side knew it by its parent's layout. */
-static struct guest *find_parent(const struct runtime_source *source,
-				 const struct stack_record *record)
+static struct tracee *find_parent(const struct runtime_source *source,
+				  const struct stack_record *record)
 {
-	map_for_each(entry, &source->guests) {
-		struct guest *guest = entry->pointer;
+	map_for_each(entry, &source->tracees) {
+		struct tracee *tracee = entry->pointer;
 
-		if (guest->identity.pid == record->header.thread.parent_pid && guest->runtime)
-			return guest;
+		if (tracee->identity.pid == record->header.thread.parent_pid && tracee->runtime)
+			return tracee;
 	}
 	return NULL;
 }
@@ -305,20 +304,20 @@ static void amend_stack(void *state, const struct observation *seen, struct unwo
 {
 	struct runtime_source *source = state;
 	const struct stack_record *record = seen->record;
-	struct guest *guest = map_pointer(&source->guests, record->header.thread.process_key);
+	struct tracee *tracee = map_pointer(&source->tracees, record->header.thread.process_key);
 
 	drop_stale_frames(source);
-	if (guest)
-		update(source, guest, record->header.time_ns);
-	if (guest && !guest->runtime && record->runtime)
-		guest = find_parent(source, record);
-	if (!guest || !guest->runtime)
+	if (tracee)
+		update(source, tracee, record->header.time_ns);
+	if (tracee && !tracee->runtime && record->runtime)
+		tracee = find_parent(source, record);
+	if (!tracee || !tracee->runtime)
 		return;
 
 	struct runtime_sample sample = { .record = record,
 					 .asleep = seen->stack != record_user_stack(record) };
 
-	if (record->runtime == guest->runtime->kind) {
+	if (record->runtime == tracee->runtime->kind) {
 		sample.context = record_runtime_context(record);
 		sample.more_stack = seen->stack + padded(seen->stack_size);
 	}
@@ -327,7 +326,7 @@ static void amend_stack(void *state, const struct observation *seen, struct unwo
 	source->facts = (struct runtime_facts){};
 	source->facts_thread = record->header.thread.key;
 	source->facts_ns = record->header.time_ns;
-	guest->runtime->amend_stack(guest->state, &sample, stack, &source->facts);
+	tracee->runtime->amend_stack(tracee->state, &sample, stack, &source->facts);
 	if (record->header.type == RECORD_USER_STACK || sample.asleep)
 		complete_held_events(source, record->header.thread.key);
 }
@@ -356,7 +355,7 @@ static void amend_event(void *state, struct window *window, const struct observa
 
 	if (source->facts_thread != thread->key || source->facts_ns != record->header.time_ns)
 		return;
-	event->goroutine = facts->task;
+	event->task = facts->task;
 	if (event->state != STATE_BLOCKED || record_syscall(record) != SYS_futex ||
 	    record->regs[arguments[0]] - facts->lock_address >= facts->lock_size)
 		return;
@@ -390,12 +389,12 @@ static void end_window(void *state, struct window *window)
 {
 	struct runtime_source *source = state;
 
-	map_for_each(entry, &source->guests) {
-		struct guest *guest = entry->pointer;
+	map_for_each(entry, &source->tracees) {
+		struct tracee *tracee = entry->pointer;
 		const struct window_thread *first = map_pointer(&window->threads, entry->key);
 
-		tasks_end(source, guest, !first || first->period.end_ns < window->end_ns);
-		take_losses(source, guest);
+		tasks_end(source, tracee, !first || first->period.end_ns < window->end_ns);
+		take_losses(source, tracee);
 	}
 	window_add_loss(window, window->end_ns, source->lost,
 			"a goroutine or a Python frame changed, or made no sense, as it was read",

@@ -25,7 +25,7 @@ static const struct style {
 	[PROFILE_CPU] = { false, PALETTE_HOT, PALETTE_PURPLE },
 	[PROFILE_OFFCPU] = { false, PALETTE_IO, PALETTE_PURPLE },
 	[PROFILE_WAKEUP] = { false, PALETTE_WAKEUP, PALETTE_PURPLE },
-	[PROFILE_GOROUTINE] = { .by_kind = true },
+	[PROFILE_TASK] = { .by_kind = true },
 };
 
 struct painter {
@@ -189,7 +189,7 @@ static char *subtitle_of(const struct render_input *input, const struct profile 
 			hidden_ns += view_weight_ns(input->view, event);
 	return xasprintf("%s%s%s of %s time in %s%s%s", capture->info.target,
 			 *capture->info.target ? ": " : "", format_duration(profile->total_ns).text,
-			 profile->kind == PROFILE_GOROUTINE ? "goroutine" : "thread",
+			 profile->kind == PROFILE_TASK ? "goroutine" : "thread",
 			 format_duration(input->view->until_ns - input->view->since_ns).text,
 			 hidden_ns ? "; filters hide " : "",
 			 hidden_ns ? format_duration(hidden_ns).text : "");

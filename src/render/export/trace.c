@@ -28,9 +28,9 @@ struct tracer {
 	FILE *out;
 
 	const char *separator;
-	uint32_t *pids, *tids;     /* by process and thread, once their names are written */
-	struct map goroutine_tids; /* by a hash of the process and the goroutine */
-	struct map ids_in_use;     /* by (whether it is a tid, id) */
+	uint32_t *pids, *tids; /* by process and thread, once their names are written */
+	struct map task_tids;  /* by a hash of the process and the task */
+	struct map ids_in_use; /* by (whether it is a tid, id) */
 	uint32_t spare_ids;
 	struct intern texts; /* number N is quoted.items[N - 1] */
 	VEC(char *) quoted;
@@ -129,15 +129,15 @@ static struct track thread_track(struct tracer *tracer, uint32_t id)
 	return track;
 }
 
-static struct track goroutine_track(struct tracer *tracer, const struct capture_event *event)
+static struct track task_track(struct tracer *tracer, const struct capture_event *event)
 {
 	uint32_t process = tracer->capture->threads.items[event->thread].process;
 	struct map_entry *known =
-		map_insert(&tracer->goroutine_tids, hash_number(event->goroutine) ^ process);
+		map_insert(&tracer->task_tids, hash_number(event->task) ^ process);
 	struct track track = { process_pid(tracer, process), known->value };
 
 	if (!track.tid) {
-		_cleanup_free_ char *name = xasprintf("goroutine %" PRIu64, event->goroutine);
+		_cleanup_free_ char *name = xasprintf("goroutine %" PRIu64, event->task);
 
 		track.tid = known->value = unique_id(tracer, true, 0);
 		write_name(tracer, "thread_name", track, name);
@@ -228,8 +228,8 @@ static void write_event(struct tracer *tracer, uint32_t id)
 {
 	const struct capture_event *event = &tracer->capture->events.items[id];
 	const struct judgement *judged = &tracer->view->events[id];
-	struct track track = event->flags & EVENT_GOROUTINE ? goroutine_track(tracer, event)
-							    : thread_track(tracer, event->thread);
+	struct track track = event->flags & EVENT_TASK ? task_track(tracer, event)
+						       : thread_track(tracer, event->thread);
 	_cleanup_free_ char *name = event_name(tracer, id);
 	uint64_t start_ns = clamp_time(tracer, event->start_ns);
 	uint64_t end_ns = event_end_ns(event);
@@ -293,7 +293,7 @@ static void tracer_deinit(struct tracer *tracer)
 		free(*text);
 	vec_deinit(&tracer->quoted);
 	intern_deinit(&tracer->texts);
-	map_deinit(&tracer->goroutine_tids);
+	map_deinit(&tracer->task_tids);
 	map_deinit(&tracer->ids_in_use);
 	free(tracer->quoted_stacks);
 	free(tracer->pids);

@@ -53,7 +53,7 @@ static struct html_group describe(const struct view *view, const struct view *pl
 		.flags = (judged->idle ? GROUP_IDLE : 0) |
 			 (plain->events[id].idle ? GROUP_PLAIN_IDLE : 0) |
 			 (judged->verdict == VERDICT_OUTSIDE ? GROUP_OUTSIDE : 0) |
-			 (event->flags & EVENT_GOROUTINE ? GROUP_GOROUTINE : 0),
+			 (event->flags & EVENT_TASK ? GROUP_TASK : 0),
 		.digits = event->state == STATE_RUNNING ? 0 : duration_digits(event->duration_ns),
 		.state = event->state,
 		.kind = judged->kind,

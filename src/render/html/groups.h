@@ -13,7 +13,7 @@ enum html_group_flags {
 	GROUP_IDLE = 1 << 0,
 	GROUP_PLAIN_IDLE = 1 << 1, /* idle when judged without presets */
 	GROUP_OUTSIDE = 1 << 2,
-	GROUP_GOROUTINE = 1 << 3,
+	GROUP_TASK = 1 << 3,
 	GROUP_TRIMMED = 1 << 4,
 };
 

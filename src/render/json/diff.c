@@ -58,7 +58,7 @@ static json_t *json_comparison(const struct comparison *time)
 
 static json_t *json_p99(const struct finding *finding)
 {
-	/* Samples of a CPU or of goroutines time no waits. */
+	/* Samples of a CPU or of tasks time no waits. */
 	return finding && finding->p99_ns ? json_integer((json_int_t)finding->p99_ns) : json_null();
 }
 

@@ -105,8 +105,8 @@ static void set_finding(json_t *object, const struct view *view, const struct fi
 	set_number(object, "max_ns", finding->max_ns);
 	set_thread(object, view->capture, finding->thread);
 	set_number(object, "threads", finding->thread_count);
-	if (finding->goroutine_count)
-		set_number(object, "goroutines", finding->goroutine_count);
+	if (finding->task_count)
+		set_number(object, "goroutines", finding->task_count);
 	set_number(object, "resources", finding->resource_count);
 	set_flag(object, "clipped", finding->clipped_start || finding->clipped_end);
 	set_flag(object, "idle", finding->idle);

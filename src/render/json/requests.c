@@ -67,8 +67,8 @@ static json_t *json_request(const struct view *view, const struct request_group 
 				   "start_ns", json_number(request->start_ns), "clipped",
 				   request->flags & (EVENT_CLIPPED_START | EVENT_CLIPPED_END));
 
-	if (request->goroutine)
-		json_object_set_new(object, "goroutine", json_number(request->goroutine));
+	if (request->task)
+		json_object_set_new(object, "goroutine", json_number(request->task));
 	json_object_update_new(object, json_thread(view->capture, request->thread));
 	json_object_update_new(object, json_group(view, group, NULL));
 	json_object_del(object, "count");

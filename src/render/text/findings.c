@@ -119,7 +119,7 @@ static void print_link(struct page *page, const struct finding *finding,
 	page_print(page, STYLE_PLAIN, "%s ",
 		   before ? relation(before->kind, before->operation)
 			  : relation(finding->kind, finding->operation));
-	if (finding->goroutine_count)
+	if (finding->task_count)
 		page_print(page, STYLE_PLAIN, "a goroutine");
 	else
 		text_thread(page, link->thread, before ? before->thread : finding->thread,
@@ -162,8 +162,8 @@ void text_chain(struct page *page, const struct finding *finding)
 
 static void print_title(struct page *page, const struct finding *finding, size_t number)
 {
-	struct short_text total = format_time_of(finding->goroutine_count ? "goroutine" : "thread",
-						 finding->total_ns);
+	struct short_text total =
+		format_time_of(finding->task_count ? "goroutine" : "thread", finding->total_ns);
 	enum style style = finding->severity >= SEVERITY_MAJOR ? STYLE_RED : STYLE_BOLD;
 	const char *subject = *finding->resource || finding->kind == KIND_RUNQUEUE
 				      ? finding->resource
@@ -192,13 +192,13 @@ static void print_title(struct page *page, const struct finding *finding, size_t
 }
 
 /* Samples cannot count short waits, but they do show how long the queue is. */
-static void print_goroutine_figures(struct page *page, const struct finding *finding)
+static void print_task_figures(struct page *page, const struct finding *finding)
 {
 	const struct view *view = page->view;
 
 	page_pad(page, INDENT);
-	page_print(page, STYLE_PLAIN, "%u goroutine%s of ", finding->goroutine_count,
-		   plural(finding->goroutine_count));
+	page_print(page, STYLE_PLAIN, "%u goroutine%s of ", finding->task_count,
+		   plural(finding->task_count));
 	text_thread(page, finding->thread, finding->thread, finding->thread_count);
 	page_print(page, STYLE_PLAIN, ": %.1f waiting on average",
 		   (double)finding->total_ns / (double)(view->until_ns - view->since_ns ?: 1));
@@ -251,8 +251,8 @@ static void print_clipping(struct page *page, const struct finding *finding)
 void text_finding(struct page *page, const struct finding *finding, size_t number)
 {
 	print_title(page, finding, number);
-	if (finding->goroutine_count)
-		print_goroutine_figures(page, finding);
+	if (finding->task_count)
+		print_task_figures(page, finding);
 	else
 		print_figures(page, finding);
 	print_clipping(page, finding);
@@ -305,7 +305,7 @@ static void print_section(struct page *page, const struct findings *findings, bo
 			continue;
 		if (!is_worth_printing(page->view, finding, printed, top)) {
 			left_out++;
-			left_out_ns += finding->goroutine_count ? 0 : finding->total_ns;
+			left_out_ns += finding->task_count ? 0 : finding->total_ns;
 			continue;
 		}
 		if (idle && !printed++) {

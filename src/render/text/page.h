@@ -31,7 +31,7 @@ void page_pad(struct page *page, size_t column);
 
 /* "8.62 thread-seconds". Use it within one expression. */
 struct short_text format_thread_time(uint64_t ns);
-/* Likewise for another unit, such as "goroutine". */
+/* Likewise for another unit, such as "task". */
 struct short_text format_time_of(const char *unit, uint64_t ns);
 
 static inline const char *plural(uint64_t count)

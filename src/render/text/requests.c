@@ -239,8 +239,8 @@ static void print_request(struct page *page, const struct request_group *group)
 		   format_duration(request->duration_ns).text);
 	print_query(page, "", *group->ids.ids);
 	page_print(page, STYLE_PLAIN, "    at %.3f s in ", (double)request->start_ns / NS_PER_S);
-	if (request->goroutine)
-		page_print(page, STYLE_PLAIN, "goroutine %" PRIu64, request->goroutine);
+	if (request->task)
+		page_print(page, STYLE_PLAIN, "goroutine %" PRIu64, request->task);
 	else
 		text_thread(page, request->thread, request->thread, 1);
 	if (request->flags & EVENT_CLIPPED_END)

@@ -3,7 +3,7 @@
 #include "runtime/go/layout.h"
 
 /* union site_cookie has seven bits for the offset, in words. */
-#define MAX_GOID_OFFSET (127 * 8)
+#define MAX_TASK_ID_OFFSET (127 * 8)
 
 static void add_function(struct binary *binary, const struct go_table *table, size_t index)
 {
@@ -26,7 +26,7 @@ static void add_function(struct binary *binary, const struct go_table *table, si
 		   .name = name,
 		   .address = function.address,
 		   .size = function.size,
-		   .go = strchr(name, '.') });
+		   .in_task = strchr(name, '.') });
 }
 
 void go_code_add(struct binary *binary)
@@ -38,7 +38,8 @@ void go_code_add(struct binary *binary)
 
 	if (!table) {
 		vec_for_each(function, &binary->functions)
-			function->go = go_file_is_go(binary->file) && strchr(function->symbol, '.');
+			function->in_task =
+				go_file_is_go(binary->file) && strchr(function->symbol, '.');
 		return;
 	}
 	vec_for_each(function, &binary->functions)
@@ -51,9 +52,8 @@ void go_code_add(struct binary *binary)
 
 	_cleanup_error_ struct error *unknown = go_layout_read(table, &layout);
 
-	if (!unknown && layout.thread.g_id <= MAX_GOID_OFFSET)
-		binary->goroutine =
-			(struct goroutine_fields){ .id = layout.thread.g_id,
-						   .status = layout.g_status,
-						   .saved_sp = layout.thread.g_saved_sp };
+	if (!unknown && layout.thread.g_id <= MAX_TASK_ID_OFFSET)
+		binary->task = (struct task_fields){ .id = layout.thread.g_id,
+						     .status = layout.g_status,
+						     .saved_sp = layout.thread.g_saved_sp };
 }

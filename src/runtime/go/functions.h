@@ -3,5 +3,5 @@
 
 #include "probe/binary.h"
 
-/* If the file is Go's, puts its functions in place of their symbols, and finds its goroutine id. */
+/* If the file is Go's, puts its functions in place of their symbols, and finds its task id. */
 void go_code_add(struct binary *binary);

@@ -3,7 +3,7 @@
 #include "runtime/outside.h"
 #include "runtime/python/code_objects.h"
 
-#define CENSUS_LASTS_NS (200 * NS_PER_MS)
+#define SNAPSHOT_LASTS_NS (200 * NS_PER_MS)
 
 enum {
 	MAX_THREADS = 1 << 15
@@ -13,7 +13,7 @@ struct python_process {
 	struct code_objects codes;
 	char *module;      /* the name of the interpreter's file */
 	struct map states; /* pthread_self() -> PyThreadState, for threads that sleep on */
-	uint64_t census_ns;
+	uint64_t snapshot_ns;
 };
 
 static void *attach(struct runtime_process *process, const struct module *module)
@@ -60,7 +60,7 @@ static uint64_t find_state(struct python_process *python, const struct stack_rec
 {
 	const struct python_layout *layout = &python->codes.process->layout.python;
 
-	if (record->header.time_ns - python->census_ns > CENSUS_LASTS_NS) {
+	if (record->header.time_ns - python->snapshot_ns > SNAPSHOT_LASTS_NS) {
 		uint64_t state = user_word(record, user_word(record, layout->interpreters + 8) +
 							   layout->interpreter_threads);
 
@@ -71,7 +71,7 @@ static uint64_t find_state(struct python_process *python, const struct stack_rec
 				->value = state;
 			state = user_word(record, state + layout->thread_next);
 		}
-		python->census_ns = record->header.time_ns;
+		python->snapshot_ns = record->header.time_ns;
 	}
 	return map_value(&python->states, record->thread_pointer / 4096)
 		       ?: map_value(&python->states, record->thread_pointer / 4096 - 1);

@@ -137,14 +137,14 @@ static void test_a_sampled_wait_counts_for_those_like_it(void **state)
 	assert_true(says(&meter, "runqueue_latency_seconds_bucket{comm=\"A\",le=\"0.0001\"} 20\n"));
 }
 
-static void test_goroutine_waits_are_no_part_of_thread_time(void **state)
+static void test_task_waits_are_no_part_of_thread_time(void **state)
 {
 	NEW_METER(10);
 
 	(void)state;
 	measure_wait(&meter, (struct capture_event){ .state = STATE_BLOCKED,
 						     .duration_ns = NS_PER_S,
-						     .flags = EVENT_GOROUTINE });
+						     .flags = EVENT_TASK });
 	assert_true(says(&meter, "process_goroutine_wait_seconds_total{comm=\"A\",reason="));
 	assert_false(says(&meter, "process_offcpu_seconds_total{"));
 }
@@ -212,7 +212,7 @@ int main(void)
 		cmocka_unit_test(test_a_wait_through_three_intervals_counts_once_when_it_ends),
 		cmocka_unit_test(test_a_wait_whose_tail_was_not_sampled_still_counts),
 		cmocka_unit_test(test_a_sampled_wait_counts_for_those_like_it),
-		cmocka_unit_test(test_goroutine_waits_are_no_part_of_thread_time),
+		cmocka_unit_test(test_task_waits_are_no_part_of_thread_time),
 		cmocka_unit_test(test_services_beyond_the_cap_share_a_series_and_rows_expire),
 		cmocka_unit_test(test_a_server_displaces_a_command_that_is_gone_but_no_live_one),
 		cmocka_unit_test(test_labels_come_from_the_cgroup_or_from_that_of_the_parent),

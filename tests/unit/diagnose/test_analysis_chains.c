@@ -270,23 +270,22 @@ static void test_cpu_samples_speak_only_for_the_time_that_they_weigh(void **stat
 /* Another module stands for another call in the same function. */
 #define PRICE(call) "runtime.goexit;main.serve;" call "`main.price;"
 
-static void add_goroutine(struct scene *scene, const char *reason, const char *stack, uint64_t ns)
+static void add_task(struct scene *scene, const char *reason, const char *stack, uint64_t ns)
 {
 	scene_add(scene, (struct wait){ reason, stack,
-					.event = { .duration_ns = ns, .flags = EVENT_GOROUTINE } });
+					.event = { .duration_ns = ns, .flags = EVENT_TASK } });
 }
 
 static void assert_go_holder(uint64_t holding_ns, uint64_t released_ns, bool named)
 {
 	SCENE(scene);
 
-	scene.with_goroutines = true;
+	scene.with_tasks = true;
 	for (int waiter = 0; waiter < 3; waiter++)
-		add_goroutine(&scene, "sync.Mutex.Lock", PRICE("app") "sync.(*Mutex).Lock",
-			      NS_PER_S);
-	add_goroutine(&scene, "sleep", PRICE("app2") "main.fetch;time.Sleep", holding_ns);
-	add_goroutine(&scene, "runnable", PRICE("app3") "sync.(*Mutex).Unlock;runtime.goyield",
-		      released_ns);
+		add_task(&scene, "sync.Mutex.Lock", PRICE("app") "sync.(*Mutex).Lock", NS_PER_S);
+	add_task(&scene, "sleep", PRICE("app2") "main.fetch;time.Sleep", holding_ns);
+	add_task(&scene, "runnable", PRICE("app3") "sync.(*Mutex).Unlock;runtime.goyield",
+		 released_ns);
 
 	const struct finding *lock = scene_diagnose(&scene);
 
@@ -296,7 +295,7 @@ static void assert_go_holder(uint64_t holding_ns, uint64_t released_ns, bool nam
 		assert_int_equal(lock->chain.items[0].kind, KIND_SLEEP);
 }
 
-static void test_goroutine_that_yields_after_unlocking_is_not_the_holder(void **state)
+static void test_task_that_yields_after_unlocking_is_not_the_holder(void **state)
 {
 	(void)state;
 	assert_go_holder(950 * MS, 400 * MS, true);
@@ -321,7 +320,7 @@ int main(void)
 		cmocka_unit_test(test_sampled_wait_of_a_holder_counts_though_it_began_first),
 		cmocka_unit_test(test_cpu_samples_do_not_outvote_rarer_samples_of_waits),
 		cmocka_unit_test(test_cpu_samples_speak_only_for_the_time_that_they_weigh),
-		cmocka_unit_test(test_goroutine_that_yields_after_unlocking_is_not_the_holder),
+		cmocka_unit_test(test_task_that_yields_after_unlocking_is_not_the_holder),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -47,7 +47,7 @@ static void test_percentiles_count_the_waits_that_a_sample_stands_for(void **sta
 	assert_int_equal(lock->max_ns, 100 * MS);
 }
 
-static void test_range_of_time_cuts_waits_and_leaves_goroutines_out_of_the_totals(void **state)
+static void test_range_of_time_cuts_waits_and_leaves_tasks_out_of_the_totals(void **state)
 {
 	SCENE(scene);
 	_cleanup_(summary_deinit) struct summary summary = {};
@@ -55,7 +55,7 @@ static void test_range_of_time_cuts_waits_and_leaves_goroutines_out_of_the_total
 	(void)state;
 	scene_add(&scene, lock_wait("lock", (struct capture_event){ .duration_ns = 400 * MS }));
 	scene_add(&scene,
-		  (struct wait){ .event = { .duration_ns = 900 * MS, .flags = EVENT_GOROUTINE } });
+		  (struct wait){ .event = { .duration_ns = 900 * MS, .flags = EVENT_TASK } });
 	scene.options.since_ns = 300 * MS;
 	scene.options.until_ns = 500 * MS;
 	assert_int_equal(scene_diagnose(&scene)->total_ns, 100 * MS);
@@ -206,8 +206,7 @@ int main(void)
 		cmocka_unit_test(
 			test_one_lock_from_two_functions_is_one_finding_and_two_locks_are_two),
 		cmocka_unit_test(test_percentiles_count_the_waits_that_a_sample_stands_for),
-		cmocka_unit_test(
-			test_range_of_time_cuts_waits_and_leaves_goroutines_out_of_the_totals),
+		cmocka_unit_test(test_range_of_time_cuts_waits_and_leaves_tasks_out_of_the_totals),
 		cmocka_unit_test(test_call_path_keeps_own_functions_and_the_way_into_libc),
 		cmocka_unit_test(test_crowd_that_may_be_idle_ranks_after_a_known_stall),
 		cmocka_unit_test(test_one_sample_does_not_hide_where_a_hung_process_waits),

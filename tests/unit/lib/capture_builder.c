@@ -104,7 +104,7 @@ uint32_t builder_event(struct builder *builder, struct capture_event event)
 	if (!event.weight_ns)
 		event.weight_ns = event.state == STATE_RUNNING ? builder->info.cpu_period_ns
 							       : event.duration_ns;
-	if (!(event.flags & EVENT_GOROUTINE))
+	if (!(event.flags & EVENT_TASK))
 		builder->threads.items[event.thread].state_ns[event.state] += event.weight_ns;
 	return capture_add(builder->writer, TABLE_EVENTS, &event);
 }

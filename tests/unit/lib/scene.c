@@ -47,7 +47,7 @@ static bool is_wanted(const struct view *view, uint32_t event, const void *conte
 {
 	const struct scene *scene = context;
 
-	return scene->with_goroutines || !is_of_goroutine(view, event);
+	return scene->with_tasks || !is_of_task(view, event);
 }
 
 const struct finding *scene_diagnose(struct scene *scene)

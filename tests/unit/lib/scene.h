@@ -12,7 +12,7 @@
 struct scene {
 	struct builder *builder;
 	struct view_options options;
-	bool with_goroutines; /* in the findings */
+	bool with_tasks; /* in the findings */
 	struct capture *capture;
 	struct view *view;
 	struct findings *findings;

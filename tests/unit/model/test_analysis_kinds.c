@@ -415,14 +415,14 @@ static struct judgement judge_queue_at_descriptor(const char *callers)
 	uint32_t id = scene_add(
 		&scene, (struct wait){ "semacquire", stack,
 				       .event = { .duration_ns = NS_PER_S,
-						  .flags = EVENT_GOROUTINE | EVENT_CLIPPED_START |
+						  .flags = EVENT_TASK | EVENT_CLIPPED_START |
 							   EVENT_CLIPPED_END } });
 
 	scene_diagnose(&scene);
 	return scene.view->events[id];
 }
 
-static void test_goroutines_that_queue_for_a_silent_socket_are_idle_but_not_writers(void **state)
+static void test_tasks_that_queue_for_a_silent_socket_are_idle_but_not_writers(void **state)
 {
 	(void)state;
 	assert_true(judge_queue_at_descriptor("internal/poll.(*FD).Accept").idle);
@@ -477,7 +477,7 @@ int main(void)
 		cmocka_unit_test(
 			test_server_on_a_socketpair_is_not_held_up_by_a_client_that_thinks),
 		cmocka_unit_test(
-			test_goroutines_that_queue_for_a_silent_socket_are_idle_but_not_writers),
+			test_tasks_that_queue_for_a_silent_socket_are_idle_but_not_writers),
 		cmocka_unit_test(test_python_pool_is_idle_only_where_it_waits_for_tasks),
 	};
 

@@ -144,15 +144,15 @@ static void add_call(void *context, const struct call *call, const struct hit *e
 static void expect_calls(const struct step *steps, size_t count, const char *wanted,
 			 uint64_t abandoned)
 {
-	_cleanup_(bulletin_deinit) struct bulletin bulletin;
+	_cleanup_(attach_log_deinit) struct attach_log log;
 	char text[64] = "";
 	FILE *out = fmemopen(text, sizeof(text), "w");
-	_cleanup_(calls_deinit) struct calls calls = { .bulletin = &bulletin,
+	_cleanup_(calls_deinit) struct calls calls = { .log = &log,
 						       .handler = add_call,
 						       .context = out };
 
-	bulletin_init(&bulletin);
-	bulletin_add_function(&bulletin, (struct timed_function){ .name = "f" });
+	attach_log_init(&log);
+	attach_log_add_function(&log, (struct timed_function){ .name = "f" });
 	for (size_t i = 0; i < count; i++)
 		calls_take(&calls, &(struct hit){ .time_ns = i,
 						  .site.role = steps[i].role,
@@ -206,17 +206,17 @@ static void count_open(void *context, const struct call *call, const struct hit 
 
 static void test_first_hit_after_the_end_tells_whether_a_call_was_open(void **state)
 {
-	_cleanup_(bulletin_deinit) struct bulletin bulletin;
+	_cleanup_(attach_log_deinit) struct attach_log log;
 	int open = 0;
-	_cleanup_(calls_deinit) struct calls calls = { .bulletin = &bulletin,
+	_cleanup_(calls_deinit) struct calls calls = { .log = &log,
 						       .handler = count_open,
 						       .context = &open };
 	const enum site_role later[][2] = { { SITE_RETURN, SITE_ENTRY },
 					    { SITE_ENTRY, SITE_RETURN } };
 
 	(void)state;
-	bulletin_init(&bulletin);
-	bulletin_add_function(&bulletin, (struct timed_function){ .name = "f" });
+	attach_log_init(&log);
+	attach_log_add_function(&log, (struct timed_function){ .name = "f" });
 	for (size_t thread = 0; thread < ARRAY_SIZE(later); thread++) {
 		struct hit hit = { .site.role = SITE_ENTRY, .thread_key = thread + 1, .sp = 900 };
 
