@@ -74,11 +74,16 @@ $(BUILD)/libwallprof.a: $(filter-out %/cli/main.o,$(OBJECTS)) $(UNIT_HELPERS:%.c
 $(BUILD)/libwallprof-asan.a: $(SANITIZED_OBJECTS) $(UNIT_HELPERS:%.c=$(BUILD)/asan/%.o)
 	rm -f $@ && $(AR) rcsT $@ $^
 
-$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libwallprof.a
+# Runtimes register themselves, so nothing would pull them out of the archive.
+RUNTIME_OBJECTS := $(patsubst %.c,%.o,$(filter src/runtime/%,$(SOURCES)))
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(RUNTIME_OBJECTS:%=$(BUILD)/obj/%) \
+		$(BUILD)/libwallprof.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
-$(BUILD)/unit-asan/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/libwallprof-asan.a
+$(BUILD)/unit-asan/%: $(BUILD)/asan/tests/unit/%.o $(RUNTIME_OBJECTS:%=$(BUILD)/asan/%) \
+		$(BUILD)/libwallprof-asan.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 

@@ -1,4 +1,4 @@
-/* Patterns for names, in which only '*' is special: C++ and Rust names use every other sign. */
+/* Patterns for names, in which only '*' is special: the names of functions use every other sign. */
 #pragma once
 
 #include <stdbool.h>

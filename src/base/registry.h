@@ -5,8 +5,10 @@
 #pragma once
 
 /* Adds `object`, a static const struct, to `table`. */
-#define REGISTER(table, object)                                    \
-	static const __typeof__(object) *const registered_##object \
+#define REGISTER(table, object) REGISTER_AS(table, object, object)
+/* Likewise for a member of one. `name` is any that is unique in the file. */
+#define REGISTER_AS(table, name, object)                         \
+	static const __typeof__(object) *const registered_##name \
 		__attribute__((used, section("wallprof_" #table))) = &(object)
 
 /* Makes `table`, whose entries are of `type`, known in this file. It may be empty. */

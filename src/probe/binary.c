@@ -2,7 +2,6 @@
 
 #include "base/cursor.h"
 #include "base/units.h"
-#include "runtime/go/functions.h"
 #include "symbols/debug_file.h"
 #include "symbols/demangle.h"
 #include "unwind/idioms.h"
@@ -69,7 +68,10 @@ static void read_functions(struct binary *binary)
 		add_table(binary, embedded, SHT_SYMTAB);
 		add_table(binary, object_debug_file(binary->object), SHT_SYMTAB);
 	}
-	go_code_add(binary);
+	registry_for_each(runtime, runtimes)
+		if ((*runtime)->amend_functions)
+			(*runtime)->amend_functions(binary->file, &binary->functions,
+						    &binary->arena, &binary->tasks);
 	vec_sort(&binary->functions, compare_functions);
 	vec_for_each(function, &binary->functions)
 		if (!kept || compare_functions(function, &binary->functions.items[kept - 1]))

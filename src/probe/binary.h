@@ -2,34 +2,20 @@
 #pragma once
 
 #include "probe/decode.h"
-#include "unwind/object.h"
-
-struct function {
-	const char *symbol;
-	const char *name; /* as a stack shows it */
-	uint64_t address, size;
-	bool chooser; /* an IFUNC, which only picks the code that will run */
-	bool in_task;
-};
+#include "runtime/runtime.h"
 
 struct usdt {
 	const char *provider, *name;
 	uint64_t address, semaphore; /* the latter may be 0 */
 };
 
-/* Offsets in a task's struct. All are 0 if unknown. */
-struct task_fields {
-	uint16_t id, status, saved_sp;
-};
-
 struct binary {
 	struct object *object;
 	const struct elf_file *file;
-	VEC(struct function) functions; /* by address; an alias is an entry of its own */
+	function_list functions; /* by address; an alias is an entry of its own */
 	VEC(struct usdt) usdts;
 	struct cfi *cfi;
-	bool go_in_register; /* its Go code keeps the current task in a register */
-	struct task_fields task;
+	struct task_layout tasks;
 	struct arena arena;
 };
 

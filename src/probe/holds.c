@@ -1,51 +1,13 @@
 #include "probe/holds.h"
 
+#include "probe/lock_functions.h"
+
 #include <errno.h>
 #include <sys/param.h>
-
-#define MUTEX sizeof(pthread_mutex_t)
-#define RWLOCK sizeof(pthread_rwlock_t)
 
 enum {
 	MAX_LOCKS = 1 << 16
 };
-
-static const struct lock_function {
-	const char *name;
-	uint8_t lock_size, argument;
-	bool releases, takes; /* as it begins, and as it returns */
-} lock_functions[] = {
-	{ "pthread_mutex_lock", MUTEX, 0, false, true },
-	{ "pthread_mutex_trylock", MUTEX, 0, false, true },
-	{ "pthread_mutex_timedlock", MUTEX, 0, false, true },
-	{ "pthread_mutex_clocklock", MUTEX, 0, false, true },
-	{ "pthread_mutex_unlock", MUTEX, 0, true, false },
-	{ "pthread_rwlock_rdlock", RWLOCK, 0, false, true },
-	{ "pthread_rwlock_tryrdlock", RWLOCK, 0, false, true },
-	{ "pthread_rwlock_timedrdlock", RWLOCK, 0, false, true },
-	{ "pthread_rwlock_clockrdlock", RWLOCK, 0, false, true },
-	{ "pthread_rwlock_wrlock", RWLOCK, 0, false, true },
-	{ "pthread_rwlock_trywrlock", RWLOCK, 0, false, true },
-	{ "pthread_rwlock_timedwrlock", RWLOCK, 0, false, true },
-	{ "pthread_rwlock_clockwrlock", RWLOCK, 0, false, true },
-	{ "pthread_rwlock_unlock", RWLOCK, 0, true, false },
-	{ "pthread_cond_wait", MUTEX, 1, true, true },
-	{ "pthread_cond_timedwait", MUTEX, 1, true, true },
-	{ "pthread_cond_clockwait", MUTEX, 1, true, true },
-};
-
-static const struct lock_function *find_function(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(lock_functions); i++)
-		if (strcmp(name, lock_functions[i].name) == 0)
-			return &lock_functions[i];
-	return NULL;
-}
-
-bool is_lock_function(const char *symbol)
-{
-	return find_function(symbol);
-}
 
 static struct lock_holds *find_lock(struct holds *holds, const struct hit *hit, uint64_t address)
 {
@@ -79,7 +41,7 @@ static void release(struct holds *holds, struct lock_holds *lock, uint64_t key, 
 
 struct lock_holds *holds_take(struct holds *holds, const struct call *call, const struct hit *end)
 {
-	const struct lock_function *function = find_function(call->name);
+	const struct lock_function *function = lock_function_find(call->name);
 
 	/* An old version of a function may call the new one. */
 	if (!function || call->depth)

@@ -18,7 +18,6 @@ struct holds {
 	uint32_t lost;               /* hits, as of the last call */
 };
 
-bool is_lock_function(const char *symbol);
 /* `end` is NULL for a call that has not returned. Returns its lock, or NULL. */
 struct lock_holds *holds_take(struct holds *holds, const struct call *call, const struct hit *end);
 void holds_deinit(struct holds *holds);

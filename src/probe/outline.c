@@ -96,7 +96,7 @@ static void visit(struct survey *survey, struct instruction instruction)
 	    map_find(&survey->starts, instruction.target))
 		return;
 
-	/* A computed jump with the frame in place is a switch, as is every one in Go. */
+	/* A computed jump with the frame in place is a switch, as is every one in a task. */
 	bool may_leave = !binary_has_frame_at(survey->binary, instruction.address);
 
 	if (!instruction.target && (!may_leave || survey->function->in_task))
@@ -106,8 +106,8 @@ static void visit(struct survey *survey, struct instruction instruction)
 }
 
 /*
- * A Go function first checks its stack, and starts again once that has grown. The call begins after
- * the last branch to that code, which lies past every return.
+ * A task's function first checks its stack, and starts again once that has grown. The call begins
+ * after the last branch to that code, which lies past every return.
  */
 static size_t past_stack_check(const struct survey *survey)
 {
@@ -158,15 +158,11 @@ static bool place_entry(struct survey *survey, size_t first, bool arguments)
 	return placed;
 }
 
-static struct error *check_function(const struct binary *binary, const struct function *function)
+static struct error *check_function(const struct function *function)
 {
 	if (function->chooser)
 		return error_new("it only chooses an implementation when the program is loaded");
-	if (function->in_task && !binary->go_in_register)
-		return error_new("this Go is too old to keep the current goroutine in a register");
-	if (function->in_task && strstr(function->symbol, ".abi0"))
-		return error_new("it is Go assembly, which need not know its goroutine");
-	return NULL;
+	return function->refusal ? error_new("%s", function->refusal) : NULL;
 }
 
 struct error *outline_init(struct outline *outline, const struct binary *binary,
@@ -178,7 +174,7 @@ struct error *outline_init(struct outline *outline, const struct binary *binary,
 	struct region own;
 
 	*outline = (struct outline){};
-	TRY(check_function(binary, function));
+	TRY(check_function(function));
 	if (!binary_region_at(binary, function->address, &own) || own.start != function->address)
 		return error_new("nothing says where its code ends");
 	TRY(add_region(&survey, own));

@@ -1,6 +1,6 @@
 /*
  * Where a call of a function begins, and every place where it can end. Probing those leaves the
- * return address alone, which a uretprobe would replace: Go's stack growth, C++ exceptions,
+ * return address alone, which a uretprobe would replace: the growth of a task's stack, exceptions,
  * coroutines and our own unwinder all read it.
  */
 #pragma once

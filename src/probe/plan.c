@@ -1,6 +1,6 @@
 #include "probe/plan.h"
 
-#include "probe/holds.h"
+#include "probe/lock_functions.h"
 #include "probe/outline.h"
 
 enum {
@@ -116,7 +116,7 @@ static struct error *add_function(struct planner *planner, const struct function
 	union site_cookie entry = { .role = role,
 				    .frame_size = outline.frame_size,
 				    .in_task = function->in_task,
-				    .task_id_word = binary->task.id / 8,
+				    .task_id_word = binary->tasks.id / 8,
 				    .tail_calls = outline.tail_calls,
 				    .open_ended = ends && outline.open_ended };
 
@@ -145,7 +145,7 @@ static struct error *add_function(struct planner *planner, const struct function
 			planner->spec->kind == SPEC_LOCKS ? function->symbol : function->name;
 
 		entry.value = attach_log_add_function(
-			planner->log, (struct timed_function){ name, binary->task });
+			planner->log, (struct timed_function){ name, binary->tasks });
 	}
 
 	const struct probe_site *first = add_site(planner, outline.entry, entry);
@@ -186,7 +186,7 @@ static struct error *plan_functions(struct planner *planner)
 static struct error *plan_locks(struct planner *planner)
 {
 	vec_for_each(function, &planner->binary->functions)
-		if (is_lock_function(function->symbol))
+		if (lock_function_find(function->symbol))
 			TRY(add_function(planner, function, SITE_ENTRY));
 	return NULL;
 }

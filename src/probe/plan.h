@@ -16,7 +16,7 @@ typedef VEC(struct probe_site) site_list;
 
 struct timed_function {
 	const char *name; /* equal names have one address */
-	struct task_fields task;
+	struct task_layout tasks;
 };
 
 /* What the thread that attaches probes tells the one that reads their hits. */

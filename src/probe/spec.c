@@ -15,7 +15,7 @@ static struct error *bad_spec(const char *text)
 		"give FUNCTION, FILE:FUNCTION, usdt:PROVIDER:START,END, postgres or mysql");
 }
 
-/* The first colon that is not half of C++'s "::". */
+/* The first colon that is not half of a "::". */
 static char *find_separator(char *text)
 {
 	for (char *at = text; (at = strchr(at, ':')); at += 2)
@@ -36,7 +36,7 @@ struct error *spec_parse_function(struct spec *spec, const char *text, bool is_r
 	}
 	if (!*spec->function || !*copy)
 		return bad_spec(text);
-	/* The star of Go's "main.(*Server).handle" is no wildcard. */
+	/* The star of a name like "main.(*Server).handle" is no wildcard. */
 	for (const char *at = spec->function; (at = strchr(at, '*')); at++)
 		spec->is_pattern |= at == spec->function || at[-1] != '(';
 	if (!is_regex)

@@ -5,6 +5,7 @@
 #include "base/file/text_file.h"
 #include "base/units.h"
 #include "base/version.h"
+#include "record/recorder.h"
 #include "record/state.h"
 #include "record/threads.h"
 #include "trace/loader.h"

@@ -4,9 +4,9 @@
 #include <sys/utsname.h>
 
 #include "record/follow.h"
+#include "record/options.h"
 #include "record/pace.h"
 #include "record/priority.h"
-#include "record/recorder.h"
 #include "record/window.h"
 
 struct thread_exit {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "unwind/unwinder.h"
+#include "unwind/frame.h"
 
 struct frame_store {
 	struct intern text, frames;

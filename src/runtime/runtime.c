@@ -1,6 +1,9 @@
 #include "runtime/runtime.h"
 
+#include "base/units.h"
 #include "host/memory.h"
+
+#define MAX_SETTINGS_BYTES (256 * KIB)
 
 const struct frame unknown_frame = { "[unknown]", "", "", .kind = FRAME_MARKER };
 const struct frame truncated_frame = { "[truncated]", "", "", .kind = FRAME_MARKER };
@@ -19,6 +22,23 @@ uint64_t runtime_read_word(pid_t pid, uint64_t address)
 
 	runtime_read(pid, address, &word, sizeof(word));
 	return word;
+}
+
+bool runtime_has_setting(pid_t tid, const char *setting)
+{
+	static const char *const files[] = { "cmdline", "environ" };
+	_cleanup_free_ char *text = xmalloc(MAX_SETTINGS_BYTES);
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		size_t length = file_read_proc(tid, files[i], text, MAX_SETTINGS_BYTES);
+
+		for (size_t at = 0; at < length; at++)
+			if (text[at] == '_') /* Node takes either. */
+				text[at] = '-';
+		if (memmem(text, length, setting, strlen(setting)))
+			return true;
+	}
+	return false;
 }
 
 bool unwound_push(struct unwound *stack, const struct frame *frame, uint64_t stack_pointer)

@@ -1,13 +1,16 @@
 /*
- * What a language runtime adds to a recording. Each is a folder here, with one static const struct
- * and `REGISTER(runtimes, it);`. All that they read of a process is hostile, and may be changing.
+ * What wallprof knows of a language. Each runtime is a folder here, with one static const struct
+ * runtime and `REGISTER_RUNTIME(it);`. All that they read of a process is hostile, and may be
+ * changing.
  */
 #pragma once
 
 #include "base/registry.h"
 #include "bpf/events.h"
 #include "runtime/frame_store.h"
+#include "symbols/function.h"
 #include "unwind/inspect.h"
+#include "unwind/jit_frames.h"
 
 /* One program in one process. */
 struct runtime_process {
@@ -32,7 +35,7 @@ struct runtime_sample {
 
 /* What is known of the thread besides its stack. */
 struct runtime_facts {
-	uint64_t task; /* the id of the goroutine that it works for */
+	uint64_t task; /* the id of the task that it works for */
 	/* A lock of the runtime's own, for the case that the thread waits on an address in it. */
 	const char *lock_name;
 	uint64_t lock_address, lock_size;
@@ -48,7 +51,8 @@ enum awaited_type {
 	TASK_AWAITS_UNIX,
 };
 
-/* Where a task waits, and for what. A task is a runtime's own sort of thread: a goroutine. */
+/* Where a task waits, and for what. A task is a runtime's own sort of thread, such as a goroutine.
+ */
 struct task_place {
 	const struct unwound *stack;
 	const char *reason;
@@ -84,8 +88,31 @@ enum look_result {
 	LOOK_DONE,
 };
 
+/* A task as a probed call's caller finds it. */
+struct task_state {
+	uint64_t id, stack_top;
+	uint64_t parked_sp; /* 0 unless it waits */
+	bool ended;
+};
+
+/* Where one file's runtime keeps a task's fields. The offsets are 0 if unknown. */
+struct task_layout {
+	uint16_t id, status, saved_sp;
+	bool (*read)(const struct task_layout *layout, pid_t pid, uint64_t address,
+		     struct task_state *out);
+};
+
+/* Every part is optional. */
 struct runtime {
-	enum runtime_kind kind;
+	struct code_source code; /* for the unwinder: its code in files */
+	struct jit_source jit;   /* and the code that it generates */
+
+	/* For the probes. If the file is this runtime's, corrects what its symbols say. */
+	void (*amend_functions)(const struct elf_file *file, function_list *functions,
+				struct arena *arena, struct task_layout *tasks);
+
+	/* The rest is for the recorder. */
+	enum runtime_kind kind; /* of what the BPF side reads for it */
 	/*
 	 * Returns its state if the module is this runtime and is ready, and NULL if not; it is
 	 * asked again later. It may keep `process`. What it cannot understand, it says in a note.
@@ -95,7 +122,8 @@ struct runtime {
 	void (*amend_stack)(void *state, const struct runtime_sample *sample, struct unwound *stack,
 			    struct runtime_facts *facts);
 
-	/* Optional. Looks at each task once, and sets *count to how many there are. */
+	const char *tasks_noun; /* such as "goroutines" */
+	/* Looks at each task once, and sets *count to how many there are. */
 	enum look_result (*look_at_tasks)(void *state, const struct task_sink *sink,
 					  uint64_t deadline_ns, size_t *count);
 	/* Gives the waits that are still open, as lasting until end_ns, and starts afresh. */
@@ -103,6 +131,15 @@ struct runtime {
 };
 
 DECLARE_REGISTRY(runtimes, struct runtime);
+
+/* The unwinder comes before this folder, so it has tables of its own for its parts. */
+#define REGISTER_RUNTIME(runtime)                                  \
+	REGISTER_AS(code_sources, runtime##_code, (runtime).code); \
+	REGISTER_AS(jit_sources, runtime##_jit, (runtime).jit);    \
+	REGISTER(runtimes, runtime)
+
+/* Whether the text is in the thread's command line or environment. A '-' in it matches '_' too. */
+bool runtime_has_setting(pid_t tid, const char *setting);
 
 /* Like memory_read() for all of `size` bytes. It leaves zeros if it fails. */
 bool runtime_read(pid_t pid, uint64_t address, void *out, size_t size);

@@ -24,7 +24,7 @@ static void drop_clone_suffix(char *name)
 
 			if (strncmp(dot, suffixes[i], length) != 0)
 				continue;
-			/* Not in a Go name such as "main.part" or "mime.part.Read". */
+			/* Not in a dotted name such as "main.part" or "mime.part.Read". */
 			if ((dot[length] == '.' && isdigit((unsigned char)dot[length + 1])) ||
 			    (!dot[length] &&
 			     (!strcmp(dot, ".cold") || !strcmp(dot, ".localalias")))) {

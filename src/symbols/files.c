@@ -11,7 +11,6 @@
 #include <sys/vfs.h>
 
 #include "base/units.h"
-#include "symbols/resolve.h"
 
 enum {
 	PROC_PATH_MAX = 96

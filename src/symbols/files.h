@@ -9,18 +9,12 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "symbols/resolve.h"
 #include "trace/map_feed.h"
 
 /* The ways to a process's files. Its parent usually shares its root, and outlives it. */
 struct file_owner {
 	pid_t pid, tid, parent;
-};
-
-/* Which symbolic links a path may pass through. */
-enum file_links {
-	LINKS_ALL,
-	LINKS_IN_FOLDERS, /* but not in its last name */
-	LINKS_NONE,
 };
 
 /* Holds the root directory of a thread, or ours for 0. */

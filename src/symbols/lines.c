@@ -32,13 +32,13 @@ static void close_dwarf(struct dwarf_file *file)
 	elf_subset_deinit(&file->subset);
 }
 
-void line_reader_deinit(struct line_reader *reader)
+void line_table_deinit(struct line_table *table)
 {
-	close_dwarf(&reader->main);
-	close_dwarf(&reader->shared);
-	vec_deinit(&reader->ranges);
-	arena_deinit(&reader->text);
-	*reader = (struct line_reader){};
+	close_dwarf(&table->main);
+	close_dwarf(&table->shared);
+	vec_deinit(&table->ranges);
+	arena_deinit(&table->text);
+	*table = (struct line_table){};
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -49,46 +49,39 @@ static int compare_ranges(const void *left, const void *right)
 }
 
 /* From the units themselves, since clang writes no .debug_aranges. */
-static void index_units(struct line_reader *reader)
+static void index_units(struct line_table *table)
 {
 	Dwarf_Die unit;
 
 	for (Dwarf_CU *at = NULL;
-	     !dwarf_get_units(reader->main.dwarf, at, &at, NULL, NULL, &unit, NULL);) {
+	     !dwarf_get_units(table->main.dwarf, at, &at, NULL, NULL, &unit, NULL);) {
 		Dwarf_Addr base, start, end;
 
 		for (ptrdiff_t next = 0;
 		     unit.addr && (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
 			if (start && start < end) /* The linker moves discarded code to 0. */
-				vec_push(&reader->ranges,
+				vec_push(&table->ranges,
 					 (struct unit_range){ start, end, dwarf_dieoffset(&unit) });
 	}
-	vec_sort(&reader->ranges, compare_ranges);
+	vec_sort(&table->ranges, compare_ranges);
 }
 
-static void move_to(struct line_reader *reader, struct object *object)
+void line_table_load(struct line_table *table, const struct elf_file *file,
+		     const struct file_owner *owner)
 {
-	const struct elf_file *file = object->file;
-
-	line_reader_deinit(reader);
-	reader->object = object;
-	if (!file || !elf_file_is_unchanged(object->file))
-		return;
-	if (!elf_file_section(file, ".debug_info"))
-		file = object_debug_file(object);
+	line_table_deinit(table);
 	if (file)
-		open_dwarf(&reader->main, file);
-	if (!reader->main.dwarf)
+		open_dwarf(&table->main, file);
+	if (!table->main.dwarf)
 		return;
 
-	_cleanup_(elf_file_destroyp) struct elf_file *shared =
-		debug_file_shared(file, &object->owner);
+	_cleanup_(elf_file_destroyp) struct elf_file *shared = debug_file_shared(file, owner);
 
 	if (shared)
-		open_dwarf(&reader->shared, shared);
-	if (reader->shared.dwarf)
-		dwarf_setalt(reader->main.dwarf, reader->shared.dwarf);
-	index_units(reader);
+		open_dwarf(&table->shared, shared);
+	if (table->shared.dwarf)
+		dwarf_setalt(table->main.dwarf, table->shared.dwarf);
+	index_units(table);
 }
 
 static int compare_address_to_range(const void *key, const void *element)
@@ -132,7 +125,7 @@ static bool descend(Dwarf_Die *parent, int nesting, struct call_path *path)
 	return false;
 }
 
-static const char *inlined_name(struct line_reader *reader, Dwarf_Die *call)
+static const char *inlined_name(struct line_table *table, Dwarf_Die *call)
 {
 	static const int attributes[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name };
 
@@ -144,7 +137,7 @@ static const char *inlined_name(struct line_reader *reader, Dwarf_Die *call)
 		if (symbol) {
 			_cleanup_free_ char *name = demangle_symbol(symbol);
 
-			return arena_strdup(&reader->text, name);
+			return arena_strdup(&table->text, name);
 		}
 	}
 	return "[inlined]";
@@ -168,45 +161,42 @@ static struct source_line place_of_call(Dwarf_Die *unit, Dwarf_Die *call)
 	return (struct source_line){ .file = file ?: "", .line = number_of(call, DW_AT_call_line) };
 }
 
-size_t line_reader_read(struct line_reader *reader, const struct frame *frame,
-			struct source_line *lines, size_t max_lines)
+size_t line_table_find(struct line_table *table, uint64_t address, const char *function,
+		       struct source_line *lines, size_t max_lines)
 {
-	if (reader->object != frame->object)
-		move_to(reader, frame->object);
-	if (!reader->ranges.count)
+	if (!table->ranges.count)
 		return 0;
 
-	const struct unit_range *range =
-		bsearch(&frame->address, reader->ranges.items, reader->ranges.count, sizeof(*range),
-			compare_address_to_range);
+	const struct unit_range *range = bsearch(&address, table->ranges.items, table->ranges.count,
+						 sizeof(*range), compare_address_to_range);
 	Dwarf_Die unit;
 
-	if (!range || !dwarf_offdie(reader->main.dwarf, range->unit, &unit))
+	if (!range || !dwarf_offdie(table->main.dwarf, range->unit, &unit))
 		return 0;
 
-	Dwarf_Line *row = dwarf_getsrc_die(&unit, frame->address);
+	Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
 	struct source_line place = { .file = dwarf_linesrc(row, NULL, NULL) };
-	struct call_path path = { .address = frame->address };
+	struct call_path path = { .address = address };
 	size_t count = 0;
 	int number;
 
 	if (!place.file || dwarf_lineno(row, &number))
 		return 0;
 	place.line = number;
-	arena_deinit(&reader->text);
-	reader->text = (struct arena){};
+	arena_deinit(&table->text);
+	table->text = (struct arena){};
 	descend(&unit, 0, &path);
 	/* Without room for all, the innermost are left out, so that the frame's own line is last.
 	 */
 	while (path.count) {
 		Dwarf_Die *call = &path.calls[--path.count];
 
-		place.function = inlined_name(reader, call);
+		place.function = inlined_name(table, call);
 		if (path.count + 1 < max_lines)
 			lines[count++] = place;
 		place = place_of_call(&unit, call);
 	}
-	place.function = frame->name;
+	place.function = function;
 	lines[count++] = place;
 	return count;
 }

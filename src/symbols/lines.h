@@ -1,7 +1,15 @@
-/* Source files, lines and inlined calls, from the DWARF of one object at a time. */
+/* Source files, lines and inlined calls, from the DWARF of one file at a time. */
 #pragma once
 
-#include "unwind/object.h"
+#include <elfutils/libdw.h>
+
+#include "symbols/elf_file.h"
+#include "symbols/files.h"
+
+struct source_line {
+	const char *function, *file;
+	uint32_t line;
+};
 
 struct dwarf_file {
 	struct elf_subset subset;
@@ -14,15 +22,20 @@ struct unit_range {
 };
 
 /* Zero-initialise it. */
-struct line_reader {
-	const struct object *object;
+struct line_table {
 	struct dwarf_file main, shared;
 	VEC(struct unit_range) ranges;
 	struct arena text; /* of the last answer */
 };
 
-/* As unwinder_source_lines(). */
-size_t line_reader_read(struct line_reader *reader, const struct frame *frame,
-			struct source_line *lines, size_t max_lines);
+/* Replaces what the table held. `file` has the DWARF, and may be NULL. */
+void line_table_load(struct line_table *table, const struct elf_file *file,
+		     const struct file_owner *owner);
+/*
+ * Inlined functions innermost first, then `function`, which holds the address. The text is valid
+ * until the next call.
+ */
+size_t line_table_find(struct line_table *table, uint64_t address, const char *function,
+		       struct source_line *lines, size_t max_lines);
 /* Leaves it empty and ready for use. */
-void line_reader_deinit(struct line_reader *reader);
+void line_table_deinit(struct line_table *table);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unwind/module.h"
+#include "unwind/unwinder.h"
 
 /* Changes when the pid execs or is reused, and is 0 for an unknown one. */
 uint64_t unwinder_program_serial(struct unwinder *unwinder, pid_t pid);

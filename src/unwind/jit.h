@@ -1,18 +1,30 @@
-/* Frames of generated code, named by a JVM or a perf map, and advice where that falls short. */
+/* Names one process's generated code, by its runtime or a perf map, and advises where that fails.
+ */
 #pragma once
 
-#include "unwind/process.h"
+#include "symbols/perf_map.h"
+#include "unwind/jit_frames.h"
 
-/* Outlives the processes, since frames point into it. Zero-initialise it, and set `notes`. */
-struct jit_names {
-	struct notes *notes;
-	struct jit_frames frames;
+/* Zero-initialise it. */
+struct jit_state {
+	struct perf_map *map;
+	uint64_t map_sought_ns, map_fresh_until_ns;
+	const struct jit_source *source; /* NULL until one has opened */
+	void *source_state;
+	uint64_t seek_ns, seek_interval_ns;
+	bool advised, gap_noted;
 };
 
+void jit_deinit(struct jit_state *jit);
+
+/* For when it maps anonymous code: its first stack through that may reach us after its end. */
+void jit_open_perf_map(struct jit_state *jit, const struct file_owner *owner, uint64_t time_ns);
 /* Code that has no name gives the frame "[jit]". */
-void jit_find(struct jit_names *names, struct process *process, const struct jit_query *query,
+void jit_find(struct jit_state *jit, struct jit_process *process, const struct jit_query *query,
 	      struct jit_code *out);
-/* Notes the flags that the process's runtime lacks, once for each process. */
-void jit_advise(struct jit_names *names, struct process *process);
-/* Forgets every frame. */
-void jit_names_trim(struct jit_names *names, struct process_table *table);
+/* Whether a function in a file belongs to the interpreter of a runtime that also generates code. */
+bool jit_is_interpreter(const char *function);
+/* Notes the flags that the process's runtime lacks, once. */
+void jit_advise(struct jit_state *jit, struct jit_process *process);
+/* For when the frames are dropped: it holds their numbers. */
+void jit_forget(struct jit_state *jit);

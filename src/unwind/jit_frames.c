@@ -1,7 +1,5 @@
 #include "unwind/jit_frames.h"
 
-#include "unwind/jit_name.h"
-
 #define MAX_FUNCTIONS 200000
 
 struct jit_function {
@@ -12,6 +10,17 @@ struct jit_function {
 static const struct jit_function unnamed = {
 	.frame = { .name = "[jit]", .module = "[jit]", .build_id = "", .kind = FRAME_JIT },
 };
+
+struct jit_name jit_name_parse(const char *raw, struct arena *arena)
+{
+	char *text = arena_strdup(arena, raw);
+	struct jit_name name = { .function = text };
+
+	registry_for_each(source, jit_sources)
+		if ((*source)->parse_name && (*source)->parse_name(text, arena, &name))
+			break;
+	return name;
+}
 
 uint32_t jit_frames_add(struct jit_frames *frames, const char *raw)
 {

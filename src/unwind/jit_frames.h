@@ -1,13 +1,8 @@
-/* The frames of generated code, one for each name, and what a walk asks and learns of such code. */
+/* The frames of generated code, one for each name. */
 #pragma once
 
 #include "base/intern.h"
-#include "unwind/rule.h"
-#include "unwind/unwinder.h"
-
-enum {
-	JIT_MAX_FRAMES = 64
-};
+#include "unwind/jit_source.h"
 
 /* Zero-initialise it. */
 struct jit_frames {
@@ -16,20 +11,8 @@ struct jit_frames {
 	struct arena arena;
 };
 
-/* One frame in the course of a walk. */
-struct jit_query {
-	uint64_t address, time_ns;
-	const struct registers *registers;
-	const struct stack_copy *stack;
-	bool is_exact; /* if not, `address` is just before a return address */
-};
-
-struct jit_code {
-	size_t count;
-	const struct frame *frames[JIT_MAX_FRAMES]; /* each but the last was inlined in the next */
-	struct rule rule;
-	bool has_generated_caller; /* so one in a file would be a stale word of the stack */
-};
+/* Shortens a name so that all tiers of a function merge. One of no known form is kept as it is. */
+struct jit_name jit_name_parse(const char *raw, struct arena *arena);
 
 /* Returns the function's number, or 0 if `raw` is NULL or there are too many. */
 uint32_t jit_frames_add(struct jit_frames *frames, const char *raw);

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "symbols/notes.h"
-#include "unwind/unwinder.h"
+#include "unwind/frame.h"
 
 struct kernel_symbol {
 	uint64_t address;

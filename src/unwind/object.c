@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/pattern.h"
 #include "symbols/debug_file.h"
 #include "symbols/demangle.h"
-#include "unwind/code_source.h"
 #include "unwind/idioms.h"
 
 struct elf_file *object_debug_file(struct object *object)
@@ -45,8 +45,7 @@ static struct cfi *cfi_of(struct object *object, enum cfi_source source)
 	object->cfis[object->cfi_count++] = NULL;
 	if (source == CFI_EH_FRAME)
 		return object->cfis[source] = cfi_from_eh_frame(file);
-	/* Go's table is wrong wherever the runtime switches stacks; its frame pointers are not. */
-	if (elf_file_section(file, ".note.go.buildid") || elf_file_section(file, ".go.buildinfo"))
+	if (object->source && object->source->has_wrong_debug_frame)
 		return NULL;
 	if (!elf_file_section(file, ".debug_frame"))
 		file = object->symtabs[SOURCE_SYMTAB].table ? NULL : object_debug_file(object);
@@ -74,27 +73,10 @@ bool object_find_symbol(struct object *object, const char *name, uint64_t *addre
 	return false;
 }
 
-static bool is_one_of(const char *name, const char *const *list, size_t count)
-{
-	for (size_t i = 0; name && i < count; i++) {
-		size_t length = strlen(list[i]);
-
-		if (!strncmp(name, list[i], length) &&
-		    (!name[length] || !strcmp(name + length, ".abi0")))
-			return true;
-	}
-	return false;
-}
-
 /* Returns the table that had the rule, if one did. `name` may be NULL. */
 static struct cfi *find_rule(struct object *object, uint64_t address, const char *name,
 			     struct rule *rule)
 {
-	static const char *const roots[] = {
-		"_start",         "runtime.goexit", "runtime.mstart",
-		"runtime.rt0_go", "runtime.mcall",  "runtime.morestack"
-	};
-	static const char *const clones[] = { "clone", "__clone", "clone3", "__clone3" };
 	struct cfi *found = NULL;
 
 	for (int source = 0; !found && source < CFI_SOURCE_COUNT; source++) {
@@ -108,9 +90,9 @@ static struct cfi *find_rule(struct object *object, uint64_t address, const char
 	/* The entry point's size is only a guess, which the name of what follows it overrules. */
 	if (!found && rule->kind == RULE_ROOT && name && name[0] != '_')
 		rule->kind = RULE_FRAME_POINTER;
-	if (is_one_of(name, roots, ARRAY_SIZE(roots)))
+	if (name && !strcmp(name, "_start"))
 		rule->kind = RULE_ROOT;
-	rule->starts_threads |= is_one_of(name, clones, ARRAY_SIZE(clones));
+	rule->starts_threads |= name && pattern_list_matches("clone __clone clone3 __clone3", name);
 	return found;
 }
 
@@ -120,7 +102,7 @@ static const struct code_source *source_of(struct object *object)
 		return object->source;
 	object->source_sought = true;
 	registry_for_each(source, code_sources) {
-		object->source_state = (*source)->open(object);
+		object->source_state = (*source)->open ? (*source)->open(object->file) : NULL;
 		if (object->source_state)
 			return object->source = *source;
 	}
@@ -148,7 +130,8 @@ static char *describe(struct object *object, struct site *site, uint64_t *start)
 	bool is_trampoline = site->rule.is_signal_frame;
 
 	if (source && source->amend_rule)
-		source->amend_rule(object->source_state, address, &object->arena, &site->rule);
+		source->amend_rule(object->source_state, address, name, &object->arena,
+				   &site->rule);
 
 	if (is_trampoline) {
 		*start = address;
@@ -209,6 +192,34 @@ const struct site *object_site(struct object *object, uint64_t offset)
 		map_insert(&object->sites, offset)->pointer = site;
 	}
 	return site;
+}
+
+size_t object_source_lines(struct object *object, const struct frame *frame,
+			   struct object_lines *last, struct source_line *lines, size_t max_lines)
+{
+	size_t count =
+		object->source && object->source->lines
+			? object->source->lines(object->source_state, frame, lines, max_lines)
+			: 0;
+
+	if (count)
+		return count;
+	if (last->object != object) {
+		const struct elf_file *file =
+			object->file && elf_file_is_unchanged(object->file) ? object->file : NULL;
+
+		if (file && !elf_file_section(file, ".debug_info"))
+			file = object_debug_file(object);
+		line_table_load(&last->table, file, &object->owner);
+		last->object = object;
+	}
+	return line_table_find(&last->table, frame->address, frame->name, lines, max_lines);
+}
+
+void object_lines_deinit(struct object_lines *lines)
+{
+	line_table_deinit(&lines->table);
+	lines->object = NULL;
 }
 
 void object_close(struct object *object)

@@ -6,7 +6,7 @@
 #include "symbols/notes.h"
 #include "symbols/symtab.h"
 #include "unwind/cfi.h"
-#include "unwind/unwinder.h"
+#include "unwind/code_source.h"
 
 /* All that is known about one code address. */
 struct site {
@@ -66,6 +66,15 @@ struct object_store {
 	size_t table_bytes;                  /* the total of the objects' accounts */
 };
 
+/* Zero-initialise it. */
+struct object_lines {
+	const struct object *object;
+	struct line_table table;
+};
+
+/* Leaves it empty and ready for use. */
+void object_lines_deinit(struct object_lines *lines);
+
 /* Where the file cannot be read, the object still gives frames, as `module+0xoffset`. */
 struct object *object_acquire(struct object_store *store, const struct file_owner *owner,
 			      const struct map_region *region, uint64_t mapped_ns);
@@ -84,6 +93,9 @@ char *object_symbol_name(struct object *object, enum symbol_kind kind, uint64_t 
 			 uint64_t *start);
 /* Finds a symbol by its exact name, in the file's own addresses. Slow: keep the answer. */
 bool object_find_symbol(struct object *object, const char *name, uint64_t *address, uint64_t *size);
+/* As unwinder_source_lines(). `last` keeps the DWARF of the object that was asked last. */
+size_t object_source_lines(struct object *object, const struct frame *frame,
+			   struct object_lines *last, struct source_line *lines, size_t max_lines);
 /* The separate debug file, or NULL. */
 struct elf_file *object_debug_file(struct object *object);
 /* Frees what was read from the file, and closes it. Sites stay. */

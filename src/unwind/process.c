@@ -8,7 +8,6 @@
 
 /* Stacks of a process still arrive for a while after its end. */
 #define LINGER_NS NS_PER_S
-#define PERF_MAP_INTERVAL_NS (10 * NS_PER_MS)
 #define REFRESH_INTERVAL_NS NS_PER_S
 
 struct error *process_table_init(struct process_table *table, struct object_store *objects,
@@ -25,8 +24,7 @@ static void destroy_process(struct process *process)
 		struct process *earlier = process->earlier;
 
 		space_release(process->space);
-		perf_map_destroyp(&process->jit.map);
-		java_deinit(&process->jit.java);
+		jit_deinit(&process->jit);
 		free(process->executable);
 		free(process);
 		process = earlier;
@@ -73,15 +71,6 @@ struct object *process_object(struct process_table *table, const struct process 
 	return file->object;
 }
 
-/* While the process lives: its first stack through generated code may reach us after its end. */
-static void open_perf_map(struct process *process, uint64_t time_ns)
-{
-	if (process->jit.map || time_ns < process->jit.sought_ns + PERF_MAP_INTERVAL_NS)
-		return;
-	process->jit.sought_ns = time_ns;
-	process->jit.map = perf_map_open(&process->owner);
-}
-
 static void apply_mmap(struct process_table *table, struct process *process,
 		       const struct map_event *event)
 {
@@ -97,7 +86,7 @@ static void apply_mmap(struct process_table *table, struct process *process,
 	if (file)
 		process_object(table, process, file);
 	else
-		open_perf_map(process, event->time_ns);
+		jit_open_perf_map(&process->jit, &process->owner, event->time_ns);
 }
 
 static void read_proc(struct process_table *table, struct process *process, uint64_t time_ns);
@@ -308,7 +297,8 @@ static void open_files(struct process_table *table, struct process *process)
 		if (mapping->file)
 			process_object(table, process, mapping->file);
 		else
-			open_perf_map(process, clock_ns(CLOCK_MONOTONIC));
+			jit_open_perf_map(&process->jit, &process->owner,
+					  clock_ns(CLOCK_MONOTONIC));
 }
 
 /* Where /proc shows nothing, or a later program, what the events have told is kept. */

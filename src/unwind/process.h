@@ -1,17 +1,8 @@
 /* Which code each process had at each time, kept up from the feed of mapping events. */
 #pragma once
 
-#include "runtime/jvm/java.h"
-#include "symbols/perf_map.h"
 #include "trace/map_feed.h"
-#include "unwind/space.h"
-
-struct jit_state {
-	struct perf_map *map;
-	uint64_t sought_ns, fresh_until_ns;
-	struct java java;
-	bool advised, gap_noted, virtual_threads_noted;
-};
+#include "unwind/jit.h"
 
 /* One program in one process: an exec, or a new process with the same pid, starts another. */
 struct process {

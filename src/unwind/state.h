@@ -1,8 +1,6 @@
 /* The parts of an unwinder. Only this folder includes it. */
 #pragma once
 
-#include "symbols/lines.h"
-#include "unwind/jit.h"
 #include "unwind/kernel.h"
 #include "unwind/process.h"
 
@@ -10,7 +8,7 @@ struct unwinder {
 	struct notes notes;
 	struct object_store objects;
 	struct process_table processes;
-	struct jit_names jit;
+	struct jit_frames generated;
 	struct kernel_names kernel;
-	struct line_reader lines;
+	struct object_lines lines;
 };

@@ -1,13 +1,12 @@
 #include "unwind/unwinder.h"
 
-#include "unwind/code_source.h"
 #include "unwind/state.h"
 
 struct error *unwinder_create(struct unwinder **out)
 {
 	_cleanup_(unwinder_destroyp) struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
 
-	unwinder->objects.notes = unwinder->jit.notes = unwinder->kernel.notes = &unwinder->notes;
+	unwinder->objects.notes = unwinder->kernel.notes = &unwinder->notes;
 	unwinder->kernel.path = "/proc/kallsyms";
 	kernel_names_read_ahead(&unwinder->kernel);
 	TRY(process_table_init(&unwinder->processes, &unwinder->objects, &unwinder->notes));
@@ -15,10 +14,18 @@ struct error *unwinder_create(struct unwinder **out)
 	return NULL;
 }
 
+static void forget_generated_frames(struct unwinder *unwinder)
+{
+	map_for_each(entry, &unwinder->processes.by_pid)
+		for (struct process *process = entry->pointer; process; process = process->earlier)
+			jit_forget(&process->jit);
+	jit_frames_deinit(&unwinder->generated);
+}
+
 void unwinder_destroy(struct unwinder *unwinder)
 {
-	line_reader_deinit(&unwinder->lines);
-	jit_names_trim(&unwinder->jit, &unwinder->processes);
+	object_lines_deinit(&unwinder->lines);
+	forget_generated_frames(unwinder);
 	process_table_deinit(&unwinder->processes);
 	object_store_deinit(&unwinder->objects);
 	kernel_names_deinit(&unwinder->kernel);
@@ -51,18 +58,13 @@ void unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_t 
 size_t unwinder_source_lines(struct unwinder *unwinder, const struct frame *frame,
 			     struct source_line *lines, size_t max_lines)
 {
-	const struct object *object = frame->object;
-	size_t count = 0;
-
 	if (!max_lines)
 		return 0;
 	if (frame->kind == FRAME_JIT)
 		return jit_source_line(frame, lines);
-	if (!object)
+	if (!frame->object)
 		return 0;
-	if (object->source && object->source->lines)
-		count = object->source->lines(object->source_state, frame, lines, max_lines);
-	return count ?: line_reader_read(&unwinder->lines, frame, lines, max_lines);
+	return object_source_lines(frame->object, frame, &unwinder->lines, lines, max_lines);
 }
 
 uint64_t unwinder_take_lost(struct unwinder *unwinder)
@@ -85,8 +87,8 @@ void unwinder_close_unused(struct unwinder *unwinder, uint64_t now_ns)
 
 void unwinder_trim(struct unwinder *unwinder)
 {
-	line_reader_deinit(&unwinder->lines);
-	jit_names_trim(&unwinder->jit, &unwinder->processes);
+	object_lines_deinit(&unwinder->lines);
+	forget_generated_frames(unwinder);
 	process_table_trim(&unwinder->processes);
 	object_store_trim(&unwinder->objects);
 	kernel_names_trim(&unwinder->kernel);

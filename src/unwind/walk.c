@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 
 #include "unwind/state.h"
+#include "unwind/unwinder.h"
 
 #define MARKER(text)                                                               \
 	{                                                                          \
@@ -28,13 +29,26 @@ static void push(struct unwound *out, const struct frame *frame, uint64_t stack_
 	out->frames[out->depth++] = frame;
 }
 
+static struct jit_process jit_process_of(const struct walk *walk)
+{
+	const struct process *process = walk->process;
+
+	return (struct jit_process){ .owner = &process->owner,
+				     .space = process->space,
+				     .since_ns = process->since_ns,
+				     .has_perf_map = process->jit.map,
+				     .frames = &walk->unwinder->generated,
+				     .notes = &walk->unwinder->notes };
+}
+
 static const struct rule *add_generated_frames(struct walk *walk, uint64_t address,
 					       struct unwound *out)
 {
 	const struct jit_query query = { address, walk->snapshot->time_ns, &walk->registers,
 					 &walk->stack, walk->is_exact };
+	struct jit_process process = jit_process_of(walk);
 
-	jit_find(&walk->unwinder->jit, walk->process, &query, walk->generated);
+	jit_find(&walk->process->jit, &process, &query, walk->generated);
 	for (size_t i = 0; i < walk->generated->count && out->depth < UNWIND_MAX_DEPTH - 1; i++)
 		push(out, walk->generated->frames[i], walk->registers.values[REG_SP]);
 	return &walk->generated->rule;
@@ -60,7 +74,7 @@ static const struct rule *add_frames(struct walk *walk, struct unwound *out)
 	struct object *object =
 		file ? process_object(&walk->unwinder->processes, walk->process, file) : NULL;
 
-	/* Some JITs, as .NET's, map a file in memory twice: to write code, and to run it. */
+	/* Some JITs map a file in memory twice: to write code, and to run it. */
 	if (!object || (!object->file && !strncmp(object->path, "/memfd:", 7)))
 		return add_generated_frames(walk, address, out);
 	if (walk->generated->has_generated_caller)
@@ -68,9 +82,13 @@ static const struct rule *add_frames(struct walk *walk, struct unwound *out)
 
 	const struct site *site = object_site(object, mapped_file_offset(file, address));
 
-	/* V8's interpreter is part of its file, so Node may run a while with no generated code. */
-	if (site->rule.kind == RULE_FRAME_POINTER && !strncmp(site->frame.name, "Builtins_", 9))
-		jit_advise(&walk->unwinder->jit, walk->process);
+	/* An interpreter may run for a while before there is any generated code. */
+	if (site->rule.kind == RULE_FRAME_POINTER && !walk->process->jit.advised &&
+	    jit_is_interpreter(site->frame.name)) {
+		struct jit_process process = jit_process_of(walk);
+
+		jit_advise(&walk->process->jit, &process);
+	}
 	push(out, &site->frame, walk->registers.values[REG_SP]);
 	return &site->rule;
 }

@@ -3,7 +3,7 @@
 
 #include "fuzz.h"
 #include "objects.h"
-#include "symbols/lines.h"
+#include "unwind/object.h"
 
 enum {
 	SITES = 48,
@@ -29,13 +29,14 @@ static size_t visit_code(struct object *object, const uint8_t *data, size_t size
 {
 	const Elf64_Shdr *text = elf_file_section(object->file, ".text");
 	uint64_t start = text ? text->sh_offset : 0, length = text ? text->sh_size : size;
-	_cleanup_(line_reader_deinit) struct line_reader reader = {};
+	_cleanup_(object_lines_deinit) struct object_lines reader = {};
 	struct source_line lines[4];
 	size_t found = 0;
 
 	for (uint64_t at = 0; at < length; at += MAX(length / SITES, 1)) {
 		const struct site *site = object_site(object, start + at);
-		size_t count = line_reader_read(&reader, &site->frame, lines, ARRAY_SIZE(lines));
+		size_t count = object_source_lines(object, &site->frame, &reader, lines,
+						   ARRAY_SIZE(lines));
 
 		FUZZ_CHECK(count <= ARRAY_SIZE(lines));
 		for (size_t i = 0; i < count; i++)

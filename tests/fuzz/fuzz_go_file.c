@@ -5,7 +5,7 @@
 #include "objects.h"
 #include "probe/binary.h"
 #include "runtime/go/layout.h"
-#include "unwind/code_source.h"
+#include "unwind/object.h"
 
 enum {
 	MAX_FUNCTIONS = 8,

@@ -10,7 +10,7 @@ enum {
 	ROUNDS = 3,
 };
 
-enum function {
+enum fake_function {
 	PARK,
 	SEMAPHORE,
 	MUTEX,
@@ -139,7 +139,7 @@ static bool run(const uint8_t *data, size_t size)
 	return awaited_types & ~(1U << TASK_AWAITS_UNKNOWN);
 }
 
-static void add_seed(fuzz_bytes *memory, enum function waits_in)
+static void add_seed(fuzz_bytes *memory, enum fake_function waits_in)
 {
 	const uint64_t waiting = 4;
 

@@ -6,7 +6,7 @@
 #include "runtime/jvm/hotspot.h"
 #include "runtime/jvm/hotspot_rule.h"
 #include "symbols/perf_map.h"
-#include "unwind/jit_name.h"
+#include "unwind/jit_frames.h"
 
 static bool name_code(struct perf_map *map, uint64_t address)
 {

@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "fuzz.h"
 #include "unwind/state.h"
+#include "unwind/unwinder.h"
 
 enum {
 	STACK_ADDRESS = 0x7000,

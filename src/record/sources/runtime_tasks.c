@@ -196,16 +196,18 @@ static void explain_pace(const struct runtime_source *source, const struct trace
 
 	if (!sampling->rounds)
 		window_add_note(window,
-				"some goroutines of %s (pid %d) were never sampled, to stay within "
+				"some %s of %s (pid %d) were never sampled, to stay within "
 				"%g%% of a CPU; record for longer",
-				tracee->identity.process_comm, tracee->process.pid, percent);
+				tracee->runtime->tasks_noun, tracee->identity.process_comm,
+				tracee->process.pid, percent);
 	else if (sampling->most_tasks && length_ns / sampling->rounds > 4 * PERIOD_NS)
 		window_add_note(
 			window,
-			"the %zu goroutines of %s (pid %d) were sampled every %s instead of "
+			"the %zu %s of %s (pid %d) were sampled every %s instead of "
 			"every %s, as wallprof spends at most %g%% of a CPU on them; record "
 			"for longer to make up for it",
-			sampling->most_tasks, tracee->identity.process_comm, tracee->process.pid,
+			sampling->most_tasks, tracee->runtime->tasks_noun,
+			tracee->identity.process_comm, tracee->process.pid,
 			format_duration(length_ns / sampling->rounds).text,
 			format_duration(PERIOD_NS).text, percent);
 }

@@ -127,7 +127,7 @@ static void attach(struct runtime_source *source, struct tracee *tracee)
 	     !tracee->runtime &&
 	     unwinder_next_module(process->unwinder, process->pid, &position, &module);) {
 		registry_for_each(runtime, runtimes) {
-			if (!tracee->runtime &&
+			if (!tracee->runtime && (*runtime)->attach &&
 			    (tracee->state = (*runtime)->attach(process, &module)))
 				tracee->runtime = *runtime;
 		}
@@ -397,7 +397,7 @@ static void end_window(void *state, struct window *window)
 		take_losses(source, tracee);
 	}
 	window_add_loss(window, window->end_ns, source->lost,
-			"a goroutine or a Python frame changed, or made no sense, as it was read",
+			"a runtime's task or frame changed, or made no sense, as it was read",
 			"a few such losses are normal");
 	source->lost = (struct tally){};
 	if (!source->recorder->options.no_source_lines)

@@ -1,42 +1,41 @@
 #include "runtime/go/code.h"
 
-#include "unwind/code_source.h"
+#include "base/pattern.h"
 #include "unwind/idioms.h"
+#include "unwind/object.h"
 
 struct go_code {
-	struct go_table *table;
+	struct go_table *table; /* NULL before Go 1.18 */
 	struct arena line_text; /* of the last answer */
 };
 
-static void *open_code(struct object *object)
+void *go_code_open(const struct elf_file *file)
 {
-	struct go_table *table = go_table_create(object->file);
-
-	if (!table)
+	if (!go_file_is_go(file))
 		return NULL;
 
 	struct go_code *code = xcalloc(1, sizeof(*code));
 
-	code->table = table;
+	code->table = go_table_create(file);
 	return code;
 }
 
-static void close_code(void *state)
+void go_code_close(void *state)
 {
 	struct go_code *code = state;
 
-	go_table_destroy(code->table);
+	go_table_destroyp(&code->table);
 	arena_deinit(&code->line_text);
 	free(code);
 }
 
-static char *name_code(void *state, uint64_t address, uint64_t *start)
+char *go_code_name(void *state, uint64_t address, uint64_t *start)
 {
 	const struct go_code *code = state;
 	struct go_function function;
 	char name[GO_NAME_SIZE];
 
-	if (!go_table_function_at(code->table, address, &function))
+	if (!code->table || !go_table_function_at(code->table, address, &function))
 		return NULL;
 	go_function_name(code->table, &function, name);
 	if (!*name)
@@ -79,13 +78,28 @@ static bool calls_vdso(const char *name)
 	       !strcmp(name, "time.now") || !strcmp(name, "runtime.vgetrandom1");
 }
 
-static void amend_rule(void *state, uint64_t address, struct arena *arena, struct rule *rule)
+/* For a file whose table cannot be read. Assembly's symbols may end in ".abi0". */
+static bool is_root(const char *symbol)
+{
+	return symbol &&
+	       pattern_list_matches(
+		       "runtime.goexit runtime.goexit.abi0 runtime.mstart runtime.mstart.abi0 "
+		       "runtime.rt0_go runtime.rt0_go.abi0 runtime.mcall runtime.mcall.abi0 "
+		       "runtime.morestack runtime.morestack.abi0",
+		       symbol);
+}
+
+void go_code_amend_rule(void *state, uint64_t address, const char *symbol, struct arena *arena,
+			struct rule *rule)
 {
 	const struct go_code *code = state;
 	struct go_function function;
 	char name[GO_NAME_SIZE];
 
-	if (rule->is_signal_frame || !go_table_function_at(code->table, address, &function))
+	if (is_root(symbol))
+		rule->kind = RULE_ROOT;
+	if (rule->is_signal_frame || !code->table ||
+	    !go_table_function_at(code->table, address, &function))
 		return;
 	go_function_name(code->table, &function, name);
 
@@ -102,15 +116,15 @@ static void amend_rule(void *state, uint64_t address, struct arena *arena, struc
 		*rule = rule_for_frame(frame_size, !strcmp(name, "runtime.asyncPreempt"), arena);
 }
 
-static size_t source_lines(void *state, const struct frame *frame, struct source_line *lines,
-			   size_t max_lines)
+size_t go_code_lines(void *state, const struct frame *frame, struct source_line *lines,
+		     size_t max_lines)
 {
 	struct go_code *code = state;
 	struct go_function function;
 	struct go_position position = { .caller = frame->address };
 	size_t count = 0;
 
-	if (!go_table_function_at(code->table, frame->address, &function))
+	if (!code->table || !go_table_function_at(code->table, frame->address, &function))
 		return 0;
 	arena_deinit(&code->line_text);
 	while (position.caller && count < max_lines) {
@@ -124,18 +138,9 @@ static size_t source_lines(void *state, const struct frame *frame, struct source
 	return count;
 }
 
-static const struct code_source go_code_source = {
-	.open = open_code,
-	.close = close_code,
-	.name = name_code,
-	.amend_rule = amend_rule,
-	.lines = source_lines,
-};
-REGISTER(code_sources, go_code_source);
-
 const struct go_table *go_table_of(const struct frame *frame)
 {
-	if (!frame->object || frame->object->source != &go_code_source)
+	if (!frame->object || !frame->object->source || frame->object->source->open != go_code_open)
 		return NULL;
 	return ((const struct go_code *)frame->object->source_state)->table;
 }

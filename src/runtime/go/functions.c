@@ -3,9 +3,29 @@
 #include "runtime/go/layout.h"
 
 /* union site_cookie has seven bits for the offset, in words. */
-#define MAX_TASK_ID_OFFSET (127 * 8)
+#define MAX_GOID_OFFSET (127 * 8)
 
-static void add_function(struct binary *binary, const struct go_table *table, size_t index)
+#define STACK_TOP_OFFSET 8
+
+static bool read_goroutine(const struct task_layout *at, pid_t pid, uint64_t g,
+			   struct task_state *out)
+{
+	uint32_t status = 0;
+	uint64_t saved_sp = 0;
+
+	*out = (struct task_state){};
+	if (at->id && (!runtime_read(pid, g + at->status, &status, sizeof(status)) ||
+		       !runtime_read(pid, g + at->id, &out->id, sizeof(out->id)) ||
+		       !runtime_read(pid, g + at->saved_sp, &saved_sp, sizeof(saved_sp))))
+		return false;
+	status &= ~STATUS_SCANNED;
+	out->ended = status == STATUS_DEAD;
+	out->parked_sp = status == STATUS_WAITING ? saved_sp : 0;
+	return runtime_read(pid, g + STACK_TOP_OFFSET, &out->stack_top, sizeof(out->stack_top));
+}
+
+static void add_function(function_list *functions, struct arena *arena,
+			 const struct go_table *table, size_t index)
 {
 	struct go_function function = go_table_function(table, index);
 	struct go_position position;
@@ -16,44 +36,58 @@ static void add_function(struct binary *binary, const struct go_table *table, si
 		return;
 	go_function_name(table, &function, position.function);
 
-	const char *name = arena_strdup(&binary->arena, position.function);
+	const char *name = arena_strdup(arena, position.function);
 	const char *ending = strrchr(position.file, '.');
 	bool is_assembly = ending && strcmp(ending, ".s") == 0;
+	bool is_go = strchr(name, '.');
 
 	/* The table also lists the C functions that Go's own linker placed, without a source. */
-	vec_push(&binary->functions,
-		 { .symbol = is_assembly ? arena_printf(&binary->arena, "%s.abi0", name) : name,
+	vec_push(functions,
+		 { .symbol = is_assembly ? arena_printf(arena, "%s.abi0", name) : name,
 		   .name = name,
 		   .address = function.address,
 		   .size = function.size,
-		   .in_task = strchr(name, '.') });
+		   .in_task = is_go,
+		   .refusal = is_go && is_assembly
+				      ? "it is Go assembly, which need not know its goroutine"
+				      : NULL });
 }
 
-void go_code_add(struct binary *binary)
+/* Without the table, only symbols tell Go's functions from C's. */
+static void refuse_old_go(function_list *functions)
 {
-	_cleanup_(go_table_destroyp) struct go_table *table = go_table_create(binary->file);
+	vec_for_each(function, functions) {
+		function->in_task = strchr(function->symbol, '.');
+		if (function->in_task)
+			function->refusal =
+				"this Go is too old to keep the current goroutine in a register";
+	}
+}
+
+void go_amend_functions(const struct elf_file *file, function_list *functions, struct arena *arena,
+			struct task_layout *tasks)
+{
+	_cleanup_(go_table_destroyp) struct go_table *table = go_table_create(file);
 	struct go_function known;
 	struct go_layout layout;
 	size_t kept = 0;
 
 	if (!table) {
-		vec_for_each(function, &binary->functions)
-			function->in_task =
-				go_file_is_go(binary->file) && strchr(function->symbol, '.');
+		if (go_file_is_go(file))
+			refuse_old_go(functions);
 		return;
 	}
-	vec_for_each(function, &binary->functions)
+	vec_for_each(function, functions)
 		if (!go_table_function_at(table, function->address, &known))
-			binary->functions.items[kept++] = *function;
-	binary->functions.count = kept;
+			functions->items[kept++] = *function;
+	functions->count = kept;
 	for (size_t index = 0; index < table->function_count; index++)
-		add_function(binary, table, index);
-	binary->go_in_register = true;
+		add_function(functions, arena, table, index);
 
 	_cleanup_error_ struct error *unknown = go_layout_read(table, &layout);
 
-	if (!unknown && layout.thread.g_id <= MAX_TASK_ID_OFFSET)
-		binary->task = (struct task_fields){ .id = layout.thread.g_id,
-						     .status = layout.g_status,
-						     .saved_sp = layout.thread.g_saved_sp };
+	*tasks = (struct task_layout){ .read = read_goroutine };
+	if (!unknown && layout.thread.g_id <= MAX_GOID_OFFSET)
+		*tasks = (struct task_layout){ layout.thread.g_id, layout.g_status,
+					       layout.thread.g_saved_sp, read_goroutine };
 }

@@ -1,7 +1,9 @@
-/* Go, as a runtime of the recorder. */
+/* Go: its code, its goroutines, and what the probes must know of both. */
 #include <errno.h>
 #include <sys/param.h>
 
+#include "runtime/go/code.h"
+#include "runtime/go/functions.h"
 #include "runtime/go/process.h"
 #include "runtime/outside.h"
 
@@ -93,11 +95,16 @@ static void amend_stack(void *state, const struct runtime_sample *sample, struct
 }
 
 static const struct runtime go_runtime = {
+	.code = { .open = go_code_open, .close = go_code_close, .name = go_code_name, .amend_rule = go_code_amend_rule, .lines = go_code_lines,
+		  /* It is wrong wherever the runtime switches stacks; the frame pointers are not. */
+		  .has_wrong_debug_frame = true, },
+	.amend_functions = go_amend_functions,
 	.kind = RUNTIME_GO,
 	.attach = attach,
 	.detach = detach,
 	.amend_stack = amend_stack,
+	.tasks_noun = "goroutines",
 	.look_at_tasks = go_look_at_goroutines,
 	.end_tasks = go_end_goroutines,
 };
-REGISTER(runtimes, go_runtime);
+REGISTER_RUNTIME(go_runtime);

@@ -16,18 +16,6 @@ enum {
 	MAX_TRIES = 4,
 };
 
-/* These numbers have held since Go 1.14. */
-enum goroutine_status {
-	STATUS_RUNNABLE = 1,
-	STATUS_RUNNING = 2,
-	STATUS_SYSCALL = 3,
-	STATUS_WAITING = 4,
-	STATUS_PREEMPTED = 9,
-	STATUS_LEAKED = 10,
-	STATUS_LIMIT = 16,
-	STATUS_SCANNED = 0x1000,
-};
-
 /* What tells one wait from the next. */
 struct mark {
 	uint64_t id, pc;

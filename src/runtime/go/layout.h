@@ -8,6 +8,19 @@
 #include "bpf/runtime_layout.h"
 #include "runtime/go/pclntab.h"
 
+/* These numbers have held since Go 1.14. */
+enum goroutine_status {
+	STATUS_RUNNABLE = 1,
+	STATUS_RUNNING = 2,
+	STATUS_SYSCALL = 3,
+	STATUS_WAITING = 4,
+	STATUS_DEAD = 6,
+	STATUS_PREEMPTED = 9,
+	STATUS_LEAKED = 10,
+	STATUS_LIMIT = 16,
+	STATUS_SCANNED = 0x1000,
+};
+
 enum {
 	GO_MAX_G_BYTES = 512, /* every field of runtime.g that we read lies below this */
 	GO_MAX_SOCKET_BYTES = 256,

@@ -1,12 +1,9 @@
 #include "runtime/jvm/java.h"
 
-#include <sys/param.h>
-
 #include "base/units.h"
+#include "runtime/jvm/hotspot.h"
 #include "runtime/jvm/hotspot_rule.h"
 
-#define FIRST_SEEK_INTERVAL_NS NS_PER_MS
-#define LAST_SEEK_INTERVAL_NS (2 * NS_PER_S)
 /* Classes are unloaded and code is freed, and the memory of both is used again. */
 #define METHODS_KEPT_NS (200 * NS_PER_MS)
 #define CALL_TRUSTED_NS (500 * NS_PER_MS)
@@ -18,9 +15,13 @@
 #define HAS_RULES false
 #endif
 
-struct jvm {
+struct java {
 	struct hotspot hotspot;
 	struct hotspot_cache cache;
+	struct map methods; /* function numbers, by the method's address */
+	struct map calls;   /* what is known of each return address */
+	uint64_t methods_until_ns;
+	bool reads_compiled_code, has_virtual_threads;
 };
 
 struct call {
@@ -34,40 +35,57 @@ struct call {
 struct reader {
 	struct java *java;
 	struct jit_frames *frames;
-	pid_t tid;
+	struct notes *notes;
+	pid_t pid, tid;
 };
 
-void java_seek(struct java *java, const struct space *space, pid_t tid, uint64_t time_ns)
+void *java_open(const struct jit_process *process)
 {
+	pid_t tid = process->owner->tid;
 	struct module module;
 	struct hotspot hotspot;
 
-	if (java->jvm || time_ns < java->seek_ns)
-		return;
-	/* A JVM runs some generated code before it has an interpreter. */
-	java->seek_interval_ns =
-		MIN(2 * java->seek_interval_ns ?: FIRST_SEEK_INTERVAL_NS, LAST_SEEK_INTERVAL_NS);
-	java->seek_ns = time_ns + java->seek_interval_ns;
-	for (size_t at = 0; module_next(space, &at, &module);) {
+	for (size_t at = 0; module_next(process->space, &at, &module);) {
 		if (strcmp(module.object->module, "libjvm.so") != 0 ||
 		    !hotspot_init(&hotspot, &module, tid))
 			continue;
-		java->jvm = xcalloc(1, sizeof(*java->jvm));
-		java->jvm->hotspot = hotspot;
+
+		struct java *java = xcalloc(1, sizeof(*java));
+
+		java->hotspot = hotspot;
 		java->reads_compiled_code =
-			HAS_RULES &&
-			hotspot_cache_init(&java->jvm->cache, &java->jvm->hotspot.layout, tid);
-		return;
+			HAS_RULES && hotspot_cache_init(&java->cache, &java->hotspot.layout, tid);
+		return java;
 	}
+	return NULL;
+}
+
+bool java_reads_compiled_code(const void *state)
+{
+	const struct java *java = state;
+
+	return java && java->reads_compiled_code;
+}
+
+static void note_virtual_threads(const struct reader *reader)
+{
+	if (!reader->java->has_virtual_threads)
+		notes_add(
+			reader->notes,
+			"Java process %d has virtual threads, whose waits block no thread and are "
+			"not shown; `jcmd %d Thread.dump_to_file FILE` lists them",
+			reader->pid, reader->pid);
+	reader->java->has_virtual_threads = true;
 }
 
 /* Returns the function's number, or 0. */
 static uint32_t name_method(const struct reader *reader, uint64_t method)
 {
 	struct java *java = reader->java;
-	_cleanup_free_ char *name = hotspot_method_name(&java->jvm->hotspot, reader->tid, method);
+	_cleanup_free_ char *name = hotspot_method_name(&java->hotspot, reader->tid, method);
 
-	java->has_virtual_threads |= name && strstr(name, "java.lang.VirtualThread.run");
+	if (name && strstr(name, "java.lang.VirtualThread.run"))
+		note_virtual_threads(reader);
 	return jit_frames_add(reader->frames, name);
 }
 
@@ -79,11 +97,11 @@ static uint32_t name_interpreted(const struct reader *reader, const struct jit_q
 	if (query->time_ns > java->methods_until_ns) {
 		java->methods_until_ns = query->time_ns + METHODS_KEPT_NS;
 		map_deinit(&java->methods);
-		hotspot_find_interpreter(&java->jvm->hotspot, reader->tid);
+		hotspot_find_interpreter(&java->hotspot, reader->tid);
 	}
 
 	uint64_t method =
-		hotspot_method(&java->jvm->hotspot, query->address, query->registers, query->stack);
+		hotspot_method(&java->hotspot, query->address, query->registers, query->stack);
 
 	if (!method || (java->reads_compiled_code && query->is_exact &&
 			!hotspot_interpreter_has_frame(query->registers, query->stack)))
@@ -107,7 +125,7 @@ static struct call *read_call(const struct reader *reader, const struct hotspot_
 			      uint64_t return_address)
 {
 	uint64_t methods[JIT_MAX_FRAMES];
-	size_t count = hotspot_methods_of_call(&reader->java->jvm->cache, reader->tid, blob,
+	size_t count = hotspot_methods_of_call(&reader->java->cache, reader->tid, blob,
 					       return_address, methods, ARRAY_SIZE(methods));
 	size_t inlined = count ? count - 1 : 0;
 	struct call *call = xmalloc(sizeof(*call) + (inlined + 1) * sizeof(*call->functions));
@@ -149,7 +167,7 @@ static const struct call *find_call(const struct reader *reader, const struct ji
 
 	/* What is known still serves once the process has gone. */
 	if ((call && query->time_ns < call->trusted_until_ns) ||
-	    !hotspot_find_blob(&java->jvm->cache, reader->tid, query->address, &blob))
+	    !hotspot_find_blob(&java->cache, reader->tid, query->address, &blob))
 		return call;
 	if (!call || !is_current(call, &blob)) {
 		if (java->calls.count == MAX_CALLS)
@@ -199,7 +217,7 @@ static bool find_interrupted(const struct reader *reader, const struct jit_query
 {
 	struct hotspot_blob blob;
 
-	if (!hotspot_find_blob(&reader->java->jvm->cache, reader->tid, query->address, &blob))
+	if (!hotspot_find_blob(&reader->java->cache, reader->tid, query->address, &blob))
 		return false;
 
 	uint32_t function = blob.method && query->address >= blob.trampolines
@@ -210,14 +228,12 @@ static bool find_interrupted(const struct reader *reader, const struct jit_query
 			hotspot_rule_at_interrupt(&blob, reader->tid, query->registers), out);
 }
 
-bool java_find(struct java *java, struct jit_frames *frames, pid_t tid,
-	       const struct jit_query *query, struct jit_code *out)
+bool java_find(void *state, const struct jit_process *process, const struct jit_query *query,
+	       struct jit_code *out)
 {
-	const struct reader reader = { java, frames, tid };
-
-	if (!java->jvm)
-		return false;
-
+	struct java *java = state;
+	const struct reader reader = { java, process->frames, process->notes, process->owner->pid,
+				       process->owner->tid };
 	uint32_t interpreted = name_interpreted(&reader, query);
 
 	if (interpreted)
@@ -235,14 +251,16 @@ bool java_find(struct java *java, struct jit_frames *frames, pid_t tid,
 	return call && describe(&reader, call->functions, call->count, call->rule, out);
 }
 
-void java_forget(struct java *java)
+void java_forget(void *state)
 {
+	struct java *java = state;
+
 	map_deinit(&java->methods);
 	forget_calls(java);
 }
 
-void java_deinit(struct java *java)
+void java_close(void *state)
 {
-	java_forget(java);
-	free(java->jvm);
+	java_forget(state);
+	free(state);
 }

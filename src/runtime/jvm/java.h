@@ -4,25 +4,14 @@
  */
 #pragma once
 
-#include "base/map.h"
-#include "runtime/jvm/hotspot.h"
-#include "runtime/jvm/hotspot_code.h"
 #include "unwind/jit_frames.h"
 
-/* Zero-initialise it. */
-struct java {
-	struct jvm *jvm;    /* NULL until one is found */
-	struct map methods; /* function numbers, by the method's address */
-	struct map calls;   /* what is known of each return address */
-	uint64_t seek_ns, seek_interval_ns, methods_until_ns;
-	bool reads_compiled_code, has_virtual_threads;
-};
+/* As in struct jit_source. */
+void *java_open(const struct jit_process *process);
+void java_close(void *state);
+bool java_find(void *state, const struct jit_process *process, const struct jit_query *query,
+	       struct jit_code *out);
+void java_forget(void *state);
 
-/* Looks for a JVM now and then, until it finds one. */
-void java_seek(struct java *java, const struct space *space, pid_t tid, uint64_t time_ns);
-/* Returns false if the code is not Java's, or cannot be read. */
-bool java_find(struct java *java, struct jit_frames *frames, pid_t tid,
-	       const struct jit_query *query, struct jit_code *out);
-/* Forgets the numbers of all functions. */
-void java_forget(struct java *java);
-void java_deinit(struct java *java);
+/* If not, only interpreted methods are read. `state` may be NULL. */
+bool java_reads_compiled_code(const void *state);

@@ -201,4 +201,4 @@ static const struct runtime python_runtime = {
 	.detach = detach,
 	.amend_stack = amend_stack,
 };
-REGISTER(runtimes, python_runtime);
+REGISTER_RUNTIME(python_runtime);

@@ -9,7 +9,7 @@
 #include <dwarf.h>
 
 #include "base/units.h"
-#include "unwind/code_source.h"
+#include "unwind/object.h"
 
 #ifdef ARCH_X86_64
 #define MACHINE EM_X86_64
@@ -332,9 +332,9 @@ static void test_the_tables_of_all_files_share_a_bounded_memory(void **state)
 }
 
 /* A runtime's source of names, which takes the files whose header has flags. */
-static void *open_flagged(struct object *object)
+static void *open_flagged(const struct elf_file *file)
 {
-	return object->file->header.e_flags == 0x5a5a ? xstrdup("main.handle") : NULL;
+	return file->header.e_flags == 0x5a5a ? xstrdup("main.handle") : NULL;
 }
 
 static char *name_flagged(void *name, uint64_t address, uint64_t *start)

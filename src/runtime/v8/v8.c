@@ -1,7 +1,5 @@
-#include "unwind/jit_name.h"
-
-#include <stdbool.h>
-#include <string.h>
+/* V8, as in Node: its names in a perf map, and the flags that write one. */
+#include "runtime/runtime.h"
 
 /* Cuts ":NUMBER" off the end, and returns the number or 0. */
 static uint32_t cut_number(char *text)
@@ -31,7 +29,7 @@ static char *skip_tier(char *text)
 }
 
 /* "JS:*handle /srv/app.js:10:20" */
-static bool parse_v8(char *text, struct arena *arena, struct jit_name *name)
+static bool parse_name(char *text, struct arena *arena, struct jit_name *name)
 {
 	static const char *const kinds[] = { "JS:",     "LazyCompile:", "Function:",
 					     "Script:", "Eval:",        "InterpretedFunction:" };
@@ -60,43 +58,21 @@ static bool parse_v8(char *text, struct arena *arena, struct jit_name *name)
 	return true;
 }
 
-/* "void shop.Cart.add(int, java.lang.String)" */
-static bool parse_java(char *text, struct jit_name *name)
+static void advise(const void *state, const struct jit_process *process)
 {
-	char *space = strchr(text, ' '), *open = strchr(text, '(');
-
-	if (!space || !open || open < space || text[strlen(text) - 1] != ')' ||
-	    memchr(space + 1, ' ', open - space - 1) || !memchr(space, '.', open - space))
-		return false;
-	*open = '\0';
-	name->function = space + 1;
-	return true;
+	(void)state;
+	if (!process->has_perf_map ||
+	    !runtime_has_setting(process->owner->tid, "--interpreted-frames-native-stack"))
+		notes_add(process->notes,
+			  "Node process %d does not name all of its JavaScript frames; start it as "
+			  "`node --perf-basic-prof --interpreted-frames-native-stack`",
+			  process->owner->pid);
 }
 
-/* "instance void [App] Shop.Cart::Add(int32)[OptimizedTier1]", where App is the assembly. */
-static bool parse_dotnet(char *text, struct jit_name *name)
-{
-	char *member = strstr(text, "::");
-	char *open = member ? strchr(member, '(') : NULL;
-	char *function = NULL;
-
-	/* The return type may have brackets too: "int32[] ", "class [System.Runtime]System.Uri ".
-	 */
-	for (char *at = text; open && (at = strstr(at, "] ")) && at < member; at++)
-		function = at + 2;
-	if (!function)
-		return false;
-	*open = '\0';
-	name->function = function;
-	return true;
-}
-
-struct jit_name jit_name_parse(const char *raw, struct arena *arena)
-{
-	char *text = arena_strdup(arena, raw);
-	struct jit_name name = { .function = text };
-
-	if (!parse_v8(text, arena, &name) && !parse_dotnet(text, &name))
-		parse_java(text, &name);
-	return name;
-}
+static const struct runtime v8_runtime = {
+	.jit = { .modules = "libnode.so* node*",
+		 .interpreter = "Builtins_*",
+		 .parse_name = parse_name,
+		 .advise = advise },
+};
+REGISTER_RUNTIME(v8_runtime);

@@ -1,0 +1,26 @@
+/* What a recording is to be like. */
+#pragma once
+
+#include "trace/target.h"
+
+/* A zero asks for the default. */
+struct recorder_options {
+	const struct target *target;
+	uint64_t threshold_ns;
+	uint64_t stack_size, ring_size;
+	uint64_t max_rate; /* waits a second, beyond which the threshold rises */
+	uint64_t frequency_hz;
+	const char *resume_hook;
+	const char *request; /* what to time, as probe/spec.h reads it; only in a single window */
+	bool literals;       /* keep those of queries */
+	bool lock_holds;     /* time the holding of pthread locks, in place of requests */
+	bool always_dense;   /* sample no less on busy CPUs; a threshold or a rate implies it */
+	bool no_cpu_samples;
+	bool no_waits; /* only ledgers and on-CPU samples */
+	bool no_wakers;
+	bool no_tasks;
+	bool no_follow;
+	bool all_waker_stacks; /* even of those outside the target that no_follow leaves alone */
+	bool no_source_lines;
+	bool continuous; /* windows will follow the first */
+};

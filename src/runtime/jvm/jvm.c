@@ -1,0 +1,83 @@
+/* HotSpot: read from its memory where that can be done, and else from a perf map. */
+#include "base/units.h"
+#include "runtime/jvm/java.h"
+#include "runtime/runtime.h"
+
+#define MAX_JVM_CONSTANTS_BYTES (16 * MIB)
+
+/* "void shop.Cart.add(int, java.lang.String)" */
+static bool parse_name(char *text, struct arena *arena, struct jit_name *name)
+{
+	char *space = strchr(text, ' '), *open = strchr(text, '(');
+
+	(void)arena;
+	if (!space || !open || open < space || text[strlen(text) - 1] != ')' ||
+	    memchr(text, ':', space - text) || memchr(space + 1, ' ', open - space - 1) ||
+	    !memchr(space, '.', open - space))
+		return false;
+	*open = '\0';
+	name->function = space + 1;
+	return true;
+}
+
+/* Java has had the command since 16. It is sought in the file, as the memory may be closed to us.
+ */
+static bool jvm_writes_maps(const struct jit_process *process)
+{
+	static const char command[] = "Compiler.perfmap";
+	struct module module;
+
+	for (size_t at = 0; module_next(process->space, &at, &module);) {
+		if (strcmp(module.object->module, "libjvm.so") != 0)
+			continue;
+
+		const Elf64_Shdr *section = elf_file_section(module.object->file, ".rodata");
+		_cleanup_free_ char *constants =
+			elf_file_load(module.object->file, section, MAX_JVM_CONSTANTS_BYTES);
+
+		return !constants || memmem(constants, section->sh_size, command, sizeof(command));
+	}
+	return true;
+}
+
+static void advise(const void *state, const struct jit_process *process)
+{
+	pid_t pid = process->owner->pid;
+
+	if (java_reads_compiled_code(state) ||
+	    (state && runtime_has_setting(process->owner->tid, "-Xint")))
+		return;
+	if (!runtime_has_setting(process->owner->tid, "+PreserveFramePointer"))
+		notes_add(process->notes,
+			  "Java process %d may have stacks that stop or skip frames in compiled "
+			  "code; start it with -XX:+PreserveFramePointer",
+			  pid);
+	if (process->has_perf_map)
+		return;
+	if (!jvm_writes_maps(process))
+		notes_add(
+			process->notes,
+			"Java process %d is too old to write a perf map, so compiled methods show "
+			"as [jit]; load an agent that writes one, such as perf-map-agent%s",
+			pid, state ? ", or start it with -Xint, which is much slower" : "");
+	else
+		notes_add(process->notes,
+			  "Java process %d has no perf map, so compiled methods show as [jit]; run "
+			  "`jcmd %d Compiler.perfmap` just before recording",
+			  pid, pid);
+}
+
+/* Java writes its map only when asked, so it lacks what was compiled since. */
+static void advise_on_gap(const void *state, const struct jit_process *process)
+{
+	if (!java_reads_compiled_code(state))
+		notes_add(process->notes,
+			  "Java process %d has compiled code since it wrote its perf map, which "
+			  "shows as [jit]; write the map again and record anew",
+			  process->owner->pid);
+}
+
+static const struct runtime jvm_runtime = {
+	.jit = { .modules = "libjvm.so*", .parse_name = parse_name, .open = java_open, .close = java_close, .find = java_find, .forget = java_forget, .advise = advise, .advise_on_gap = advise_on_gap, },
+};
+REGISTER_RUNTIME(jvm_runtime);
