@@ -1,0 +1,77 @@
+#!/usr/bin/python3
+"""Fails on an include in src/ that points down architecture.md's list, or that closes a circle."""
+
+import re
+import sys
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+SOURCE = ROOT / "src"
+LIST = ROOT / "docs/architecture.md"
+# More entries than this, and a folder's listing needs a second screen.
+MAX_ENTRIES = 40
+
+Include = tuple[Path, Path]
+
+
+def includes() -> Iterator[Include]:
+    """Generated headers are left out."""
+    for path in sorted(SOURCE.rglob("*.[ch]")):
+        for name in re.findall(r'^#\s*include "([^"]+)"', path.read_text(), re.MULTILINE):
+            if (SOURCE / name).exists():
+                yield path.relative_to(SOURCE), Path(name)
+
+
+def wrong_directions(found: list[Include]) -> Iterator[str]:
+    layers = re.findall(r"^\| `(\w+)/` \|", LIST.read_text(), re.MULTILINE)
+    unlisted = {folder.name for folder in SOURCE.iterdir()} ^ set(layers)
+    for name in sorted(unlisted):
+        yield f"{name}/ must be both in src/ and in the list of {LIST.name}"
+    for user, used in [] if unlisted else found:
+        if layers.index(used.parts[0]) > layers.index(user.parts[0]):
+            yield f"src/{user} includes {used}, which comes later in the list of {LIST.name}"
+
+
+def circles(what: str, edges: list[Include]) -> Iterator[str]:
+    """Reports one circle after another, each without an edge of the one before."""
+    graph: dict[Path, set[Path]] = {}
+    for user, used in edges:
+        if user != used:
+            graph.setdefault(user, set()).add(used)
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+            return
+        except CycleError as error:
+            circle = error.args[1][::-1]
+            graph[circle[0]].remove(circle[1])
+            yield f"these {what} include each other: {' > '.join(map(str, circle))}"
+
+
+def crowded_folders() -> Iterator[str]:
+    for top in SOURCE, ROOT / "tests":
+        for folder in top, *top.rglob("*/"):
+            count = len(list(folder.iterdir())) if folder.name != "__pycache__" else 0
+            if count > MAX_ENTRIES:
+                yield f"{folder.relative_to(ROOT)} has {count} entries; split it"
+
+
+def main() -> int:
+    found = list(includes())
+    # NAME.c and NAME.h are one unit.
+    units = [(user.with_suffix(""), used.with_suffix("")) for user, used in found]
+    faults = [
+        *wrong_directions(found),
+        *circles("files", units),
+        *circles("folders", [(user.parent, used.parent) for user, used in found]),
+        *crowded_folders(),
+    ]
+    for fault in faults:
+        print(f"check-layout: {fault}", file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
