@@ -19,7 +19,7 @@ fuzz: $(BUILD)/fuzz/fuzzer $(FUZZ_SEEDS)
 
 .SECONDEXPANSION:
 $(BUILD)/fuzz/fuzzer: $$(patsubst %.c,$(BUILD)/fuzz/obj/%.o,tests/fuzz/libfuzzer.c $(FUZZ_SOURCES) \
-		tests/unit/lib/capture_builder.c src/cli/agent_settings.c \
+		tests/unit/lib/capture_builder.c \
 		$$(filter-out src/cli/% src/bcc/% src/triage/%,$$(SOURCES)))
 	$(CLANG) $(FUZZ_CFLAGS) $(FUZZ_WRAPS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 

@@ -1,5 +1,5 @@
 # `make install` and `make uninstall`, under $(DESTDIR)$(PREFIX).
-# A cross build cannot run its own program, so HELP_FROM names a native one to read --help from.
+# A cross build cannot run its own program, so HELP_FROM names a native one to describe the commands.
 HELP_FROM ?= $(BUILD)/wallprof
 SHARE = $(DESTDIR)$(PREFIX)/share
 ZSH_FUNCTIONS ?= zsh/site-functions
@@ -8,7 +8,7 @@ MANUAL := $(wildcard README.md docs/* deploy/*)
 .PHONY: install uninstall
 all: $(addprefix $(BUILD)/from-help/,man bash zsh)
 
-$(BUILD)/from-help/%: packaging/%.in packaging/%.awk packaging/help.awk packaging/generate $(HELP_FROM)
+$(BUILD)/from-help/%: packaging/%.in packaging/generate $(HELP_FROM)
 	@mkdir -p $(@D)
 	packaging/generate $* $(HELP_FROM) > $@
 

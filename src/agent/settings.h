@@ -2,16 +2,14 @@
 #pragma once
 
 #include "agent/options.h"
+#include "command/options.h"
 
 /* Zero-initialise it. */
 struct agent_settings {
 	struct agent_options options;
 	struct arena text; /* of the file */
-	bool help;
 };
 
 /* Flags win over the file, and both over the defaults. */
-struct error *agent_settings_parse(struct agent_settings *settings, int argc, char **argv);
-/* The lines for --help. */
-void agent_settings_describe(FILE *out);
+struct error *agent_settings_parse(struct agent_settings *settings, struct command_line *line);
 void agent_settings_deinit(struct agent_settings *settings);

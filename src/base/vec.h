@@ -12,6 +12,8 @@
 		size_t capacity; \
 	}
 
+typedef VEC(const char *) text_list;
+
 static inline void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
 	if (items && wanted <= *capacity)

@@ -2,24 +2,16 @@
 
 #include "render/message.h"
 
-static void print_help(const struct tool *tool, const struct tool_option *options)
-{
-	options_print_usage(tool->name, options);
-	printf("\n%s\n", tool->about);
-	options_print_help(options);
-	printf("\nexamples:\n%s", tool->examples);
-}
-
 static void tool_deinit(struct tool **tool)
 {
 	collector_deinit(&(*tool)->collector);
 	target_deinit(&(*tool)->target);
 }
 
-struct error *tool_main(struct tool *tool, const struct tool_option *options,
-			const struct tool_call *call)
+struct error *tool_main(struct tool *tool, const struct command_option *options,
+			struct command_line *line)
 {
-	const struct tool_option common[] = {
+	const struct command_option common[] = {
 		{ OPTION(0, "cgroup", "PATH", "trace only this cgroup and those below it"),
 		  .target = TARGET_CGROUP },
 		{ OPTION(0, "json", NULL, "print JSON, one object a line"), .flag = &tool->json },
@@ -29,22 +21,13 @@ struct error *tool_main(struct tool *tool, const struct tool_option *options,
 		{},
 	};
 	_cleanup_(tool_deinit) struct tool *owned = tool;
-	_cleanup_vec_ VEC(struct tool_option) all = {};
-	bool wants_help = false;
 
-	tool->name = call->name;
-	tool->status = call->status;
+	tool->name = line->name;
+	tool->status = &line->status;
 	tool->target.no_children = true;
-	for (const struct tool_option *option = options; option->help; option++)
-		vec_push(&all, *option);
-	for (size_t i = 0; i < ARRAY_SIZE(common); i++)
-		vec_push(&all, common[i]);
-	TRY(options_parse(tool->name, all.items, call->argc, call->argv, &tool->target,
-			  &wants_help));
-	if (wants_help) {
-		print_help(tool, all.items);
-		return NULL;
-	}
+	line->target = &tool->target;
+	options_add(line, options);
+	TRY(options_parse(line, common));
 	tool->target.mode = tool->target.mode ?: TARGET_ALL;
 	return tool->run(owned);
 }

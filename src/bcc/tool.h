@@ -6,14 +6,11 @@
 
 #include <jansson.h>
 
-#include "base/command.h"
 #include "base/units.h"
 #include "bcc/collector.h"
-#include "bcc/options.h"
+#include "command/command.h"
 
 struct tool {
-	const char *about;    /* for --help: what it shows, in lines that end in a newline */
-	const char *examples; /* likewise */
 	/* Runs once the command line has been accepted. */
 	struct error *(*run)(struct tool *tool);
 	/* Either or both, for tool_trace(): the end of an interval, and a record of "event_ring".
@@ -53,27 +50,11 @@ struct tool {
 	ARGUMENT("COUNT", "end after this many reports"), .number = &(tool)->interval_count, \
 							  .min = 1
 
-struct tool_call {
-	const char *name;
-	int argc;
-	char **argv;
-	int *status;
-};
+#define REGISTER_TOOL(...) REGISTER_COMMAND(__VA_ARGS__, .bcc = true)
 
-/* Makes a command of `struct error *NAME_main(const struct tool_call *call)`. */
-#define REGISTER_TOOL(NAME, summary_)                                                  \
-	static struct error *NAME##_entry(int argc, char **argv, int *status)          \
-	{                                                                              \
-		return NAME##_main(&(struct tool_call){ #NAME, argc, argv, status });  \
-	}                                                                              \
-	static const struct command NAME##_command = {                                 \
-		.name = #NAME, .summary = (summary_), .bcc = true, .run = NAME##_entry \
-	};                                                                             \
-	REGISTER(commands, NAME##_command)
-
-/* Adds --json, --cgroup and --help to `options`, parses, calls tool->run, and cleans up. */
-struct error *tool_main(struct tool *tool, const struct tool_option *options,
-			const struct tool_call *call);
+/* Adds --json and --cgroup to `options`, parses, calls tool->run, and cleans up. */
+struct error *tool_main(struct tool *tool, const struct command_option *options,
+			struct command_line *line);
 
 /*
  * Says that tracing is under way, and starts the clock. The banner, which may be NULL, goes to

@@ -2,9 +2,9 @@
 #include <linux/capability.h>
 #include <sys/utsname.h>
 
-#include "base/command.h"
 #include "base/escape.h"
 #include "base/units.h"
+#include "command/command.h"
 #include "host/host.h"
 #include "record/recorder.h"
 #include "render/message.h"
@@ -146,27 +146,16 @@ static bool check_recording(void)
 	return true;
 }
 
-static struct error *run_doctor(int argc, char **argv, int *status)
+static struct error *doctor_main(struct command_line *line)
 {
-	if (argc > 1 && (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))) {
-		puts("usage: wallprof doctor\n\n"
-		     "Says what this kernel and your rights allow, and the cure for what they do "
-		     "not.\n"
-		     "Exits with 1 if recording cannot work.");
-		return NULL;
-	}
-	if (argc > 1)
-		return error_hint(error_usage("unexpected argument '%s'", argv[1]),
-				  "doctor takes none");
+	line->stray_hint = "doctor takes none";
+	TRY(options_parse(line, NULL));
 	check_kernel();
 	check_rights();
-	*status = check_recording() ? EXIT_SUCCESS : EXIT_FAILURE;
+	line->status = check_recording() ? EXIT_SUCCESS : EXIT_FAILURE;
 	return NULL;
 }
-
-static const struct command doctor_command = {
-	.name = "doctor",
-	.summary = "say what this kernel and these rights allow",
-	.run = run_doctor,
-};
-REGISTER(commands, doctor_command);
+REGISTER_COMMAND(doctor, "say what this kernel and these rights allow",
+		 .about =
+			 "Says what this kernel and your rights allow, and the cure for what they\n"
+			 "do not. Exits with 1 if recording cannot work.\n");

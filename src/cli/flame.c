@@ -1,44 +1,13 @@
 /* `wallprof flame`: a flame graph from anyone's folded stacks. */
 #include <math.h>
 
-#include "base/command.h"
 #include "base/file/same_file.h"
-#include "base/units.h"
-#include "cli/output.h"
+#include "cli/common/output.h"
+#include "command/command.h"
 #include "profile/folded.h"
 #include "render/export/flame_colors.h"
 #include "render/export/flame_graph.h"
 #include "render/message.h"
-
-enum {
-	OPTION_TITLE = 0x100,
-	OPTION_SUBTITLE,
-	OPTION_COLOR,
-	OPTION_COUNT_NAME,
-	OPTION_COUNTS,
-	OPTION_WIDTH,
-	OPTION_INVERTED,
-	OPTION_REVERSE,
-	OPTION_SKIP_BAD_LINES,
-};
-
-static const struct option long_options[] = {
-	{ "title", required_argument, NULL, OPTION_TITLE },
-	{ "subtitle", required_argument, NULL, OPTION_SUBTITLE },
-	{ "color", required_argument, NULL, OPTION_COLOR },
-	{ "colors", required_argument, NULL, OPTION_COLOR },
-	{ "countname", required_argument, NULL, OPTION_COUNT_NAME },
-	{ "counts", required_argument, NULL, OPTION_COUNTS },
-	{ "width", required_argument, NULL, OPTION_WIDTH },
-	{ "inverted", no_argument, NULL, OPTION_INVERTED },
-	{ "reverse", no_argument, NULL, OPTION_REVERSE },
-	{ "skip-bad-lines", no_argument, NULL, OPTION_SKIP_BAD_LINES },
-	{ "output", required_argument, NULL, 'o' },
-	{ "help", no_argument, NULL, 'h' },
-	{},
-};
-
-#define PALETTE_NAMES "hot, io, wakeup, mem, red, green, blue, aqua, yellow, purple, orange"
 
 struct flame_options {
 	struct flame_graph graph;
@@ -48,81 +17,9 @@ struct flame_options {
 	const struct folded_change *changes; /* by node, in a differential graph */
 };
 
-static void print_help(void)
+static const char *palette_choice(unsigned int index)
 {
-	printf("usage: wallprof flame FOLDED|- [OPTION]...\n"
-	       "\n"
-	       "Draws folded stacks, 'root;...;leaf COUNT' on each line, as an SVG flame graph.\n"
-	       "Two counts on every line, as from difffolded.pl, give a differential graph.\n"
-	       "A line may have up to %s and %d frames.\n"
-	       "\n"
-	       "  -o OUT             write to a file\n"
-	       "  --title TEXT       (default: Flame Graph)\n"
-	       "  --subtitle TEXT\n"
-	       "  --color NAME       " PALETTE_NAMES "\n"
-	       "  --countname TEXT   what the counts are (default: samples)\n"
-	       "  --counts N         1 or 2 on a line (default: 2 if every line ends in two "
-	       "numbers)\n"
-	       "  --width PIXELS     (default: that of the window)\n"
-	       "  --inverted         put the root at the top\n"
-	       "  --reverse          merge stacks from their leaves\n"
-	       "  --skip-bad-lines   warn of lines that have no count, instead of stopping\n"
-	       "\n"
-	       "examples:\n"
-	       "  wallprof flame out.folded -o out.svg\n"
-	       "  offcputime -df -p 4121 30 | wallprof flame - --color io --countname us > "
-	       "io.svg\n",
-	       format_size(FOLDED_MAX_LINE_BYTES).text, FOLDED_MAX_DEPTH);
-}
-
-static struct error *parse_palette(const char *name, enum flame_palette *out)
-{
-	for (*out = 0; *out < PALETTE_COUNT; ++*out)
-		if (strcasecmp(palette_name(*out), name) == 0)
-			return NULL;
-	return error_hint(error_usage("--color: unknown palette '%s'", name),
-			  "choose from " PALETTE_NAMES);
-}
-
-static struct error *parse_option(struct flame_options *options, int option, char **argv)
-{
-	uint64_t number;
-
-	switch (option) {
-	case OPTION_TITLE:
-		options->graph.title = optarg;
-		return NULL;
-	case OPTION_SUBTITLE:
-		options->graph.subtitle = optarg;
-		return NULL;
-	case OPTION_COLOR:
-		return parse_palette(optarg, &options->palette);
-	case OPTION_COUNT_NAME:
-		options->graph.count_name = optarg;
-		return NULL;
-	case OPTION_COUNTS:
-		TRY(parse_number("--counts", optarg, 1, 2, &number));
-		options->folded.counts = number;
-		return NULL;
-	case OPTION_WIDTH:
-		TRY(parse_number("--width", optarg, FLAME_MIN_WIDTH, UINT16_MAX, &number));
-		options->graph.width = number;
-		return NULL;
-	case OPTION_INVERTED:
-		options->graph.inverted = true;
-		return NULL;
-	case OPTION_REVERSE:
-		options->folded.reverse = true;
-		return NULL;
-	case OPTION_SKIP_BAD_LINES:
-		options->folded.skip_bad_lines = true;
-		return NULL;
-	case 'o':
-		options->output = optarg;
-		return NULL;
-	default:
-		return command_bad_option("flame", option, argv);
-	}
+	return index < PALETTE_COUNT ? palette_name(index) : NULL;
 }
 
 static void look_of(const void *context, uint32_t node, struct flame_look *look)
@@ -217,30 +114,57 @@ static struct error *draw_file(const char *path, struct flame_options *options)
 	return outfile_commit(&file);
 }
 
-static struct error *run_flame(int argc, char **argv, int *status)
+static struct error *flame_main(struct command_line *line)
 {
 	struct flame_options options = {
 		.graph = { .title = "Flame Graph", .count_name = "samples" },
 	};
+	struct flame_graph *graph = &options.graph;
+	uint64_t counts = 0, width = 0;
+	const char *path = NULL;
+	const struct command_option rows[] = {
+		{ ARGUMENT("FOLDED", "a file, or - for standard input"), .text = &path },
+		{ OPTION('o', "output", "FILE", "write there"), .text = &options.output },
+		{ OPTION(0, "title", "TEXT", "the heading"), .by_default = graph->title,
+		  .text = &graph->title },
+		{ OPTION(0, "subtitle", "TEXT", "a line below it"), .text = &graph->subtitle },
+		{ OPTION(0, "color", "NAME", "the palette"), .choices = palette_choice,
+		  .choice = &options.palette },
+		{ OPTION(0, "colors", "NAME", "as flamegraph.pl spells it"),
+		  .choices = palette_choice, .choice = &options.palette },
+		{ OPTION(0, "countname", "TEXT", "what the counts are"),
+		  .by_default = graph->count_name, .text = &graph->count_name },
+		{ OPTION(0, "counts", "N", "1 or 2 on a line"),
+		  .by_default = "2 if every line ends in two numbers", .number = &counts, .min = 1,
+		  .max = 2 },
+		{ OPTION(0, "width", "PIXELS", "of the graph"), .by_default = "that of the window",
+		  .number = &width, .min = FLAME_MIN_WIDTH, .max = UINT16_MAX },
+		{ OPTION(0, "inverted", NULL, "put the root at the top"),
+		  .flag = &graph->inverted },
+		{ OPTION(0, "reverse", NULL, "merge stacks from their leaves"),
+		  .flag = &options.folded.reverse },
+		{ OPTION(0, "skip-bad-lines", NULL,
+			 "warn of lines that have no count, instead of stopping"),
+		  .flag = &options.folded.skip_bad_lines },
+		{},
+	};
 
-	(void)status;
-	for (int option; (option = getopt_long(argc, argv, ":ho:", long_options, NULL)) != -1;) {
-		if (option == 'h') {
-			print_help();
-			return NULL;
-		}
-		TRY(parse_option(&options, option, argv));
-	}
+	line->stray_hint = "flame takes one file of folded stacks, or -";
+	TRY(options_parse(line, rows));
 	/* Like flamegraph.pl, it may stand at the end of a pipe with no argument. */
-	if (argc - optind > 1 || (argc == optind && isatty(STDIN_FILENO)))
-		return error_hint(error_usage("flame takes one file of folded stacks, or -"),
+	if (!path && isatty(STDIN_FILENO))
+		return error_hint(error_usage("%s", line->stray_hint),
 				  "see `wallprof flame --help`");
-	return draw_file(argc == optind ? "-" : argv[optind], &options);
+	options.folded.counts = counts;
+	graph->width = width;
+	return draw_file(path ?: "-", &options);
 }
 
-static const struct command flame_command = {
-	.name = "flame",
-	.summary = "draw anyone's folded stacks as a flame graph",
-	.run = run_flame,
-};
-REGISTER(commands, flame_command);
+_Static_assert(FOLDED_MAX_LINE_BYTES == 4 << 20 && FOLDED_MAX_DEPTH == 8192, "mend the help below");
+REGISTER_COMMAND(
+	flame, "draw anyone's folded stacks as a flame graph",
+	.about = "Draws folded stacks, 'root;...;leaf COUNT' on each line, as an SVG flame\n"
+		 "graph. Two counts on every line, as from difffolded.pl, give a differential\n"
+		 "graph. A line may have up to 4 MiB and 8192 frames.\n",
+	.examples = "  wallprof flame out.folded -o out.svg\n"
+		    "  offcputime -df 30 | wallprof flame --color io --countname us > io.svg\n");

@@ -3,9 +3,14 @@
 #include <signal.h>
 #include <string.h>
 
-#include "base/command.h"
 #include "base/version.h"
+#include "command/describe.h"
 #include "render/message.h"
+
+/* The exit status of a usage error; other failures give EXIT_FAILURE. */
+enum {
+	EXIT_USAGE = 2
+};
 
 DECLARE_REGISTRY(commands, struct command);
 
@@ -44,12 +49,43 @@ static void print_help(void)
 	     "  wallprof report slow.wallprof --format folded");
 }
 
+static struct error *run(const struct command *command, int argc, char **argv,
+			 describe_fn *describe, int *status)
+{
+	_cleanup_(command_line_deinit) struct command_line line = { .name = command->name,
+								    .argc = argc,
+								    .argv = argv };
+	struct error *error = command->run(&line);
+
+	*status = line.status;
+	if (!line.wants_help)
+		return error;
+	error_destroy(error);
+	describe(command, &line);
+	return NULL;
+}
+
+/* For packaging/generate. */
+static struct error *describe_commands(const char *reader, int *status)
+{
+	describe_fn *describe = !strcmp(reader, "man")    ? describe_for_man
+				: !strcmp(reader, "bash") ? describe_for_bash
+				: !strcmp(reader, "zsh")  ? describe_for_zsh
+							  : NULL;
+
+	if (!describe)
+		return error_usage("--describe needs man, bash or zsh");
+	registry_for_each(command, commands)
+		TRY(run(*command, 2, (char *[]){ "wallprof", "--help", NULL }, describe, status));
+	return NULL;
+}
+
 static struct error *dispatch(int argc, char **argv, int *status)
 {
 	const struct command *command = find_command(basename(argv[0]));
 
 	if (command && command->bcc)
-		return command->run(argc, argv, status);
+		return run(command, argc, argv, describe_as_help, status);
 	if (argc < 2)
 		return error_hint(error_usage("no target or command given"),
 				  "try `sudo wallprof -p PID -d 10`, or see `wallprof --help`");
@@ -61,6 +97,8 @@ static struct error *dispatch(int argc, char **argv, int *status)
 		puts("wallprof " WALLPROF_VERSION);
 		return NULL;
 	}
+	if (!strcmp(argv[1], "--describe"))
+		return describe_commands(argv[2] ?: "", status);
 
 	bool named = argv[1][0] != '-';
 
@@ -68,7 +106,7 @@ static struct error *dispatch(int argc, char **argv, int *status)
 	if (!command)
 		return error_hint(error_usage("unknown command '%s'", argv[1]),
 				  "see `wallprof --help`; to profile a program, put -- before it");
-	return command->run(argc - named, argv + named, status);
+	return run(command, argc - named, argv + named, describe_as_help, status);
 }
 
 static void do_nothing(int signal_number)

@@ -1,22 +1,10 @@
 /* wallprof probes */
-#include "base/command.h"
 #include "base/escape.h"
 #include "base/units.h"
+#include "command/command.h"
 #include "probe/locate.h"
 #include "probe/outline.h"
 #include "probe/spec.h"
-
-static const char help[] =
-	"usage: wallprof probes PID|FILE [PATTERN]\n"
-	"\n"
-	"Lists the functions and USDT probes that --request and funclatency can be given, one a\n"
-	"line. FILE is a path, a program in PATH, or a library such as c. PATTERN is a part of a\n"
-	"name, or all of it with * for any text. With one, each function is checked, and those\n"
-	"that cannot be probed safely are marked with the reason.\n"
-	"\n"
-	"examples:\n"
-	"  sudo wallprof probes 4121 'handle_*'\n"
-	"  wallprof probes /usr/lib/postgresql/15/bin/postgres usdt:\n";
 
 struct listing {
 	const char *pattern; /* or NULL */
@@ -105,43 +93,39 @@ static struct error *find_files(struct object_store *store, const char *name, ob
 	return NULL;
 }
 
-static struct error *run_probes(int argc, char **argv, int *status)
+static struct error *probes_main(struct command_line *line)
 {
-	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
 	_cleanup_(notes_deinit) struct notes notes = {};
 	_cleanup_(object_store_deinit) struct object_store store = { .notes = &notes };
 	_cleanup_(object_list_release) object_list objects = {};
-	int option = getopt_long(argc, argv, ":h", options, NULL);
+	struct listing listing = {};
+	const char *name = NULL;
+	const struct command_option rows[] = {
+		{ ARGUMENT("PID|FILE",
+			   "a process, a path, a program in PATH, or a library such as c"),
+		  .text = &name, .required = true },
+		{ ARGUMENT("PATTERN", "a part of a name, or all of it with * for any text"),
+		  .text = &listing.pattern },
+		{},
+	};
 
-	(void)status;
-	if (option == 'h') {
-		fputs(help, stdout);
-		return NULL;
-	}
-	if (option != -1)
-		return command_bad_option("probes", option, argv);
-	if (optind == argc || argc - optind > 2)
-		return error_hint(
-			error_usage("probes takes a pid or a file, and a pattern if wanted"),
-			"put a pattern with * in quotes");
-
-	struct listing listing = { .pattern = argv[optind + 1] };
-
-	TRY(find_files(&store, argv[optind], &objects));
+	line->stray_hint = "put a pattern with * in quotes";
+	TRY(options_parse(line, rows));
+	TRY(find_files(&store, name, &objects));
 	vec_for_each(object, &objects)
 		list_file(&listing, *object);
 	if (fflush(stdout) || ferror(stdout))
 		return error_from_errno("cannot write to standard output");
 	if (listing.count)
 		return NULL;
-	return error_hint(error_new("%s has no function or USDT probe%s%s", argv[optind],
+	return error_hint(error_new("%s has no function or USDT probe%s%s", name,
 				    listing.pattern ? " like " : "", listing.pattern ?: ""),
 			  "a stripped file names only what it exports: install its debug symbols");
 }
-
-static const struct command probes_command = {
-	.name = "probes",
-	.summary = "list the functions and USDT probes that can be timed",
-	.run = run_probes,
-};
-REGISTER(commands, probes_command);
+REGISTER_COMMAND(
+	probes, "list the functions and USDT probes that can be timed",
+	.about = "Lists the functions and USDT probes that --request and funclatency can be\n"
+		 "given, one a line. With a PATTERN, each function is checked, and those that\n"
+		 "cannot be probed safely are marked with the reason.\n",
+	.examples = "  sudo wallprof probes 4121 'handle_*'\n"
+		    "  wallprof probes /usr/lib/postgresql/15/bin/postgres usdt:\n");

@@ -1,26 +1,23 @@
-/* A command is one file that ends in REGISTER(commands, ...). */
+/* A command is one file that ends in REGISTER_COMMAND(). cli/probes.c is a short example. */
 #pragma once
 
-#include <getopt.h>
-
-#include "base/error.h"
 #include "base/registry.h"
-
-/* The exit status of a usage error; other failures give EXIT_FAILURE. */
-enum {
-	EXIT_USAGE = 2
-};
+#include "command/options.h"
 
 struct command {
 	const char *name;
-	const char *summary; /* one line for `wallprof --help` */
-	bool bcc;            /* a BCC tool: also runs through a symlink of its name */
-	/* argv[0] is the name. *status starts at 0, and is the exit status if there is no error. */
-	struct error *(*run)(int argc, char **argv, int *status);
+	const char *summary;  /* one line for `wallprof --help` */
+	const char *usage;    /* what follows the name; NULL: made from the options */
+	const char *about;    /* lines that end in a newline */
+	const char *examples; /* likewise; optional */
+	bool bcc;             /* a BCC tool: also runs through a symlink of its name */
+	/* Must do nothing before options_parse() has succeeded: it is also run for its --help. */
+	struct error *(*run)(struct command_line *line);
 };
 
-/*
- * The error for a '?' or ':' from getopt_long(), whose option string must start with ':' (or
- * "+:"). `name` is the command's, or NULL for wallprof itself.
- */
-struct error *command_bad_option(const char *name, int option, char **argv);
+/* Makes a command of the function NAME_main(). Further fields follow the summary. */
+#define REGISTER_COMMAND(NAME, summary_, ...)                                         \
+	static const struct command NAME##_command = {                                \
+		.name = #NAME, .summary = (summary_), .run = NAME##_main, __VA_ARGS__ \
+	};                                                                            \
+	REGISTER(commands, NAME##_command)

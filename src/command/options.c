@@ -1,40 +1,106 @@
-#include "bcc/options.h"
+#include "command/options.h"
 
-#include "base/command.h"
+#include <ctype.h>
+#include <getopt.h>
+
 #include "base/units.h"
 
 enum {
 	POSITIONAL = 1, /* what getopt_long() returns for one, given a leading '-' */
 	FIRST_LONG_ONLY = 256,
-	HELP_INDENT = 30,
 };
 
-struct parser {
-	const char *command;
-	const struct tool_option *options;
-	const struct tool_option *next_positional;
-	struct target *target;
-	VEC(char) letters;
-	VEC(struct option) names;
-	VEC(const struct tool_option *) given;
-};
-
-#define for_each_option(option, options) \
-	for (const struct tool_option *option = (options); (option)->help; (option)++)
-
-static void parser_deinit(struct parser *parser)
+void command_line_deinit(struct command_line *line)
 {
-	vec_deinit(&parser->letters);
-	vec_deinit(&parser->names);
-	vec_deinit(&parser->given);
+	vec_deinit(&line->options);
+	vec_deinit(&line->given);
 }
 
-static bool is_positional(const struct tool_option *option)
+void options_add(struct command_line *line, const struct command_option *rows)
 {
-	return !option->letter && !option->name;
+	for (; rows && rows->help; rows++)
+		vec_push(&line->options, *rows);
 }
 
-static struct short_text spelling(const struct tool_option *option)
+const char *text_or_json(unsigned int index)
+{
+	return index == 0 ? "text" : index == 1 ? "json" : NULL;
+}
+
+char *option_choices(const struct command_option *option, const char *separator)
+{
+	char *list = xstrdup(option->choices(0));
+
+	for (unsigned int i = 1; option->choices(i); i++) {
+		_cleanup_free_ char *before = list;
+
+		list = xasprintf("%s%s%s", before, separator, option->choices(i));
+	}
+	return list;
+}
+
+static struct error *store_choice(const struct command_option *option, const char *flag,
+				  const char *text)
+{
+	unsigned int i;
+
+	for (i = 0; option->choices(i); i++) {
+		if (strcasecmp(option->choices(i), text) != 0)
+			continue;
+		if (option->choice)
+			*option->choice = i;
+		else
+			*option->text = option->choices(i);
+		return NULL;
+	}
+
+	_cleanup_free_ char *known = option_choices(option, i == 2 ? " or " : ", ");
+
+	return error_hint(error_usage("%s: unknown %s '%s'", flag, option->name, text), "%s %s%s%s",
+			  i == 2 ? "give" : "choose from", known, option->hint ? "; " : "",
+			  option->hint ?: "");
+}
+
+static struct error *check_range(const struct command_option *option, const char *flag,
+				 uint64_t amount, struct short_text (*format)(uint64_t))
+{
+	if (!option->max)
+		return amount || option->may_be_zero ? NULL
+						     : error_usage("%s must be more than 0", flag);
+	if (amount < option->min || amount > option->max)
+		return error_usage("%s must be from %s to %s", flag, format(option->min).text,
+				   format(option->max).text);
+	return NULL;
+}
+
+struct error *option_store(struct command_line *line, const struct command_option *option,
+			   const char *flag, const char *text)
+{
+	if (option->flag)
+		*option->flag = true;
+	if (option->parse)
+		return option->parse(option->into, flag, text);
+	if (option->target)
+		return target_add(line->target, option->target, flag, text);
+	if (option->number)
+		return parse_number(flag, text, option->min, option->max ?: INT32_MAX,
+				    option->number);
+	if (option->bytes)
+		return parse_size(flag, text, option->bytes)
+			       ?: check_range(option, flag, *option->bytes, format_size);
+	if (option->ns)
+		return parse_duration(flag, text, option->unit_ns, option->ns)
+			       ?: check_range(option, flag, *option->ns, format_duration);
+	if (option->texts)
+		vec_push(option->texts, text);
+	else if (option->choices)
+		return store_choice(option, flag, text);
+	else if (option->text)
+		*option->text = text;
+	return NULL;
+}
+
+static struct short_text spelling(const struct command_option *option)
 {
 	struct short_text name;
 
@@ -46,153 +112,141 @@ static struct short_text spelling(const struct tool_option *option)
 	return name;
 }
 
-static int code_of(const struct parser *parser, const struct tool_option *option)
+static struct error *see_help(const struct command_line *line, struct error *error)
 {
-	return option->letter ?: FIRST_LONG_ONLY + (int)(option - parser->options);
+	return error_hint(error, "see `wallprof %s --help`", line->name);
 }
 
-static void describe_to_getopt(struct parser *parser)
-{
-	for (const char *start = "-:h"; *start; start++)
-		vec_push(&parser->letters, *start);
-	vec_push(&parser->names, { "help", no_argument, NULL, 'h' });
-	for_each_option(option, parser->options)
-	{
-		if (option->letter)
-			vec_push(&parser->letters, option->letter);
-		if (option->letter && option->value)
-			vec_push(&parser->letters, ':');
-		if (option->name)
-			vec_push(&parser->names,
-				 { option->name, option->value ? required_argument : no_argument,
-				   NULL, code_of(parser, option) });
-	}
-	vec_push(&parser->letters, '\0');
-	vec_push(&parser->names, {});
-}
-
-static struct error *see_help(const struct parser *parser, struct error *error)
-{
-	return error_hint(error, "see `wallprof %s --help`", parser->command);
-}
-
-static struct error *store_time(const struct tool_option *option, const char *flag,
-				const char *text)
-{
-	TRY(parse_duration(flag, text, option->unit_ns, option->ns));
-	return *option->ns || option->may_be_zero ? NULL
-						  : error_usage("%s must be more than 0", flag);
-}
-
-static struct error *store(struct parser *parser, const struct tool_option *option,
-			   const char *text)
+static struct error *take(struct command_line *line, const struct command_option *option,
+			  const char *text)
 {
 	struct short_text flag = spelling(option);
 
 	if (option->refused)
 		return error_hint(error_usage("%s does not apply here", flag.text), "%s",
 				  option->help);
-	vec_for_each(earlier, &parser->given)
-		if (*earlier != option && ((*earlier)->clash & option->clash))
+	vec_for_each(earlier, &line->given) {
+		if (earlier->option == option && option->once)
+			return error_hint(error_usage("%s can be given only once", flag.text), "%s",
+					  option->hint ?: "keep one");
+		if (earlier->option != option && (earlier->option->clash & option->clash))
 			return error_hint(error_usage("%s cannot be used with %s", flag.text,
-						      spelling(*earlier).text),
+						      spelling(earlier->option).text),
 					  "give only one of them");
-	vec_push(&parser->given, option);
-	if (option->flag)
-		*option->flag = true;
-	if (option->text)
-		*option->text = text;
-	if (option->number)
-		return parse_number(flag.text, text, option->min, option->max ?: INT32_MAX,
-				    option->number);
-	if (option->ns)
-		return store_time(option, flag.text, text);
-	if (option->target)
-		return target_add(parser->target, option->target, flag.text, text);
-	return option->parse ? option->parse(option->into, flag.text, text) : NULL;
-}
-
-static struct error *store_positional(struct parser *parser, const char *text)
-{
-	for_each_option(option, parser->next_positional)
-	{
-		if (!is_positional(option))
-			continue;
-		parser->next_positional = option + 1;
-		return store(parser, option, text);
 	}
-	return see_help(parser, error_usage("unexpected argument '%s'", text));
+	vec_push(&line->given, { option, option->value ? text : NULL });
+	return option_store(line, option, flag.text, option->value ? text : NULL);
 }
 
-static const struct tool_option *find_option(const struct parser *parser, int code)
+/* The first positional argument that has not been given, or NULL. */
+static const struct command_option *next_argument(const struct command_line *line)
 {
-	for_each_option(option, parser->options) if (code_of(parser, option) == code) return option;
+	vec_for_each(option, &line->options) {
+		bool wanted = option_is_argument(option);
+
+		vec_for_each(given, &line->given)
+			wanted &= given->option != option;
+		if (wanted)
+			return option;
+	}
 	return NULL;
 }
 
-struct error *options_parse(const char *command, const struct tool_option *options, int argc,
-			    char **argv, struct target *target, bool *wants_help)
+static struct error *take_argument(struct command_line *line, const char *text)
 {
-	_cleanup_(parser_deinit) struct parser parser = {
-		.command = command, .options = options, .next_positional = options, .target = target
-	};
+	const struct command_option *option = next_argument(line);
+
+	if (option)
+		return take(line, option, text);
+
+	struct error *error = error_usage("unexpected argument '%s'", text);
+
+	return line->stray_hint ? error_hint(error, "%s", line->stray_hint) : see_help(line, error);
+}
+
+/* The words after "--" are a command if the table has a row for one, and else arguments. */
+static struct error *take_last_words(struct command_line *line, char **words)
+{
+	vec_for_each(option, &line->options) {
+		if (*words && option->name && !*option->name) {
+			*option->rest = words;
+			return take(line, option, *words);
+		}
+	}
+	for (; *words; words++)
+		TRY(take_argument(line, *words));
+	return NULL;
+}
+
+static struct error *take_option(struct command_line *line, const struct command_option *option)
+{
+	TRY(take(line, option, optarg));
+	while (option->more_ids && optind < line->argc && isdigit((uint8_t)*line->argv[optind]))
+		TRY(take(line, option, line->argv[optind++]));
+	if (option->rest) {
+		line->argv[optind - 1] = optarg;
+		*option->rest = &line->argv[optind - 1];
+		optind = line->argc;
+	}
+	return NULL;
+}
+
+/* What getopt_long() returns for an option. */
+static int code_of(const struct command_line *line, const struct command_option *option)
+{
+	return option->letter ?: FIRST_LONG_ONLY + (int)(option - line->options.items);
+}
+
+static struct error *take_code(struct command_line *line, int code)
+{
+	const char letter[] = { '-', (char)optopt, '\0' };
+	const char *word = line->argv[optind - 1];
+
+	line->wants_help = code == 'h';
+	if (line->wants_help)
+		return error_usage("help was asked for");
+	if (code == POSITIONAL)
+		return take_argument(line, optarg);
+	vec_for_each(option, &line->options)
+		if (code_of(line, option) == code)
+			return take_option(line, option);
+	if (strncmp(word, "--", 2) != 0 && optopt < 128 && isgraph(optopt))
+		word = letter;
+	return see_help(line, code == ':' ? error_usage("%s needs a value", word)
+					  : error_usage("unknown option %s", word));
+}
+
+static struct error *take_words(struct command_line *line)
+{
+	_cleanup_vec_ VEC(struct option) names = {};
+	char letters[FIRST_LONG_ONLY] = "-:h", *end = strchr(letters, '\0');
 	int code;
 
-	describe_to_getopt(&parser);
+	vec_push(&names, { "help", no_argument, NULL, 'h' });
+	vec_for_each(option, &line->options) {
+		if (option->letter)
+			end += sprintf(end, "%c%s", option->letter, option->value ? ":" : "");
+		if (option->name && *option->name)
+			vec_push(&names,
+				 { option->name, option->value ? required_argument : no_argument,
+				   NULL, code_of(line, option) });
+	}
+	vec_push(&names, {});
+
 	optind = 0;
-	while ((code = getopt_long(argc, argv, parser.letters.items, parser.names.items, NULL)) !=
-	       -1) {
-		const struct tool_option *option = find_option(&parser, code);
+	while ((code = getopt_long(line->argc, line->argv, letters, names.items, NULL)) != -1)
+		TRY(take_code(line, code));
+	return take_last_words(line, line->argv + optind);
+}
 
-		if (code == 'h') {
-			*wants_help = true;
-			return NULL;
-		}
-		if (!option && code != POSITIONAL)
-			return command_bad_option(command, code, argv);
-		TRY(option ? store(&parser, option, optarg) : store_positional(&parser, optarg));
-		if (option && option->rest) {
-			argv[optind - 1] = optarg;
-			*option->rest = &argv[optind - 1];
-			optind = argc;
-			break;
-		}
-	}
-	for (int i = optind; i < argc; i++)
-		TRY(store_positional(&parser, argv[i]));
-	for_each_option(option, parser.next_positional) if (option->required) return see_help(
-		&parser, error_usage("%s needs %s", command, option->value));
+struct error *options_parse(struct command_line *line, const struct command_option *rows)
+{
+	options_add(line, rows);
+	TRY(take_words(line));
+
+	const struct command_option *missing = next_argument(line);
+
+	if (missing && missing->required)
+		return see_help(line, error_usage("%s needs %s", line->name, missing->value));
 	return NULL;
-}
-
-void options_print_usage(const char *command, const struct tool_option *options)
-{
-	printf("usage: wallprof %s [OPTION]...", command);
-	for_each_option(option, options) if (is_positional(option))
-		printf(option->required ? " %s" : " [%s]", option->value);
-	putchar('\n');
-}
-
-static void print_option(const struct tool_option *option)
-{
-	int width = printf("  ");
-
-	if (option->letter)
-		width += printf("-%c%s", option->letter, option->name ? ", " : "");
-	if (option->name)
-		width += printf("%s--%s", option->letter ? "" : "    ", option->name);
-	if (option->value)
-		width += printf("%s%s", is_positional(option) ? "" : " ", option->value);
-	if (width >= HELP_INDENT) {
-		putchar('\n');
-		width = 0;
-	}
-	printf("%*s%s\n", HELP_INDENT - width, "", option->help);
-}
-
-void options_print_help(const struct tool_option *options)
-{
-	for_each_option(option, options) if (is_positional(option)) print_option(option);
-	for_each_option(option, options) if (!is_positional(option) && !option->refused)
-		print_option(option);
 }

@@ -7,10 +7,10 @@
 
 /* Zero means no filter. The text is borrowed. */
 struct view_options {
-	VEC(const char *) include, exclude; /* extended regular expressions */
-	VEC(const char *) presets;          /* empty: chosen from the capture */
-	VEC(const char *) threads;          /* each a tid, or a thread's name with '*' */
-	uint32_t kinds;                     /* a bit for each enum wait_kind to keep */
+	text_list include, exclude; /* extended regular expressions */
+	text_list presets;          /* empty: chosen from the capture */
+	text_list threads;          /* each a tid, or a thread's name with '*' */
+	uint32_t kinds;             /* a bit for each enum wait_kind to keep */
 	uint64_t since_ns, until_ns;
 	uint64_t min_wait_ns;
 	bool show_idle;

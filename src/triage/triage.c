@@ -8,13 +8,10 @@
 /* /proc counts in hundredths of a second. */
 #define SHORTEST_WINDOW_NS (200 * NS_PER_MS)
 
-static struct error *parse_format(void *json, const char *flag, const char *text)
-{
-	*(bool *)json = strcasecmp(text, "json") == 0;
-	if (*(bool *)json || strcasecmp(text, "text") == 0)
-		return NULL;
-	return error_hint(error_usage("%s: unknown format '%s'", flag, text), "give text or json");
-}
+struct triage_tool {
+	struct tool tool;
+	unsigned int as_json; /* by --format */
+};
 
 static void announce(uint64_t duration_ns)
 {
@@ -34,37 +31,28 @@ static struct error *run(struct tool *tool)
 		return error_hint(error_new("stopped too soon for a verdict"),
 				  "let it run for %s at least", shortest.text);
 	triage_judge(&figures, &verdict);
+	tool->json |= ((struct triage_tool *)tool)->as_json;
 	(tool->json ? triage_print_json : triage_print_text)(&figures, &verdict);
 	return NULL;
 }
 
-static struct error *run_triage(int argc, char **argv, int *status)
+static struct error *triage_main(struct command_line *line)
 {
-	struct tool tool = {
-		.about = "Looks at the CPUs, run queues, processes, system calls, stacks and "
-			 "quotas at\n"
-			 "once, and ends in a verdict with the next command to run. Without the "
-			 "rights\n"
-			 "for BPF, it goes by /proc alone.\n",
-		.examples = "  sudo wallprof triage\n"
-			    "  sudo wallprof triage --cgroup /system.slice/shop.service -d 10\n",
-		.run = run,
-		.duration_ns = DEFAULT_WINDOW_NS,
-	};
-	const struct tool_option options[] = {
-		{ OPTION('d', "duration", "SECONDS", "how long to look (default 5)"),
-		  .ns = &tool.duration_ns, .unit_ns = NS_PER_S },
-		{ OPTION(0, "format", "FORMAT", "text (default) or json"), .parse = parse_format,
-		  .into = &tool.json },
+	struct triage_tool self = { .tool.run = run, .tool.duration_ns = DEFAULT_WINDOW_NS };
+	const struct command_option options[] = {
+		{ OPTION('d', "duration", "SECONDS", "how long to look"), .by_default = "5",
+		  .ns = &self.tool.duration_ns, .unit_ns = NS_PER_S },
+		{ OPTION(0, "format", "FORMAT", "what to print"), .by_default = "text",
+		  .choices = text_or_json, .choice = &self.as_json },
 		{},
 	};
 
-	return tool_main(&tool, options, &(struct tool_call){ "triage", argc, argv, status });
+	return tool_main(&self.tool, options, line);
 }
-
-static const struct command triage_command = {
-	.name = "triage",
-	.summary = "find out in 5 s why the CPUs are busy, and what to run next",
-	.run = run_triage,
-};
-REGISTER(commands, triage_command);
+REGISTER_COMMAND(
+	triage, "find out in 5 s why the CPUs are busy, and what to run next",
+	.about = "Looks at the CPUs, run queues, processes, system calls, stacks and quotas\n"
+		 "at once, and ends in a verdict with the next command to run. Without the\n"
+		 "rights for BPF, it goes by /proc alone.\n",
+	.examples = "  sudo wallprof triage\n"
+		    "  sudo wallprof triage --cgroup /system.slice/shop.service -d 10\n");

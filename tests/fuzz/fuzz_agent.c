@@ -1,18 +1,18 @@
 /* What the agent parses. Each input is read as its config file, a secret, and a URL's query. */
-#include <getopt.h>
-
 #include "agent/http/query.h"
 #include "agent/secret.h"
-#include "cli/agent_settings.h"
+#include "agent/settings.h"
 #include "fuzz.h"
 
 static bool read_config(const char *path)
 {
 	_cleanup_(agent_settings_deinit) struct agent_settings settings = {};
 	char *argv[] = { "agent", "--config", (char *)path, NULL };
+	_cleanup_(command_line_deinit) struct command_line line = { .name = "agent",
+								    .argc = ARRAY_SIZE(argv) - 1,
+								    .argv = argv };
 
-	optind = 0;
-	return fuzz_succeeded(agent_settings_parse(&settings, ARRAY_SIZE(argv) - 1, argv));
+	return fuzz_succeeded(agent_settings_parse(&settings, &line));
 }
 
 static void read_secret(const char *path, const char *guess)

@@ -169,27 +169,10 @@ static struct error *run_stat(struct tool *tool)
 	return probe_tool_trace(&self->base);
 }
 
-/* BCC's -p takes its pids as words of their own: "-p 12 34" becomes "-p 12,34". */
-static struct error *db_main(struct db_tool *self, const struct tool_option *options,
-			     const struct tool_call *call)
+static struct error *db_main(struct db_tool *self, const struct command_option *options,
+			     struct command_line *line)
 {
-	_cleanup_(arena_deinit) struct arena arena = {};
-	struct tool_call joined = *call;
-	char **words = joined.argv = arena_alloc(&arena, (call->argc + 1) * sizeof(*words));
-
-	joined.argc = 0;
-	for (int i = 0; i < call->argc; i++) {
-		const char *flag = joined.argc >= 2 ? words[joined.argc - 2] : "";
-		char **last = &words[joined.argc ? joined.argc - 1 : 0];
-
-		if ((strcmp(flag, "-p") == 0 || strcmp(flag, "--pid") == 0) &&
-		    isdigit((unsigned char)*call->argv[i]))
-			*last = arena_printf(&arena, "%s,%s", *last, call->argv[i]);
-		else
-			words[joined.argc++] = call->argv[i];
-	}
-
-	struct error *error = tool_main(&self->base.tool, options, &joined);
+	struct error *error = tool_main(&self->base.tool, options, line);
 
 	probe_tool_deinit(&self->base);
 	return error;
@@ -200,64 +183,59 @@ static struct error *db_main(struct db_tool *self, const struct tool_option *opt
 	{ ARGUMENT("DATABASE", "mysql (MariaDB too) or postgres"), .text = &(self).engine,       \
 	  .required = true },                                                                    \
 	{ OPTION('p', "pid", "PID...", "these servers (default: all that run)"),                 \
-	  .target = TARGET_PIDS },                                                               \
+	  .target = TARGET_PIDS, .more_ids = true },                                             \
 	{ OPTION('m', "threshold", "MS", "leave out faster queries (default " default_ ")"),     \
 	  .ns = &(self).min_ns, .unit_ns = NS_PER_MS, .may_be_zero = true },                     \
 	{ OPTION('v', "verbose", NULL, "say what is probed"), .flag = &(self).verbose }
 /* clang-format on */
 
-static struct error *dbslower_main(const struct tool_call *call)
+static struct error *dbslower_main(struct command_line *line)
 {
 	struct db_tool self = {
-		.base.tool.about = "Prints each database query that is slower than a threshold.\n",
-		.base.tool.examples =
-			"  wallprof dbslower postgres           slower than 1 ms\n"
-			"  wallprof dbslower mysql -p 480 -m 0  every query of one server\n",
 		.base.tool.run = run_slower,
 		.min_ns = NS_PER_MS,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		SHARED_OPTIONS(self, "1"),
 		{ OPTION('x', "exe", "PATH", "the server's program; without -p, wherever it runs"),
 		  .text = &self.program },
 		{},
 	};
 
-	return db_main(&self, options, call);
+	return db_main(&self, options, line);
 }
-REGISTER_TOOL(dbslower, "each slow query of PostgreSQL, MariaDB or MySQL");
+REGISTER_TOOL(dbslower, "each slow query of PostgreSQL, MariaDB or MySQL",
+	      .about = "Prints each database query that is slower than a threshold.\n",
+	      .examples = "  wallprof dbslower postgres           slower than 1 ms\n"
+			  "  wallprof dbslower mysql -p 480 -m 0  every query of one server\n");
 
-static struct error *mysqld_qslower_main(const struct tool_call *call)
+static struct error *mysqld_qslower_main(struct command_line *line)
 {
 	struct db_tool self = {
-		.base.tool.about =
-			"Prints each query of MariaDB or MySQL that is slower than a threshold.\n",
-		.base.tool.examples = "  wallprof mysqld_qslower 480 0.5  slower than 0.5 ms\n",
 		.base.tool.run = run_slower,
 		.engine = "mysql",
 		.min_ns = NS_PER_MS,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ ARGUMENT("PID", "the server"), .target = TARGET_PIDS, .required = true },
 		{ ARGUMENT("MIN_MS", "the threshold in milliseconds (default 1)"),
 		  .ns = &self.min_ns, .unit_ns = NS_PER_MS, .may_be_zero = true },
 		{},
 	};
 
-	return db_main(&self, options, call);
+	return db_main(&self, options, line);
 }
-REGISTER_TOOL(mysqld_qslower, "each slow query of one MariaDB or MySQL server");
+REGISTER_TOOL(mysqld_qslower, "each slow query of one MariaDB or MySQL server",
+	      .about = "Prints each query of MariaDB or MySQL that is slower than a threshold.\n",
+	      .examples = "  wallprof mysqld_qslower 480 0.5  slower than 0.5 ms\n");
 
-static struct error *dbstat_main(const struct tool_call *call)
+static struct error *dbstat_main(struct command_line *line)
 {
 	struct db_tool self = {
-		.base.tool.about = "Shows how long database queries take, as a histogram.\n",
-		.base.tool.examples =
-			"  wallprof dbstat postgres -u -i 5  in microseconds, every 5 seconds\n",
 		.base.tool.run = run_stat,
 		.base.tool.report = report,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		SHARED_OPTIONS(self, "0"),
 		{ OPTION('u', "microseconds", NULL, "count in microseconds, not milliseconds"),
 		  .flag = &self.microseconds },
@@ -266,6 +244,8 @@ static struct error *dbstat_main(const struct tool_call *call)
 		{},
 	};
 
-	return db_main(&self, options, call);
+	return db_main(&self, options, line);
 }
-REGISTER_TOOL(dbstat, "how long database queries take, as a histogram");
+REGISTER_TOOL(dbstat, "how long database queries take, as a histogram",
+	      .about = "Shows how long database queries take, as a histogram.\n",
+	      .examples = "  wallprof dbstat postgres -u -i 5  in microseconds, every 5 seconds\n");

@@ -133,17 +133,13 @@ static struct error *run(struct tool *tool)
 	return tool_trace(tool);
 }
 
-static struct error *execsnoop_main(const struct tool_call *call)
+static struct error *execsnoop_main(struct command_line *line)
 {
 	struct execsnoop self = {
-		.tool.about = "Prints each program that is started, with its arguments.\n",
-		.tool.examples = "  wallprof execsnoop -x       failed attempts too\n"
-				 "  wallprof execsnoop -TU      with the time and the user\n"
-				 "  wallprof execsnoop -n curl  only programs named like curl\n",
 		.tool.run = run,
 		.tool.event = print_exec,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ OPTION('T', "time", NULL, "add the time of day"), .flag = &self.show_clock },
 		{ OPTION('t', "timestamp", NULL, "add the seconds since the start"),
 		  .flag = &self.show_elapsed },
@@ -167,10 +163,14 @@ static struct error *execsnoop_main(const struct tool_call *call)
 		{ OPTION_MAP_FILTER("mntnsmap") },
 		{},
 	};
-	struct error *error = tool_main(&self.tool, options, call);
+	struct error *error = tool_main(&self.tool, options, line);
 
 	pattern_deinit(&self.name);
 	pattern_deinit(&self.line);
 	return error;
 }
-REGISTER_TOOL(execsnoop, "each program that is started");
+REGISTER_TOOL(execsnoop, "each program that is started",
+	      .about = "Prints each program that is started, with its arguments.\n",
+	      .examples = "  wallprof execsnoop -x       failed attempts too\n"
+			  "  wallprof execsnoop -TU      with the time and the user\n"
+			  "  wallprof execsnoop -n curl  only programs named like curl\n");

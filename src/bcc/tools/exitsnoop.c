@@ -86,17 +86,13 @@ static struct error *run(struct tool *tool)
 	return tool_trace(tool);
 }
 
-static struct error *exitsnoop_main(const struct tool_call *call)
+static struct error *exitsnoop_main(struct command_line *line)
 {
 	struct exitsnoop self = {
-		.tool.about = "Prints each process that ends, with its age and its exit status.\n",
-		.tool.examples =
-			"  wallprof exitsnoop -xt                  failures, with the time\n"
-			"  wallprof exitsnoop -p 185 --per-thread  the threads of process 185\n",
 		.tool.run = run,
 		.tool.event = print_exit,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ OPTION('t', "timestamp", NULL, "add the time of day"),
 		  .flag = &self.tool.timestamp },
 		{ OPTION(0, "utc", NULL, "add the time of day in UTC"), .flag = &self.utc },
@@ -112,6 +108,9 @@ static struct error *exitsnoop_main(const struct tool_call *call)
 		{},
 	};
 
-	return tool_main(&self.tool, options, call);
+	return tool_main(&self.tool, options, line);
 }
-REGISTER_TOOL(exitsnoop, "each process that ends, and how");
+REGISTER_TOOL(exitsnoop, "each process that ends, and how",
+	      .about = "Prints each process that ends, with its age and its exit status.\n",
+	      .examples = "  wallprof exitsnoop -xt                  failures, with the time\n"
+			  "  wallprof exitsnoop -p 185 --per-thread  the threads of process 185\n");

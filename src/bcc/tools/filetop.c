@@ -38,21 +38,15 @@ static const struct {
 
 struct filetop {
 	struct tool tool;
-	struct file_counters weights;
+	unsigned int order; /* in sort_orders */
 	const char *directory;
 	uint64_t max_rows;
 	bool all_files, keep_screen, only_reads, only_writes;
 };
 
-static struct error *parse_order(void *into, const char *flag, const char *text)
+static const char *order_choice(unsigned int index)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(sort_orders); i++)
-		if (strcasecmp(sort_orders[i].name, text) == 0) {
-			*(struct file_counters *)into = sort_orders[i].weights;
-			return NULL;
-		}
-	return error_hint(error_usage("%s: cannot sort by '%s'", flag, text),
-			  "give all, reads, writes, rbytes or wbytes");
+	return index < ARRAY_SIZE(sort_orders) ? sort_orders[index].name : NULL;
 }
 
 static uint64_t rank(const struct tally *tally, const struct file_counters *weights)
@@ -99,7 +93,7 @@ static void report(struct tool *tool, struct tallies *tallies)
 		print_heading(self);
 	if (tallies->all.count)
 		qsort_r(tallies->all.items, tallies->all.count, sizeof(struct tally), compare_ranks,
-			&self->weights);
+			(void *)&sort_orders[self->order].weights);
 
 	struct table table = table_begin(tool, columns);
 
@@ -168,23 +162,15 @@ static struct error *run(struct tool *tool)
 	return tool_trace(tool);
 }
 
-static struct error *filetop_main(const struct tool_call *call)
+static struct error *filetop_main(struct command_line *line)
 {
 	struct filetop self = {
-		.tool.about =
-			"Ranks files by the reads and writes of each thread, cached or not.\n",
-		.tool.examples =
-			"  wallprof filetop                every second\n"
-			"  wallprof filetop -C 5 10        ten reports of 5 s, one after another\n"
-			"  wallprof filetop -p 185 30      process 185, every 30 s\n"
-			"  wallprof filetop -d /var/lib/x  only the files under a directory\n",
 		.tool.run = run,
 		.tool.report = report,
 		.tool.interval_ns = NS_PER_S,
-		.weights = sort_orders[0].weights,
 		.max_rows = 20,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ ARGUMENT_INTERVAL(&self.tool) },
 		{ ARGUMENT_COUNT(&self.tool) },
 		{ OPTION('a', "all-files", NULL, "also sockets, pipes and devices"),
@@ -193,8 +179,8 @@ static struct error *filetop_main(const struct tool_call *call)
 		  .flag = &self.keep_screen },
 		{ OPTION('r', "maxrows", "N", "show N rows at most (default 20)"),
 		  .number = &self.max_rows, .min = 1 },
-		{ OPTION('s', "sort", "COLUMN", "all (default), reads, writes, rbytes or wbytes"),
-		  .parse = parse_order, .into = &self.weights },
+		{ OPTION('s', "sort", "COLUMN", "rank by this"), .by_default = "all",
+		  .choices = order_choice, .choice = &self.order },
 		{ OPTION_PID('p') },
 		{ OPTION(0, "read-only", NULL, "count only reads"), .flag = &self.only_reads,
 		  .clash = 1 },
@@ -205,6 +191,12 @@ static struct error *filetop_main(const struct tool_call *call)
 		{},
 	};
 
-	return tool_main(&self.tool, options, call);
+	return tool_main(&self.tool, options, line);
 }
-REGISTER_TOOL(filetop, "the files that are read and written most");
+REGISTER_TOOL(filetop, "the files that are read and written most",
+	      .about = "Ranks files by the reads and writes of each thread, cached or not.\n",
+	      .examples =
+		      "  wallprof filetop                every second\n"
+		      "  wallprof filetop -C 5 10        ten reports of 5 s, one after another\n"
+		      "  wallprof filetop -p 185 30      process 185, every 30 s\n"
+		      "  wallprof filetop -d /var/lib/x  only the files under a directory\n");

@@ -128,19 +128,14 @@ static struct error *run(struct tool *tool)
 	return probe_tool_trace(&self->base);
 }
 
-static struct error *funclatency_main(const struct tool_call *call)
+static struct error *funclatency_main(struct command_line *line)
 {
 	struct funclatency self = {
-		.base.tool.about = "Times the calls of a program's or a library's functions.\n",
-		.base.tool.examples =
-			"  wallprof funclatency -p 185 -u handle     handle() in process 185\n"
-			"  wallprof funclatency -i 1 c:fsync         libc's, in every process\n"
-			"  wallprof funclatency -F -p 185 'parse_*'  a histogram for each\n",
 		.base.tool.run = run,
 		.base.tool.report = report,
 	};
 	struct tool *tool = &self.base.tool;
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ ARGUMENT("PATTERN",
 			   "FUNCTION, LIBRARY:FUNCTION or /PATH:FUNCTION; * matches any text"),
 		  .text = &self.pattern, .required = true },
@@ -164,9 +159,13 @@ static struct error *funclatency_main(const struct tool_call *call)
 		  .flag = &self.verbose },
 		{},
 	};
-	struct error *error = tool_main(tool, options, call);
+	struct error *error = tool_main(tool, options, line);
 
 	probe_tool_deinit(&self.base);
 	return error;
 }
-REGISTER_TOOL(funclatency, "how long a function takes, as a histogram");
+REGISTER_TOOL(funclatency, "how long a function takes, as a histogram",
+	      .about = "Times the calls of a program's or a library's functions.\n",
+	      .examples = "  wallprof funclatency -p 185 -u handle     handle() in process 185\n"
+			  "  wallprof funclatency -i 1 c:fsync         libc's, in every process\n"
+			  "  wallprof funclatency -F -p 185 'parse_*'  a histogram for each\n");

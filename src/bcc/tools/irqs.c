@@ -89,9 +89,9 @@ static struct error *run(struct tool *tool)
 	return tool_trace(tool);
 }
 
-static struct error *irqs_main(struct irq_tool *self, const struct tool_call *call)
+static struct error *irqs_main(struct irq_tool *self, struct command_line *line)
 {
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ ARGUMENT_INTERVAL(&self->tool) },
 		{ ARGUMENT_COUNT(&self->tool) },
 		{ OPTION_TIMESTAMP(&self->tool) },
@@ -109,34 +109,34 @@ static struct error *irqs_main(struct irq_tool *self, const struct tool_call *ca
 
 	self->tool.run = run;
 	self->tool.report = report;
-	return tool_main(&self->tool, options, call);
+	return tool_main(&self->tool, options, line);
 }
 
-static struct error *hardirqs_main(const struct tool_call *call)
+static struct error *hardirqs_main(struct command_line *line)
 {
 	struct irq_tool self = {
-		.tool.about = "Sums the time spent in each device's interrupt handler.\n"
-			      "With --cgroup, only while a thread of that cgroup had the CPU.\n",
-		.tool.examples = "  wallprof hardirqs 1 10  ten reports of a second each\n"
-				 "  wallprof hardirqs -d    as histograms\n"
-				 "  wallprof hardirqs -Cc0  the counts on CPU 0\n",
 		.settings.hard = true,
 	};
 
-	return irqs_main(&self, call);
+	return irqs_main(&self, line);
 }
-REGISTER_TOOL(hardirqs, "the time spent in each interrupt handler");
+REGISTER_TOOL(hardirqs, "the time spent in each interrupt handler",
+	      .about = "Sums the time spent in each device's interrupt handler.\n"
+		       "With --cgroup, only while a thread of that cgroup had the CPU.\n",
+	      .examples = "  wallprof hardirqs 1 10  ten reports of a second each\n"
+			  "  wallprof hardirqs -d    as histograms\n"
+			  "  wallprof hardirqs -Cc0  the counts on CPU 0\n");
 
-static struct error *softirqs_main(const struct tool_call *call)
+static struct error *softirqs_main(struct command_line *line)
 {
 	struct irq_tool self = {
-		.tool.about = "Sums the time spent in each kind of softirq.\n"
-			      "With --cgroup, only while a thread of that cgroup had the CPU.\n",
-		.tool.examples = "  wallprof softirqs 1 10   ten reports of a second each\n"
-				 "  wallprof softirqs -NT 1  in nanoseconds, with the time\n",
 		.settings.soft = true,
 	};
 
-	return irqs_main(&self, call);
+	return irqs_main(&self, line);
 }
-REGISTER_TOOL(softirqs, "the time spent in each kind of softirq");
+REGISTER_TOOL(softirqs, "the time spent in each kind of softirq",
+	      .about = "Sums the time spent in each kind of softirq.\n"
+		       "With --cgroup, only while a thread of that cgroup had the CPU.\n",
+	      .examples = "  wallprof softirqs 1 10   ten reports of a second each\n"
+			  "  wallprof softirqs -NT 1  in nanoseconds, with the time\n");

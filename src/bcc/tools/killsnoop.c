@@ -85,18 +85,14 @@ static struct error *run(struct tool *tool)
 	return tool_trace(tool);
 }
 
-static struct error *killsnoop_main(const struct tool_call *call)
+static struct error *killsnoop_main(struct command_line *line)
 {
 	struct killsnoop self = {
-		.tool.about = "Prints each signal, whether a system call or the kernel sent it.\n",
-		.tool.examples = "  wallprof killsnoop -T 185    who signals process 185\n"
-				 "  wallprof killsnoop -s 9,15   only SIGKILL and SIGTERM\n"
-				 "  wallprof killsnoop -xp 4121  what process 4121 fails to send\n",
 		.tool.run = run,
 		.tool.event = print_signal,
 		.settings.calls = SIGNAL_CALLS,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ OPTION('x', "failed", NULL, "show only those that failed"),
 		  .flag = &self.settings.only_failures },
 		{ OPTION('p', "pid", "PID[,PID]", "show only those that these processes send"),
@@ -108,6 +104,10 @@ static struct error *killsnoop_main(const struct tool_call *call)
 		{},
 	};
 
-	return tool_main(&self.tool, options, call);
+	return tool_main(&self.tool, options, line);
 }
-REGISTER_TOOL(killsnoop, "each signal, with its sender and target");
+REGISTER_TOOL(killsnoop, "each signal, with its sender and target",
+	      .about = "Prints each signal, whether a system call or the kernel sent it.\n",
+	      .examples = "  wallprof killsnoop -T 185    who signals process 185\n"
+			  "  wallprof killsnoop -s 9,15   only SIGKILL and SIGTERM\n"
+			  "  wallprof killsnoop -xp 4121  what process 4121 fails to send\n");

@@ -92,19 +92,13 @@ static struct error *parse_mask(void *into, const char *flag, const char *text)
 	  .flag = &(self).filter.by_state, .parse = parse_mask, .into = &(self).filter.state_mask }
 /* clang-format on */
 
-static struct error *offcputime_main(const struct tool_call *call)
+static struct error *offcputime_main(struct command_line *line)
 {
 	struct wait_tool self = {
-		.stack.tool.about =
-			"Sums all time off the CPU by stack, queueing for a CPU included.\n",
-		.stack.tool.examples =
-			"  wallprof offcputime -p 185 5          process 185, for 5 s\n"
-			"  wallprof offcputime -df -p 185 30     folded, for `wallprof flame`\n"
-			"  wallprof offcputime -p 185 --state 2  only uninterruptible waits\n",
 		.stack.tool.run = run,
 		.stack.style.layout = LAYOUT_OFF_CPU,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		THREAD_OPTIONS(self),
 		LENGTH_OPTIONS(self),
 		STACK_CHOICE_OPTIONS(&self.stack),
@@ -114,22 +108,21 @@ static struct error *offcputime_main(const struct tool_call *call)
 		{},
 	};
 
-	return tool_main(&self.stack.tool, options, call);
+	return tool_main(&self.stack.tool, options, line);
 }
-REGISTER_TOOL(offcputime, "time off the CPU, by stack");
+REGISTER_TOOL(offcputime, "time off the CPU, by stack",
+	      .about = "Sums all time off the CPU by stack, queueing for a CPU included.\n",
+	      .examples = "  wallprof offcputime -p 185 5          process 185, for 5 s\n"
+			  "  wallprof offcputime -df -p 185 30     folded, for `wallprof flame`\n"
+			  "  wallprof offcputime -p 185 --state 2  only uninterruptible waits\n");
 
-static struct error *offwaketime_main(const struct tool_call *call)
+static struct error *offwaketime_main(struct command_line *line)
 {
 	struct wait_tool self = {
-		.stack.tool.about =
-			"Sums blocked time by the stack that waited and the one that woke it.\n",
-		.stack.tool.examples = "  wallprof offwaketime -p 185 30    process 185, for 30 s\n"
-				       "  wallprof offwaketime -fU -m 1000  folded user stacks of "
-				       "waits from 1 ms\n",
 		.stack.tool.run = run,
 		.stack.style.layout = LAYOUT_OFF_WAKE,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		THREAD_OPTIONS(self),
 		LENGTH_OPTIONS(self),
 		STACK_CHOICE_OPTIONS(&self.stack),
@@ -137,21 +130,21 @@ static struct error *offwaketime_main(const struct tool_call *call)
 		{},
 	};
 
-	return tool_main(&self.stack.tool, options, call);
+	return tool_main(&self.stack.tool, options, line);
 }
-REGISTER_TOOL(offwaketime, "blocked time, by stack and by the waker's stack");
+REGISTER_TOOL(offwaketime, "blocked time, by stack and by the waker's stack",
+	      .about = "Sums blocked time by the stack that waited and the one that woke it.\n",
+	      .examples = "  wallprof offwaketime -p 185 30    process 185, for 30 s\n"
+			  "  wallprof offwaketime -fU -m 1000  folded user stacks of "
+			  "waits from 1 ms\n");
 
-static struct error *wakeuptime_main(const struct tool_call *call)
+static struct error *wakeuptime_main(struct command_line *line)
 {
 	struct wait_tool self = {
-		.stack.tool.about = "Sums blocked time by the kernel stack that ended the wait.\n",
-		.stack.tool.examples =
-			"  wallprof wakeuptime -p 185 5  what wakes process 185, for 5 s\n"
-			"  wallprof wakeuptime -fu 5     folded, without kernel threads\n",
 		.stack.tool.run = run,
 		.stack.style = { .layout = LAYOUT_WAKEUP, .only_kernel = true, .addresses = true },
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ OPTION_PID('p'), .clash = CLASH_THREADS },
 		{ OPTION('u', "useronly", NULL, "leave out the waits of kernel threads"),
 		  .flag = &self.stack.only_user_threads, .clash = CLASH_THREADS },
@@ -161,6 +154,9 @@ static struct error *wakeuptime_main(const struct tool_call *call)
 		{},
 	};
 
-	return tool_main(&self.stack.tool, options, call);
+	return tool_main(&self.stack.tool, options, line);
 }
-REGISTER_TOOL(wakeuptime, "blocked time, by the waker's kernel stack");
+REGISTER_TOOL(wakeuptime, "blocked time, by the waker's kernel stack",
+	      .about = "Sums blocked time by the kernel stack that ended the wait.\n",
+	      .examples = "  wallprof wakeuptime -p 185 5  what wakes process 185, for 5 s\n"
+			  "  wallprof wakeuptime -fu 5     folded, without kernel threads\n");

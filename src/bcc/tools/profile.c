@@ -85,21 +85,16 @@ static struct error *run(struct tool *tool)
 	return NULL;
 }
 
-static struct error *profile_main(const struct tool_call *call)
+static struct error *profile_main(struct command_line *line)
 {
 	struct profile_tool self = {
-		.stack.tool.about = "Samples the stacks of the threads that are on a CPU.\n",
-		.stack.tool.examples =
-			"  wallprof profile 5            everything, for 5 s\n"
-			"  wallprof profile -U -p 185    the user stacks of process 185\n"
-			"  wallprof profile -afF 99 30   folded, for `wallprof flame`\n",
 		.stack.tool.run = run,
 		.stack.style.layout = LAYOUT_PROFILE,
 		.stack.recorder = { .frequency_hz = BCC_FREQUENCY_HZ,
 				    .no_waits = true,
 				    .no_wakers = true },
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ OPTION_PID('p') },
 		{ OPTION_TID('L') },
 		{ OPTION('F', "frequency", "HZ", "samples a second (default 49)"),
@@ -123,9 +118,13 @@ static struct error *profile_main(const struct tool_call *call)
 		{ OPTION_MAP_FILTER("mntnsmap") },
 		{},
 	};
-	struct error *error = tool_main(&self.stack.tool, options, call);
+	struct error *error = tool_main(&self.stack.tool, options, line);
 
 	vec_deinit(&self.at_start);
 	return error;
 }
-REGISTER_TOOL(profile, "on-CPU stacks, sampled by a timer");
+REGISTER_TOOL(profile, "on-CPU stacks, sampled by a timer",
+	      .about = "Samples the stacks of the threads that are on a CPU.\n",
+	      .examples = "  wallprof profile 5            everything, for 5 s\n"
+			  "  wallprof profile -U -p 185    the user stacks of process 185\n"
+			  "  wallprof profile -afF 99 30   folded, for `wallprof flame`\n");

@@ -55,38 +55,34 @@ static struct error *run(struct tool *tool)
 	{ OPTION_PID('p') }
 /* clang-format on */
 
-static struct error *runqlat_main(const struct tool_call *call)
+static struct error *runqlat_main(struct command_line *line)
 {
 	struct sched_tool self = {
-		.tool.about = "Shows how long threads wait for a CPU, once woken or preempted.\n",
-		.tool.examples = "  wallprof runqlat 1 10       ten reports of a second each\n"
-				 "  wallprof runqlat -mT 1      in milliseconds, with the time\n"
-				 "  wallprof runqlat -L -p 185  each thread of process 185\n",
 		.tool.run = run,
 		.settings.measure = MEASURE_QUEUED,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		SHARED_OPTIONS(self),
 		{ OPTION(0, "pidnss", NULL, "a histogram for each PID namespace"),
 		  .flag = &self.by_namespace, .clash = 1 },
 		{},
 	};
 
-	return tool_main(&self.tool, options, call);
+	return tool_main(&self.tool, options, line);
 }
-REGISTER_TOOL(runqlat, "how long threads wait for a CPU, as a histogram");
+REGISTER_TOOL(runqlat, "how long threads wait for a CPU, as a histogram",
+	      .about = "Shows how long threads wait for a CPU, once woken or preempted.\n",
+	      .examples = "  wallprof runqlat 1 10       ten reports of a second each\n"
+			  "  wallprof runqlat -mT 1      in milliseconds, with the time\n"
+			  "  wallprof runqlat -L -p 185  each thread of process 185\n");
 
-static struct error *cpudist_main(const struct tool_call *call)
+static struct error *cpudist_main(struct command_line *line)
 {
 	struct sched_tool self = {
-		.tool.about = "Shows how long threads stay on a CPU at a stretch, or off it.\n",
-		.tool.examples = "  wallprof cpudist 1 10       ten reports of a second each\n"
-				 "  wallprof cpudist -O -p 185  the time off CPU of process 185\n"
-				 "  wallprof cpudist -Pe        each process, with its average\n",
 		.tool.run = run,
 		.settings.measure = MEASURE_ON_CPU,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		SHARED_OPTIONS(self),
 		{ OPTION('O', "offcpu", NULL, "measure time off the CPU"), .flag = &self.off_cpu },
 		{ OPTION('I', "include-idle", NULL, "include the CPUs' idle tasks"),
@@ -96,6 +92,10 @@ static struct error *cpudist_main(const struct tool_call *call)
 		{},
 	};
 
-	return tool_main(&self.tool, options, call);
+	return tool_main(&self.tool, options, line);
 }
-REGISTER_TOOL(cpudist, "how long threads stay on or off a CPU, as a histogram");
+REGISTER_TOOL(cpudist, "how long threads stay on or off a CPU, as a histogram",
+	      .about = "Shows how long threads stay on a CPU at a stretch, or off it.\n",
+	      .examples = "  wallprof cpudist 1 10       ten reports of a second each\n"
+			  "  wallprof cpudist -O -p 185  the time off CPU of process 185\n"
+			  "  wallprof cpudist -Pe        each process, with its average\n");

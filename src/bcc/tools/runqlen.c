@@ -63,18 +63,13 @@ static struct error *run(struct tool *tool)
 	return tool_trace(tool);
 }
 
-static struct error *runqlen_main(const struct tool_call *call)
+static struct error *runqlen_main(struct command_line *line)
 {
 	struct runqlen self = {
-		.tool.about =
-			"Samples, 99 times a second, how many threads are waiting for each CPU.\n",
-		.tool.examples = "  wallprof runqlen 1 10  ten reports of a second each\n"
-				 "  wallprof runqlen -C    a histogram for each CPU\n"
-				 "  wallprof runqlen -O    how often any thread is waiting\n",
 		.tool.run = run,
 		.tool.report = report,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ ARGUMENT_INTERVAL(&self.tool) },
 		{ ARGUMENT_COUNT(&self.tool) },
 		{ OPTION_TIMESTAMP(&self.tool) },
@@ -84,6 +79,10 @@ static struct error *runqlen_main(const struct tool_call *call)
 		{},
 	};
 
-	return tool_main(&self.tool, options, call);
+	return tool_main(&self.tool, options, line);
 }
-REGISTER_TOOL(runqlen, "how many threads wait for each CPU");
+REGISTER_TOOL(runqlen, "how many threads wait for each CPU",
+	      .about = "Samples, 99 times a second, how many threads are waiting for each CPU.\n",
+	      .examples = "  wallprof runqlen 1 10  ten reports of a second each\n"
+			  "  wallprof runqlen -C    a histogram for each CPU\n"
+			  "  wallprof runqlen -O    how often any thread is waiting\n");

@@ -49,18 +49,14 @@ static struct error *run(struct tool *tool)
 	return tool_trace(tool);
 }
 
-static struct error *runqslower_main(const struct tool_call *call)
+static struct error *runqslower_main(struct command_line *line)
 {
 	struct runqslower self = {
-		.tool.about = "Prints each wait for a CPU that is longer than a threshold.\n",
-		.tool.examples =
-			"  wallprof runqslower                waits of more than 10 ms\n"
-			"  wallprof runqslower -P -p 185 500  above 500 us, and who had the CPU\n",
 		.tool.run = run,
 		.tool.event = print_wait,
 		.min_ns = 10 * NS_PER_MS,
 	};
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ ARGUMENT("MIN_US", "the threshold in microseconds (default 10000)"),
 		  .ns = &self.min_ns, .unit_ns = NS_PER_US, .may_be_zero = true },
 		{ OPTION('P', "previous", NULL, "also show the thread that had the CPU"),
@@ -70,6 +66,10 @@ static struct error *runqslower_main(const struct tool_call *call)
 		{},
 	};
 
-	return tool_main(&self.tool, options, call);
+	return tool_main(&self.tool, options, line);
 }
-REGISTER_TOOL(runqslower, "each long wait for a CPU");
+REGISTER_TOOL(runqslower, "each long wait for a CPU",
+	      .about = "Prints each wait for a CPU that is longer than a threshold.\n",
+	      .examples =
+		      "  wallprof runqslower                waits of more than 10 ms\n"
+		      "  wallprof runqslower -P -p 185 500  above 500 us, and who had the CPU\n");

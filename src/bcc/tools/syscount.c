@@ -166,21 +166,15 @@ static struct error *run(struct tool *tool)
 	return NULL;
 }
 
-static struct error *syscount_main(const struct tool_call *call)
+static struct error *syscount_main(struct command_line *line)
 {
 	struct syscount self = {
-		.tool.about = "Counts system calls as they return, and can time them.\n",
-		.tool.examples =
-			"  wallprof syscount -i 1          the top ten, every second\n"
-			"  wallprof syscount -L -p 185     where process 185 spends its time\n"
-			"  wallprof syscount -P -e ENOENT  who looks for missing files\n"
-			"  wallprof syscount --exec ls /   the calls of one command\n",
 		.tool.run = run,
 		.tool.report = report,
 		.top = 10,
 	};
 	struct syscall_settings *settings = &self.settings;
-	const struct tool_option options[] = {
+	const struct command_option options[] = {
 		{ OPTION_PID('p') },
 		{ OPTION_TID('t') },
 		{ OPTION('c', "ppid", "PID", "trace only the children of this process"),
@@ -210,6 +204,11 @@ static struct error *syscount_main(const struct tool_call *call)
 		{},
 	};
 
-	return tool_main(&self.tool, options, call);
+	return tool_main(&self.tool, options, line);
 }
-REGISTER_TOOL(syscount, "system calls, counted and timed");
+REGISTER_TOOL(syscount, "system calls, counted and timed",
+	      .about = "Counts system calls as they return, and can time them.\n",
+	      .examples = "  wallprof syscount -i 1          the top ten, every second\n"
+			  "  wallprof syscount -L -p 185     where process 185 spends its time\n"
+			  "  wallprof syscount -P -e ENOENT  who looks for missing files\n"
+			  "  wallprof syscount --exec ls /   the calls of one command\n");

@@ -159,21 +159,21 @@ static struct error *run(struct tool *tool)
 	return tool_trace(tool);
 }
 
-static struct error *threadsnoop_main(const struct tool_call *call)
+static struct error *threadsnoop_main(struct command_line *line)
 {
 	struct threadsnoop self = {
-		.tool.about = "Prints each new thread, with the function that it starts in.\n",
-		.tool.examples = "  wallprof threadsnoop         in every process\n"
-				 "  wallprof threadsnoop -p 185  in process 185\n",
 		.tool.run = run,
 		.tool.event = print_thread,
 		.tool.tick = follow_mappings,
 	};
-	const struct tool_option options[] = { { OPTION_PID('p') }, {} };
-	struct error *error = tool_main(&self.tool, options, call);
+	const struct command_option options[] = { { OPTION_PID('p') }, {} };
+	struct error *error = tool_main(&self.tool, options, line);
 
 	unwinder_destroyp(&self.unwinder);
 	map_deinit(&self.probed);
 	return error;
 }
-REGISTER_TOOL(threadsnoop, "each new thread, and the function that it starts in");
+REGISTER_TOOL(threadsnoop, "each new thread, and the function that it starts in",
+	      .about = "Prints each new thread, with the function that it starts in.\n",
+	      .examples = "  wallprof threadsnoop         in every process\n"
+			  "  wallprof threadsnoop -p 185  in process 185\n");

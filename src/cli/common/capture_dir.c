@@ -1,4 +1,4 @@
-#include "cli/capture_dir.h"
+#include "cli/common/capture_dir.h"
 
 #include <sys/param.h>
 

@@ -1,31 +1,21 @@
 /* The target and the options of a recording, shared by the commands that make one. */
 #pragma once
 
-#include "base/command.h"
+#include "command/command.h"
 #include "record/session.h"
 
-/* Zero-initialise all but the name. */
+/* Zero-initialise it. */
 struct record_options {
-	const char *command_name;
 	struct target target;
+	char **command;
 	struct session_options session;
-	bool help;
 };
 
-/* A command's own long options, whose values must lie from 0x200 up. */
-struct extra_options {
-	const struct option *table; /* ends in a zero entry */
-	struct error *(*parse)(void *context, int option, const char *value);
-	void *context;
-};
-
-/* Lines for --help. */
-extern const char target_help[], record_options_help[];
-
-/* Reads a whole command line. Unless it asks for help, it must name one target. `extra` may be
- * NULL. */
-struct error *record_options_parse(struct record_options *options, int argc, char **argv,
-				   const struct extra_options *extra);
+/* `default_threshold` is for the help. */
+void record_options_add(struct command_line *line, struct record_options *options,
+			const char *default_threshold);
+/* After parsing: checks that there is a target, and hands it to the session. */
+struct error *record_options_finish(struct record_options *options);
 void record_options_deinit(struct record_options *options);
 
 /* session_record(), with the starting message and a progress line on standard error. */

@@ -4,8 +4,8 @@
 
 #include "base/units.h"
 #include "capture/rescue.h"
-#include "cli/output.h"
-#include "cli/record_options.h"
+#include "cli/common/output.h"
+#include "cli/common/record_options.h"
 #include "render/message.h"
 
 #define REDRAW_NS (200 * NS_PER_MS)

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "base/command.h"
+#include "base/error.h"
 
 static void test_error_from_errno_appends_the_reason(void **state)
 {
@@ -41,38 +41,12 @@ static void test_new_hint_may_quote_the_old_one(void **state)
 	assert_string_equal(error->hint, "this, or that");
 }
 
-static void assert_refused_as(char *word, const char *message)
-{
-	static const struct option options[] = { { "output", required_argument, NULL, 'o' }, {} };
-	char *argv[] = { "record", word, NULL };
-
-	optind = 0;
-
-	_cleanup_error_ struct error *error =
-		command_bad_option("record", getopt_long(2, argv, ":o:", options, NULL), argv);
-
-	assert_string_equal(error->message, message);
-	assert_string_equal(error->hint, "see `wallprof record --help`");
-	assert_true(error->usage);
-}
-
-static void test_bad_option_is_named_as_it_was_typed(void **state)
-{
-	(void)state;
-	assert_refused_as("-x", "unknown option -x");
-	assert_refused_as("-xy", "unknown option -x");
-	assert_refused_as("--nonsense", "unknown option --nonsense");
-	assert_refused_as("-o", "-o needs a value");
-	assert_refused_as("--output", "--output needs a value");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_error_from_errno_appends_the_reason),
 		cmocka_unit_test(test_wrapping_adds_context_and_keeps_the_rest),
 		cmocka_unit_test(test_new_hint_may_quote_the_old_one),
-		cmocka_unit_test(test_bad_option_is_named_as_it_was_typed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
