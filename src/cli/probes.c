@@ -114,8 +114,6 @@ static struct error *probes_main(struct command_line *line)
 	TRY(find_files(&store, name, &objects));
 	vec_for_each(object, &objects)
 		list_file(&listing, *object);
-	if (fflush(stdout) || ferror(stdout))
-		return error_from_errno("cannot write to standard output");
 	if (listing.count)
 		return NULL;
 	return error_hint(error_new("%s has no function or USDT probe%s%s", name,

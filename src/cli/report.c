@@ -18,8 +18,9 @@ static struct error *report_main(struct command_line *line)
 	struct stat input;
 
 	line->stray_hint = "report takes one capture file, or one folder";
+	options_add(line, rows);
 	report_options_add(line, &options);
-	TRY(options_parse(line, rows));
+	TRY(options_parse(line, NULL));
 
 	bool is_folder = stat(path, &input) == 0 && S_ISDIR(input.st_mode);
 
