@@ -3,7 +3,6 @@
 
 #include <zlib.h>
 
-#include "render/export/pprof_message.h"
 #include "render/format.h"
 
 struct pprof_options pprof_default_options(const struct profile *profile)

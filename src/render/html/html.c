@@ -2,7 +2,7 @@
 #include "base/embed.h"
 #include "render/format.h"
 #include "render/html/parts.h"
-#include "render/json/json.h"
+#include "render/json/report.h"
 
 EMBED(html_viewer_page, "web/viewer.html");
 

@@ -1,4 +1,4 @@
-/* The JSON report and its parts, for the formats that embed them. docs/report.md has the keys. */
+/* The parts that the JSON reports share. docs/report.md has the keys. */
 #pragma once
 
 #include <jansson.h>
@@ -7,11 +7,18 @@
 
 /* Each returns a new reference. */
 
-/* The whole report. */
-json_t *json_report(const struct view *view, const struct findings *findings);
 /* The array of findings, in their order. */
 json_t *json_findings(const struct view *view, const struct findings *findings);
 /* Raw text as a string of valid UTF-8. */
 json_t *json_text(const char *raw);
 /* The names of the user frames and then the kernel frames, root first. */
 json_t *json_stack(const struct capture *capture, uint32_t user_stack, uint32_t kernel_stack);
+
+void json_set_number(json_t *object, const char *key, uint64_t number);
+void json_set_text(json_t *object, const char *key, const char *raw);
+void json_set_flag(json_t *object, const char *key, bool flag);
+/* "pid", "tid" and "comm". */
+void json_set_thread(json_t *object, const struct capture *capture, uint32_t thread);
+/* Each adds an empty child, which its parent owns. */
+json_t *json_add_array(json_t *object, const char *key);
+json_t *json_append_object(json_t *array);

@@ -1,6 +1,6 @@
 /* docs/requests.md has the keys. */
 #include "diagnose/requests.h"
-#include "render/requests.h"
+#include "render/json/requests.h"
 
 enum {
 	SLOWEST_COUNT = 10,

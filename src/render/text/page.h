@@ -48,6 +48,8 @@ void text_chain(struct page *page, const struct finding *finding);
 void text_path(struct page *page, size_t indent, const char *label, uint32_t stack);
 /* One of `count` threads. If it is of the same process as `beside`, it goes by its tid alone. */
 void text_thread(struct page *page, uint32_t id, uint32_t beside, uint32_t count);
+/* `top` bounds the findings, the labels and the slowest requests; 0 gives the defaults. */
+void text_requests(struct page *page, uint64_t top);
 /* The sampling threshold, the losses and the notes. */
 void text_caveats(struct page *page, const struct summary *summary);
 /* The line on the target, and the bars of its time. */

@@ -3,7 +3,7 @@
 
 #include "diagnose/call_path.h"
 #include "diagnose/requests.h"
-#include "render/requests.h"
+#include "render/text/page.h"
 
 enum {
 	DEFAULT_FINDINGS = 3,

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "render/format.h"
-#include "render/requests.h"
 #include "render/text/page.h"
 
 static void print_idle(struct page *page, const struct summary *summary, uint64_t idle_ns)
