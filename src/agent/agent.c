@@ -2,23 +2,23 @@
 
 #include <signal.h>
 
-#include "agent/digest.h"
+#include "agent/analyzer.h"
 #include "agent/http/server.h"
 #include "agent/http/token.h"
 #include "base/units.h"
 #include "render/message.h"
 
-/* A cut costs a stack for every parked thread, so orders that end close together share one. */
-#define MIN_PIECE_NS (250 * NS_PER_MS)
+/* A cut costs a stack for every parked thread, so requests that end close together share one. */
+#define MIN_CHUNK_NS (250 * NS_PER_MS)
 /* Every mmap and fork on the host wakes the recorder, and a wake-up costs more than its work. */
 #define MIN_POLL_GAP_NS (10 * NS_PER_MS)
 
 struct agent {
 	const struct agent_options *options;
-	struct vitals vitals;
-	struct board board;
-	struct outlets outlets;
-	struct digest *digest;
+	struct self_metrics self_metrics;
+	struct mailbox mailbox;
+	struct sinks sinks;
+	struct analyzer *analyzer;
 	struct server *server;
 	struct recorder *recorder;
 
@@ -68,19 +68,19 @@ static struct error *cut(struct agent *agent, bool ends_interval, bool last)
 	if (error)
 		return error;
 
-	struct piece *piece = piece_create(capture, capture->info.start_unix_ns - unix_lead_ns);
+	struct chunk *chunk = chunk_create(capture, capture->info.start_unix_ns - unix_lead_ns);
 
-	piece->ends_interval = ends_interval;
-	piece->last = last;
-	digest_add(agent->digest, piece);
+	chunk->ends_interval = ends_interval;
+	chunk->last = last;
+	analyzer_add(agent->analyzer, chunk);
 	return NULL;
 }
 
-static bool order_needs_cut(struct agent *agent, uint64_t now_ns)
+static bool request_needs_cut(struct agent *agent, uint64_t now_ns)
 {
-	return now_ns >= agent->cut_ns + MIN_PIECE_NS &&
-	       now_ns + MIN_PIECE_NS <= agent->interval_end_ns &&
-	       board_has_end_within(&agent->board, agent->cut_ns, now_ns);
+	return now_ns >= agent->cut_ns + MIN_CHUNK_NS &&
+	       now_ns + MIN_CHUNK_NS <= agent->interval_end_ns &&
+	       mailbox_has_end_within(&agent->mailbox, agent->cut_ns, now_ns);
 }
 
 static struct error *poll_at_leisure(struct agent *agent, struct recorder_progress *progress)
@@ -112,7 +112,7 @@ static struct error *record(struct agent *agent)
 		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 		bool ends_interval = now_ns >= agent->interval_end_ns;
 
-		if (ends_interval || order_needs_cut(agent, now_ns))
+		if (ends_interval || request_needs_cut(agent, now_ns))
 			TRY(cut(agent, ends_interval, false));
 		while (agent->interval_end_ns <= now_ns)
 			agent->interval_end_ns += options->interval_ns;
@@ -130,7 +130,7 @@ static void announce(const struct agent *agent)
 	if (agent->server)
 		message_note("serving http://%s/metrics to the bearer of the token in %s",
 			     server_address(agent->server), options->token_file ?: own_token);
-	if (agent->outlets.flight)
+	if (agent->sinks.flight)
 		message_note(
 			"keeping captures in %s; read them with `wallprof report %s --since HH:MM`",
 			folder, folder);
@@ -139,12 +139,12 @@ static void announce(const struct agent *agent)
 		     format_duration(options->interval_ns).text);
 }
 
-/* Its token needs a block of the disk, which the captures may have filled. */
+/* Its token needs a block of the disk, which the captures may have done. */
 static struct error *start_server(struct agent *agent)
 {
 	struct error *error = server_start(agent->server);
 
-	if (!agent->outlets.flight || !flight_relieve(agent->outlets.flight, error))
+	if (!agent->sinks.flight || !flight_free_space(agent->sinks.flight, error))
 		return error;
 	error_destroy(error);
 	return server_start(agent->server);
@@ -156,26 +156,26 @@ static struct error *start(struct agent *agent)
 	const struct agent_options *options = agent->options;
 	struct recorder_options recorder = options->recorder;
 
-	TRY(board_init(&agent->board));
+	TRY(mailbox_init(&agent->mailbox));
 	for (enum push_server server = 0; server < SERVER_COUNT; server++)
 		if (options->push[server].url)
-			TRY(pusher_create(server, options, &agent->vitals.push[server],
-					  &agent->outlets.pushers[server]));
+			TRY(pusher_create(server, options, &agent->self_metrics.push[server],
+					  &agent->sinks.pushers[server]));
 	if (strcasecmp(options->listen, "none") != 0)
-		TRY(server_create(options, &agent->board, &agent->vitals, &agent->server));
+		TRY(server_create(options, &agent->mailbox, &agent->self_metrics, &agent->server));
 
 	recorder.target = &options->target;
 	recorder.continuous = recorder.no_source_lines = true;
 	TRY(recorder_create(&recorder, &agent->recorder));
 	if (options->keep_ns)
-		TRY(flight_create(options->folder, options, &agent->vitals,
-				  &agent->outlets.flight));
-	TRY(digest_create(options, &agent->outlets, &agent->digest));
+		TRY(flight_create(options->folder, options, &agent->self_metrics,
+				  &agent->sinks.flight));
+	TRY(analyzer_create(options, &agent->sinks, &agent->analyzer));
 	TRY(capture_writer_create_in_memory(&agent->writer));
 	TRY(recorder_start(agent->recorder, agent->writer, 0));
 	mark_window_start(agent);
 	agent->interval_end_ns = agent->cut_ns + options->interval_ns;
-	agent->vitals.digested_ns = agent->cut_ns;
+	agent->self_metrics.analyzed_ns = agent->cut_ns;
 	return agent->server ? start_server(agent) : NULL;
 }
 
@@ -184,24 +184,24 @@ static void agent_deinit(struct agent *agent)
 {
 	recorder_destroyp(&agent->recorder);
 	capture_writer_destroyp(&agent->writer);
-	digest_destroyp(&agent->digest);
+	analyzer_destroyp(&agent->analyzer);
 	for (enum push_server server = 0; server < SERVER_COUNT; server++)
-		if (agent->outlets.pushers[server])
-			pusher_hurry(agent->outlets.pushers[server]);
-	flight_destroyp(&agent->outlets.flight);
+		if (agent->sinks.pushers[server])
+			pusher_begin_shutdown(agent->sinks.pushers[server]);
+	flight_destroyp(&agent->sinks.flight);
 	server_destroyp(&agent->server);
 	for (enum push_server server = 0; server < SERVER_COUNT; server++)
-		pusher_destroyp(&agent->outlets.pushers[server]);
-	board_deinit(&agent->board);
+		pusher_destroyp(&agent->sinks.pushers[server]);
+	mailbox_deinit(&agent->mailbox);
 }
 
 struct error *agent_run(const struct agent_options *options)
 {
 	_cleanup_(agent_deinit) struct agent agent = {
 		.options = options,
-		.vitals = { .start_unix_ns = clock_ns(CLOCK_REALTIME),
-			    .threshold_ns = options->recorder.threshold_ns },
-		.outlets = { .vitals = &agent.vitals, .board = &agent.board },
+		.self_metrics = { .start_unix_ns = clock_ns(CLOCK_REALTIME),
+				  .threshold_ns = options->recorder.threshold_ns },
+		.sinks = { .self_metrics = &agent.self_metrics, .mailbox = &agent.mailbox },
 	};
 
 	catch_signals();

@@ -1,93 +1,95 @@
-#include "agent/digest.h"
+#include "agent/analyzer.h"
 
 #include <ctype.h>
 #include <malloc.h>
 #include <sys/param.h>
 
-#include "agent/metrics/meter.h"
-#include "agent/worker.h"
+#include "agent/common/worker.h"
+#include "agent/metrics/aggregator.h"
 #include "capture/merge.h"
 #include "render/message.h"
 
 enum {
-	MAX_QUEUED_PIECES = 16,
+	MAX_QUEUED_CHUNKS = 16,
 	MAX_LOGGED_NOTES = 20,
 };
 
-struct digest {
+struct analyzer {
 	const struct agent_options *options;
-	struct outlets outlets;
+	struct sinks sinks;
 	struct worker *worker;
-	struct meter meter;
-	VEC(struct piece *) pieces; /* in order: this interval's, and those that orders need */
-	size_t undigested;          /* how many of the last are this interval's */
+	struct aggregator aggregator;
+	VEC(struct chunk *)
+	chunks;            /* oldest first: this interval's, and those that requests need */
+	size_t unanalyzed; /* how many of the last are this interval's */
 	struct intern logged_notes;
 	bool failing, losing;
 };
 
-/* The pieces from `first` on, as one. */
-static struct error *join_pieces(const struct digest *digest, size_t first, struct piece **out)
+/* The chunks from `first` on, as one. */
+static struct error *join_chunks(const struct analyzer *analyzer, size_t first, struct chunk **out)
 {
-	struct piece *const *pieces = digest->pieces.items;
+	struct chunk *const *chunks = analyzer->chunks.items;
 
-	if (first + 1 == digest->pieces.count) {
-		*out = piece_share(pieces[first]);
+	if (first + 1 == analyzer->chunks.count) {
+		*out = chunk_share(chunks[first]);
 		return NULL;
 	}
 
 	_cleanup_(merger_destroyp) struct merger *merger = merger_create();
 
-	for (size_t i = first; i < digest->pieces.count; i++)
-		TRY(merger_add(merger, pieces[i]->capture, pieces[i]->start_ns));
-	*out = piece_create(merger_finish(merger), pieces[first]->start_ns);
+	for (size_t i = first; i < analyzer->chunks.count; i++)
+		TRY(merger_add(merger, chunks[i]->capture, chunks[i]->start_ns));
+	*out = chunk_create(merger_finish(merger), chunks[first]->start_ns);
 	return NULL;
 }
 
-static bool is_ordered(const struct order *order, const struct service *service)
+static bool is_requested(const struct profile_request *request, const struct service *service)
 {
 	for (enum service_label label = 0; label < LABEL_COUNT; label++)
-		if (order->labels[label] &&
-		    strcmp(order->labels[label], service->labels[label]) != 0)
+		if (request->labels[label] &&
+		    strcmp(request->labels[label], service->labels[label]) != 0)
 			return false;
 	return true;
 }
 
-static struct error *fill_order(const struct digest *digest, struct order *order)
+static struct error *build_profile(const struct analyzer *analyzer, struct profile_request *request)
 {
-	_cleanup_(piece_releasep) struct piece *whole = NULL;
+	_cleanup_(chunk_releasep) struct chunk *whole = NULL;
 	_cleanup_(view_destroyp) struct view *view = NULL;
 	_cleanup_(services_deinit) struct services services = {};
 	_cleanup_vec_ VEC(uint32_t) chosen = {};
 	size_t first = 0;
 
-	while (first < digest->pieces.count &&
-	       piece_end_ns(digest->pieces.items[first]) <= order->start_ns)
+	while (first < analyzer->chunks.count &&
+	       chunk_end_ns(analyzer->chunks.items[first]) <= request->start_ns)
 		first++;
-	if (first == digest->pieces.count || digest->pieces.items[first]->start_ns >= order->end_ns)
+	if (first == analyzer->chunks.count ||
+	    analyzer->chunks.items[first]->start_ns >= request->end_ns)
 		return error_new("nothing was recorded in that time");
-	TRY(join_pieces(digest, first, &whole));
+	TRY(join_chunks(analyzer, first, &whole));
 
 	const struct capture *capture = whole->capture;
 	const struct view_options range = {
-		.since_ns = MAX(order->start_ns, whole->start_ns) - whole->start_ns,
-		.until_ns = order->end_ns - whole->start_ns,
-		.show_idle = order->show_idle,
+		.since_ns = MAX(request->start_ns, whole->start_ns) - whole->start_ns,
+		.until_ns = request->end_ns - whole->start_ns,
+		.show_idle = request->show_idle,
 	};
 
 	TRY(view_create(capture, &range, &view));
-	services_init(&services, capture, digest->options->pod_logs);
+	services_init(&services, capture, analyzer->options->pod_logs);
 	for (uint32_t id = 1; id < capture->events.count; id++) {
 		uint32_t service = services.by_thread[capture->events.items[id].thread];
 
-		if (service && is_ordered(order, &services.all.items[service]))
+		if (service && is_requested(request, &services.all.items[service]))
 			vec_push(&chosen, id);
 	}
-	return excerpt_create(view, (struct id_list){ chosen.items, chosen.count }, &order->options,
-			      &order->profile);
+	return encoded_profile_create(view, (struct id_list){ chosen.items, chosen.count },
+				      &request->options, &request->profile);
 }
 
 /* Profiles are capped as metrics are: the services without a row of their own go as one. */
-static struct error *push_services(const struct digest *digest, struct pusher *pusher,
+static struct error *push_services(const struct analyzer *analyzer, struct pusher *pusher,
 				   const struct view *view, const struct services *services,
 				   struct series *const *rows)
 {
@@ -100,7 +102,8 @@ static struct error *push_services(const struct digest *digest, struct pusher *p
 	for (uint32_t id = 1; id < capture->events.count; id++) {
 		uint32_t service = services->by_thread[capture->events.items[id].thread];
 
-		groups[id] = rows[service] == &digest->meter.table.overflow ? count : service;
+		groups[id] =
+			rows[service] == &analyzer->aggregator.table.overflow ? count : service;
 	}
 	buckets_fill(&events, count + 1, groups, capture->events.count);
 	for (uint32_t group = 1; group <= count; group++)
@@ -109,152 +112,153 @@ static struct error *push_services(const struct digest *digest, struct pusher *p
 	return NULL;
 }
 
-static void count_recording(struct digest *digest, const struct capture *capture)
+static void count_recording(struct analyzer *analyzer, const struct capture *capture)
 {
-	struct vitals *vitals = digest->outlets.vitals;
+	struct self_metrics *self_metrics = analyzer->sinks.self_metrics;
 	_cleanup_free_ char *loss_note = profile_loss_note(capture);
 
-	vitals->recorded_ns += capture->info.window_ns;
-	vitals->events += capture->events.count - 1;
-	vitals->threshold_ns =
+	self_metrics->recorded_ns += capture->info.window_ns;
+	self_metrics->events += capture->events.count - 1;
+	self_metrics->threshold_ns =
 		capture->thresholds.items[capture->thresholds.count - 1].threshold_ns;
-	vitals->services = digest->meter.table.rows.count;
-	vitals->overflowed_services = digest->meter.table.overflowed;
-	vitals->digested_ns = clock_ns(CLOCK_MONOTONIC);
+	self_metrics->services = analyzer->aggregator.table.rows.count;
+	self_metrics->overflowed_services = analyzer->aggregator.table.overflowed;
+	self_metrics->analyzed_ns = clock_ns(CLOCK_MONOTONIC);
 	vec_for_each(loss, &capture->losses) {
-		vitals->lost_events += loss->events;
-		vitals->lost_ns += loss->lost_ns;
+		self_metrics->lost_events += loss->events;
+		self_metrics->lost_ns += loss->lost_ns;
 	}
-	warn_once(&digest->losing, loss_note ? error_new("%s", loss_note) : NULL);
+	warn_once(&analyzer->losing, loss_note ? error_new("%s", loss_note) : NULL);
 }
 
 /* Such as a missing capability. Those that start with a count are news of one interval only. */
-static void log_notes(struct digest *digest, const struct capture *capture)
+static void log_notes(struct analyzer *analyzer, const struct capture *capture)
 {
 	for (size_t id = 1; id < capture->notes.count; id++) {
 		const char *text = capture->notes.items[id].text;
-		size_t logged = intern_count(&digest->logged_notes);
+		size_t logged = intern_count(&analyzer->logged_notes);
 
 		if (logged < MAX_LOGGED_NOTES && !isdigit((uint8_t)*text) &&
-		    intern_text(&digest->logged_notes, text) > logged)
+		    intern_text(&analyzer->logged_notes, text) > logged)
 			message_warning("%s", text);
 	}
 }
 
-static void post_metrics(const struct digest *digest)
+static void post_metrics(const struct analyzer *analyzer)
 {
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	series_write(&digest->meter.table, out);
+	series_write(&analyzer->aggregator.table, out);
 	fclose(out);
-	board_post_metrics(digest->outlets.board, text);
+	mailbox_post_metrics(analyzer->sinks.mailbox, text);
 }
 
-/* The interval is judged whole: a piece may be too short to tell idle waits from harmful ones. */
-static struct error *digest_interval(struct digest *digest)
+/* The interval is judged whole: a chunk may be too short to tell idle waits from harmful ones. */
+static struct error *analyze_interval(struct analyzer *analyzer)
 {
 	static const struct view_options everything;
-	_cleanup_(piece_releasep) struct piece *interval = NULL;
+	_cleanup_(chunk_releasep) struct chunk *interval = NULL;
 	_cleanup_(view_destroyp) struct view *view = NULL;
 	_cleanup_(services_deinit) struct services services = {};
 
-	TRY(join_pieces(digest, digest->pieces.count - digest->undigested, &interval));
-	if (digest->outlets.flight)
-		flight_add(digest->outlets.flight, interval);
+	TRY(join_chunks(analyzer, analyzer->chunks.count - analyzer->unanalyzed, &interval));
+	if (analyzer->sinks.flight)
+		flight_add(analyzer->sinks.flight, interval);
 	TRY(view_create(interval->capture, &everything, &view));
-	services_init(&services, interval->capture, digest->options->pod_logs);
+	services_init(&services, interval->capture, analyzer->options->pod_logs);
 
 	_cleanup_free_ struct series **rows =
-		meter_add(&digest->meter, view, &services, piece_end_ns(interval));
+		aggregator_add(&analyzer->aggregator, view, &services, chunk_end_ns(interval));
 
-	post_metrics(digest);
-	count_recording(digest, interval->capture);
-	log_notes(digest, interval->capture);
+	post_metrics(analyzer);
+	count_recording(analyzer, interval->capture);
+	log_notes(analyzer, interval->capture);
 	for (enum push_server server = 0; server < SERVER_COUNT; server++)
-		if (digest->outlets.pushers[server])
-			TRY(push_services(digest, digest->outlets.pushers[server], view, &services,
-					  rows));
+		if (analyzer->sinks.pushers[server])
+			TRY(push_services(analyzer, analyzer->sinks.pushers[server], view,
+					  &services, rows));
 	return NULL;
 }
 
-static void release_unneeded(struct digest *digest)
+static void release_unneeded(struct analyzer *analyzer)
 {
-	uint64_t needed_ns = board_earliest_start_ns(digest->outlets.board);
-	struct piece **pieces = digest->pieces.items;
+	uint64_t needed_ns = mailbox_earliest_start_ns(analyzer->sinks.mailbox);
+	struct chunk **chunks = analyzer->chunks.items;
 	size_t done = 0;
 
-	while (done < digest->pieces.count - digest->undigested &&
-	       piece_end_ns(pieces[done]) <= needed_ns)
-		piece_release(pieces[done++]);
-	digest->pieces.count -= done;
-	memmove(pieces, pieces + done, digest->pieces.count * vec_item_size(&digest->pieces));
+	while (done < analyzer->chunks.count - analyzer->unanalyzed &&
+	       chunk_end_ns(chunks[done]) <= needed_ns)
+		chunk_release(chunks[done++]);
+	analyzer->chunks.count -= done;
+	memmove(chunks, chunks + done, analyzer->chunks.count * vec_item_size(&analyzer->chunks));
 }
 
-static void take_piece(void *context, void *item)
+static void take_chunk(void *context, void *item)
 {
-	struct digest *digest = context;
-	struct piece *piece = item;
-	struct board *board = digest->outlets.board;
+	struct analyzer *analyzer = context;
+	struct chunk *chunk = item;
+	struct mailbox *mailbox = analyzer->sinks.mailbox;
 
-	vec_push(&digest->pieces, piece);
-	digest->undigested++;
-	for (struct order *order;
-	     (order = board_next_due(board, piece->last ? UINT64_MAX : piece_end_ns(piece)));) {
-		order->error = fill_order(digest, order);
-		board_mark_filled(board, order);
+	vec_push(&analyzer->chunks, chunk);
+	analyzer->unanalyzed++;
+	for (struct profile_request *request;
+	     (request =
+		      mailbox_next_due(mailbox, chunk->last ? UINT64_MAX : chunk_end_ns(chunk)));) {
+		request->error = build_profile(analyzer, request);
+		mailbox_mark_done(mailbox, request);
 	}
-	if (piece->ends_interval) {
+	if (chunk->ends_interval) {
 		struct error *error =
-			error_wrap(digest_interval(digest), "cannot digest an interval");
+			error_wrap(analyze_interval(analyzer), "cannot analyse an interval");
 
-		digest->outlets.vitals->lost_windows += error != NULL;
-		warn_once(&digest->failing, error);
-		digest->undigested = 0;
+		analyzer->sinks.self_metrics->lost_windows += error != NULL;
+		warn_once(&analyzer->failing, error);
+		analyzer->unanalyzed = 0;
 	}
-	release_unneeded(digest);
+	release_unneeded(analyzer);
 	/* Or one busy minute would set the resident size for good. */
 	malloc_trim(0);
 }
 
-static void drop_piece(void *context, void *item)
+static void drop_chunk(void *context, void *item)
 {
-	struct digest *digest = context;
+	struct analyzer *analyzer = context;
 
-	digest->outlets.vitals->lost_windows++;
-	piece_release(item);
+	analyzer->sinks.self_metrics->lost_windows++;
+	chunk_release(item);
 }
 
-struct error *digest_create(const struct agent_options *options, const struct outlets *outlets,
-			    struct digest **out)
+struct error *analyzer_create(const struct agent_options *options, const struct sinks *sinks,
+			      struct analyzer **out)
 {
-	_cleanup_(digest_destroyp) struct digest *digest = xcalloc(1, sizeof(*digest));
+	_cleanup_(analyzer_destroyp) struct analyzer *analyzer = xcalloc(1, sizeof(*analyzer));
 
-	digest->options = options;
-	digest->outlets = *outlets;
-	digest->meter.table.max_services = options->max_services;
-	digest->meter.table.expire_ns = options->expire_ns;
-	post_metrics(digest);
-	TRY(worker_create(
-		&(struct worker_job){ "digest", MAX_QUEUED_PIECES, take_piece, drop_piece, digest },
-		&digest->worker));
-	*out = take_ptr(&digest);
+	analyzer->options = options;
+	analyzer->sinks = *sinks;
+	analyzer->aggregator.table.max_services = options->max_services;
+	analyzer->aggregator.table.expire_ns = options->expire_ns;
+	post_metrics(analyzer);
+	TRY(worker_create(&(struct worker_job){ "analyzer", MAX_QUEUED_CHUNKS, take_chunk,
+						drop_chunk, analyzer },
+			  &analyzer->worker));
+	*out = take_ptr(&analyzer);
 	return NULL;
 }
 
-void digest_add(struct digest *digest, struct piece *piece)
+void analyzer_add(struct analyzer *analyzer, struct chunk *chunk)
 {
-	worker_add(digest->worker, piece, 1);
+	worker_add(analyzer->worker, chunk, 1);
 }
 
-void digest_destroy(struct digest *digest)
+void analyzer_destroy(struct analyzer *analyzer)
 {
-	worker_destroyp(&digest->worker);
-	vec_for_each(piece, &digest->pieces)
-		piece_release(*piece);
-	vec_deinit(&digest->pieces);
-	meter_deinit(&digest->meter);
-	intern_deinit(&digest->logged_notes);
-	free(digest);
+	worker_destroyp(&analyzer->worker);
+	vec_for_each(chunk, &analyzer->chunks)
+		chunk_release(*chunk);
+	vec_deinit(&analyzer->chunks);
+	aggregator_deinit(&analyzer->aggregator);
+	intern_deinit(&analyzer->logged_notes);
+	free(analyzer);
 }

@@ -5,41 +5,41 @@
 
 #include "capture/capture.h"
 
-struct piece {
+struct chunk {
 	struct capture *capture;
 	uint64_t start_ns; /* CLOCK_MONOTONIC */
-	/* An interval is one piece, unless a request for a profile needed a cut within it. */
+	/* An interval is one chunk, unless a request for a profile needed a cut within it. */
 	bool ends_interval;
 	bool last;
 	atomic_uint more_owners;
 };
 
-static inline uint64_t piece_end_ns(const struct piece *piece)
+static inline uint64_t chunk_end_ns(const struct chunk *chunk)
 {
-	return piece->start_ns + piece->capture->info.window_ns;
+	return chunk->start_ns + chunk->capture->info.window_ns;
 }
 
 /* Takes the capture over. */
-static inline struct piece *piece_create(struct capture *capture, uint64_t start_ns)
+static inline struct chunk *chunk_create(struct capture *capture, uint64_t start_ns)
 {
-	struct piece *piece = xcalloc(1, sizeof(*piece));
+	struct chunk *chunk = xcalloc(1, sizeof(*chunk));
 
-	piece->capture = capture;
-	piece->start_ns = start_ns;
-	return piece;
+	chunk->capture = capture;
+	chunk->start_ns = start_ns;
+	return chunk;
 }
 
-static inline struct piece *piece_share(struct piece *piece)
+static inline struct chunk *chunk_share(struct chunk *chunk)
 {
-	piece->more_owners++;
-	return piece;
+	chunk->more_owners++;
+	return chunk;
 }
 
-static inline void piece_release(struct piece *piece)
+static inline void chunk_release(struct chunk *chunk)
 {
-	if (piece->more_owners--)
+	if (chunk->more_owners--)
 		return;
-	capture_destroy(piece->capture);
-	free(piece);
+	capture_destroy(chunk->capture);
+	free(chunk);
 }
-DEFINE_CLEANUP(struct piece *, piece_release)
+DEFINE_CLEANUP(struct chunk *, chunk_release)

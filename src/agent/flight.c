@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "agent/worker.h"
+#include "agent/common/worker.h"
 #include "base/file/outfile.h"
 #include "capture/folder.h"
 
@@ -19,7 +19,7 @@ enum {
 struct flight {
 	const char *folder;
 	const struct agent_options *options;
-	struct vitals *vitals;
+	struct self_metrics *self_metrics;
 	struct worker *worker;
 	int fd; /* of the folder; holds its lock */
 	bool failing, said_disk_full;
@@ -35,7 +35,7 @@ static uint64_t recorded_between_ns(const struct flight *flight, uint64_t from_n
 		return 0;
 
 	uint64_t interval_ns = flight->options->interval_ns;
-	uint64_t ours_from_ns = MIN(MAX(flight->vitals->start_unix_ns, from_ns), to_ns);
+	uint64_t ours_from_ns = MIN(MAX(flight->self_metrics->start_unix_ns, from_ns), to_ns);
 	uint64_t earlier_ns = ours_from_ns - from_ns;
 
 	return to_ns - ours_from_ns + (earlier_ns > 2 * interval_ns ? interval_ns : earlier_ns);
@@ -72,8 +72,8 @@ static struct error *prune(struct flight *flight, const struct capture_info *new
 		bytes += entry->bytes;
 		reach_ns = now_ns > entry->start_unix_ns ? now_ns - entry->start_unix_ns : 0;
 	}
-	flight->vitals->flight_bytes = bytes + excess_bytes;
-	flight->vitals->flight_ns = reach_ns;
+	flight->self_metrics->flight_bytes = bytes + excess_bytes;
+	flight->self_metrics->flight_ns = reach_ns;
 	if (too_large)
 		return error_hint(error_new("one interval's capture is larger than --max-disk"),
 				  "raise that, or lower --interval or --max-rate");
@@ -110,7 +110,7 @@ static bool make_room(struct flight *flight, uint64_t needed_bytes)
 	for (size_t i = 0; i < count; i++) {
 		if (unlinkat(flight->fd, entries.items[i].name, 0))
 			return false;
-		flight->vitals->flight_evictions++;
+		flight->self_metrics->flight_evictions++;
 	}
 	warn_once(&flight->said_disk_full,
 		  error_hint(error_new("the disk of %s is full, so the oldest captures go early",
@@ -136,7 +136,7 @@ static struct error *save_over_oldest(struct flight *flight, const struct captur
 static void save(void *context, void *item)
 {
 	struct flight *flight = context;
-	_cleanup_(piece_releasep) struct piece *interval = item;
+	_cleanup_(chunk_releasep) struct chunk *interval = item;
 	struct error *error = save_over_oldest(flight, interval->capture);
 	struct error *pruning = prune(flight, &interval->capture->info);
 
@@ -144,7 +144,7 @@ static void save(void *context, void *item)
 		error = error_hint(error, "free some space or change --dir; all else goes on");
 		error_destroy(take_ptr(&pruning));
 	}
-	flight->vitals->flight_failures += error || pruning;
+	flight->self_metrics->flight_failures += error || pruning;
 	warn_once(&flight->failing, error ?: pruning);
 }
 
@@ -152,8 +152,8 @@ static void drop(void *context, void *item)
 {
 	struct flight *flight = context;
 
-	flight->vitals->flight_failures++;
-	piece_release(item);
+	flight->self_metrics->flight_failures++;
+	chunk_release(item);
 }
 
 static struct error *open_folder(struct flight *flight)
@@ -180,12 +180,13 @@ static struct error *open_folder(struct flight *flight)
 }
 
 struct error *flight_create(const char *folder, const struct agent_options *options,
-			    struct vitals *vitals, struct flight **out)
+			    struct self_metrics *self_metrics, struct flight **out)
 {
 	_cleanup_(flight_destroyp) struct flight *flight = xmalloc(sizeof(*flight));
 
-	*flight =
-		(struct flight){ .folder = folder, .options = options, .vitals = vitals, .fd = -1 };
+	*flight = (struct flight){
+		.folder = folder, .options = options, .self_metrics = self_metrics, .fd = -1
+	};
 	TRY(open_folder(flight));
 	TRY(worker_create(
 		&(struct worker_job){ "flight", MAX_QUEUED_INTERVALS, save, drop, flight },
@@ -194,14 +195,14 @@ struct error *flight_create(const char *folder, const struct agent_options *opti
 	return NULL;
 }
 
-bool flight_relieve(struct flight *flight, const struct error *error)
+bool flight_free_space(struct flight *flight, const struct error *error)
 {
 	return is_disk_full(error) && make_room(flight, 0);
 }
 
-void flight_add(struct flight *flight, struct piece *interval)
+void flight_add(struct flight *flight, struct chunk *interval)
 {
-	worker_add(flight->worker, piece_share(interval), 1);
+	worker_add(flight->worker, chunk_share(interval), 1);
 }
 
 void flight_destroy(struct flight *flight)

@@ -1,7 +1,7 @@
 /* The agent's settings. Each is both a flag, --NAME VALUE, and a line of its file, NAME = VALUE. */
 #pragma once
 
-#include "agent/options.h"
+#include "agent/common/options.h"
 #include "command/options.h"
 
 /* Zero-initialise it. */

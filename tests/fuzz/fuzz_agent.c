@@ -1,6 +1,6 @@
 /* What the agent parses. Each input is read as its config file, a secret, and a URL's query. */
+#include "agent/common/secret.h"
 #include "agent/http/query.h"
-#include "agent/secret.h"
 #include "agent/settings.h"
 #include "fuzz.h"
 
@@ -28,10 +28,11 @@ static void read_secret(const char *path, const char *guess)
 
 static bool read_query(const char *text)
 {
-	_cleanup_(order_destroyp) struct order *order = xcalloc(1, sizeof(*order));
+	_cleanup_(profile_request_destroyp) struct profile_request *request =
+		xcalloc(1, sizeof(*request));
 	uint64_t duration_ns;
 
-	return fuzz_succeeded(query_parse(text, order, &duration_ns));
+	return fuzz_succeeded(query_parse(text, request, &duration_ns));
 }
 
 static bool run(const uint8_t *data, size_t size)

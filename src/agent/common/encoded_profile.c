@@ -1,4 +1,4 @@
-#include "agent/excerpt.h"
+#include "agent/common/encoded_profile.h"
 
 #include "base/units.h"
 #include "render/export/pprof.h"
@@ -27,8 +27,8 @@ static void use_parca_types(struct pprof_options *pprof, enum profile_kind kind)
 	}
 }
 
-static struct error *encode(const struct view *view, const struct excerpt_options *options,
-			    struct excerpt *out)
+static struct error *encode(const struct view *view, const struct encoding_options *options,
+			    struct encoded_profile *out)
 {
 	_cleanup_(profile_destroyp) struct profile *profile = profile_create(view, options->kind);
 	struct pprof_options pprof = pprof_default_options(profile);
@@ -47,8 +47,9 @@ static struct error *encode(const struct view *view, const struct excerpt_option
 		      : error_from_errno("cannot encode a profile");
 }
 
-struct error *excerpt_create(const struct view *view, struct id_list events,
-			     const struct excerpt_options *options, struct excerpt *out)
+struct error *encoded_profile_create(const struct view *view, struct id_list events,
+				     const struct encoding_options *options,
+				     struct encoded_profile *out)
 {
 	/* Shallow copies with only the chosen events, so that the cost follows their number. */
 	struct capture capture = *view->capture;
@@ -70,7 +71,7 @@ struct error *excerpt_create(const struct view *view, struct id_list events,
 	return encode(&part, options, out);
 }
 
-bool excerpt_has_work(const struct view *view, struct id_list events, enum profile_kind kind)
+bool events_have_work(const struct view *view, struct id_list events, enum profile_kind kind)
 {
 	for (size_t i = 0; i < events.count; i++)
 		if (!view->events[events.ids[i]].idle && profile_takes(view, kind, events.ids[i]))

@@ -1,4 +1,4 @@
-#include "agent/secret.h"
+#include "agent/common/secret.h"
 
 #include <ctype.h>
 #include <stdint.h>

@@ -1,10 +1,10 @@
-#include "agent/worker.h"
+#include "agent/common/worker.h"
 
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/queue.h>
 
-#include "agent/lock.h"
+#include "agent/common/lock.h"
 #include "base/units.h"
 
 struct entry {

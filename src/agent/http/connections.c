@@ -35,7 +35,7 @@ static size_t unsent_bytes(const struct connection *connection)
 
 static void evict(struct connections *connections, const struct connection *connection)
 {
-	connections->vitals->evicted_connections++;
+	connections->self_metrics->evicted_connections++;
 	bufferevent_trigger_event(connection->stream, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
 }
 

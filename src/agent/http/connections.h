@@ -6,16 +6,16 @@
 
 #include <event2/bufferevent.h>
 
-#include "agent/metrics/vitals.h"
+#include "agent/metrics/self_metrics.h"
 
 struct connection {
 	struct bufferevent *stream;
 	bool awaits_profile; /* so it is not evicted */
 };
 
-/* Zero-initialise all but the vitals. */
+/* Zero-initialise all but self_metrics. */
 struct connections {
-	struct vitals *vitals;
+	struct self_metrics *self_metrics;
 	VEC(struct connection) all; /* oldest first */
 };
 

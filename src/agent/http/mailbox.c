@@ -1,130 +1,131 @@
-#include "agent/http/board.h"
+#include "agent/http/mailbox.h"
 
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-#include "agent/lock.h"
+#include "agent/common/lock.h"
 #include "base/units.h"
 
-void order_destroy(struct order *order)
+void profile_request_destroy(struct profile_request *request)
 {
 	for (enum service_label label = 0; label < LABEL_COUNT; label++)
-		free(order->labels[label]);
-	free(order->profile.bytes);
-	error_destroy(order->error);
-	free(order);
+		free(request->labels[label]);
+	free(request->profile.bytes);
+	error_destroy(request->error);
+	free(request);
 }
 
-struct error *board_init(struct board *board)
+struct error *mailbox_init(struct mailbox *mailbox)
 {
-	*board = (struct board){
+	*mailbox = (struct mailbox){
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
-		.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 	};
-	return board->bell < 0 ? error_from_errno("cannot make an eventfd") : NULL;
+	return mailbox->done_fd < 0 ? error_from_errno("cannot make an eventfd") : NULL;
 }
 
-void board_deinit(struct board *board)
+void mailbox_deinit(struct mailbox *mailbox)
 {
-	free(board->metrics);
-	vec_deinit(&board->orders);
-	closep(&board->bell);
+	free(mailbox->metrics);
+	vec_deinit(&mailbox->requests);
+	closep(&mailbox->done_fd);
 }
 
-void board_post_metrics(struct board *board, char *text)
+void mailbox_post_metrics(struct mailbox *mailbox, char *text)
 {
-	HOLD(&board->mutex);
+	HOLD(&mailbox->mutex);
 
-	free(board->metrics);
-	board->metrics = text;
+	free(mailbox->metrics);
+	mailbox->metrics = text;
 }
 
-void board_write_metrics(struct board *board, FILE *out)
+void mailbox_write_metrics(struct mailbox *mailbox, FILE *out)
 {
-	HOLD(&board->mutex);
+	HOLD(&mailbox->mutex);
 
-	fputs(board->metrics ?: "", out);
+	fputs(mailbox->metrics ?: "", out);
 }
 
-bool board_place(struct board *board, struct order *order, uint64_t duration_ns)
+bool mailbox_submit(struct mailbox *mailbox, struct profile_request *request, uint64_t duration_ns)
 {
-	HOLD(&board->mutex);
+	HOLD(&mailbox->mutex);
 
-	if (board->orders.count == MAX_ORDERS)
+	if (mailbox->requests.count == MAX_PROFILE_REQUESTS)
 		return false;
-	order->start_ns = clock_ns(CLOCK_MONOTONIC);
-	order->end_ns = order->start_ns + duration_ns;
-	vec_push(&board->orders, order);
+	request->start_ns = clock_ns(CLOCK_MONOTONIC);
+	request->end_ns = request->start_ns + duration_ns;
+	vec_push(&mailbox->requests, request);
 	return true;
 }
 
-bool board_has_end_within(struct board *board, uint64_t after_ns, uint64_t until_ns)
+bool mailbox_has_end_within(struct mailbox *mailbox, uint64_t after_ns, uint64_t until_ns)
 {
-	HOLD(&board->mutex);
+	HOLD(&mailbox->mutex);
 
-	vec_for_each(order, &board->orders)
-		if ((*order)->end_ns > after_ns && (*order)->end_ns <= until_ns)
+	vec_for_each(request, &mailbox->requests)
+		if ((*request)->end_ns > after_ns && (*request)->end_ns <= until_ns)
 			return true;
 	return false;
 }
 
-uint64_t board_earliest_start_ns(struct board *board)
+uint64_t mailbox_earliest_start_ns(struct mailbox *mailbox)
 {
 	uint64_t earliest_ns = UINT64_MAX;
-	HOLD(&board->mutex);
+	HOLD(&mailbox->mutex);
 
-	vec_for_each(order, &board->orders)
-		if (!(*order)->filled)
-			earliest_ns = MIN(earliest_ns, (*order)->start_ns);
+	vec_for_each(request, &mailbox->requests)
+		if (!(*request)->done)
+			earliest_ns = MIN(earliest_ns, (*request)->start_ns);
 	return earliest_ns;
 }
 
-struct order *board_next_due(struct board *board, uint64_t until_ns)
+struct profile_request *mailbox_next_due(struct mailbox *mailbox, uint64_t until_ns)
 {
-	HOLD(&board->mutex);
+	HOLD(&mailbox->mutex);
 
-	vec_for_each(order, &board->orders) {
-		if (!(*order)->taken && (*order)->end_ns <= until_ns) {
-			(*order)->taken = true;
-			return *order;
+	vec_for_each(request, &mailbox->requests) {
+		if (!(*request)->taken && (*request)->end_ns <= until_ns) {
+			(*request)->taken = true;
+			return *request;
 		}
 	}
 	return NULL;
 }
 
-void board_mark_filled(struct board *board, struct order *order)
+void mailbox_mark_done(struct mailbox *mailbox, struct profile_request *request)
 {
-	HOLD(&board->mutex);
+	HOLD(&mailbox->mutex);
 
-	order->filled = true;
-	eventfd_write(board->bell, 1);
+	request->done = true;
+	eventfd_write(mailbox->done_fd, 1);
 }
 
-struct order *board_withdraw(struct board *board, bool (*is_abandoned)(const struct order *))
+struct profile_request *mailbox_withdraw(struct mailbox *mailbox,
+					 bool (*is_abandoned)(const struct profile_request *))
 {
-	HOLD(&board->mutex);
+	HOLD(&mailbox->mutex);
 
-	vec_for_each(place, &board->orders) {
-		struct order *order = *place;
+	vec_for_each(place, &mailbox->requests) {
+		struct profile_request *request = *place;
 
-		if (!order->taken && is_abandoned(order)) {
-			*place = board->orders.items[--board->orders.count];
-			return order;
+		if (!request->taken && is_abandoned(request)) {
+			*place = mailbox->requests.items[--mailbox->requests.count];
+			return request;
 		}
 	}
 	return NULL;
 }
 
-struct order *board_collect(struct board *board, bool any)
+struct profile_request *mailbox_collect(struct mailbox *mailbox, bool any)
 {
-	HOLD(&board->mutex);
+	HOLD(&mailbox->mutex);
 
-	vec_for_each(place, &board->orders) {
-		struct order *order = *place;
+	vec_for_each(place, &mailbox->requests) {
+		struct profile_request *request = *place;
 
-		if (any || order->filled) {
-			*place = board->orders.items[--board->orders.count];
-			return order;
+		if (any || request->done) {
+			*place = mailbox->requests.items[--mailbox->requests.count];
+			return request;
 		}
 	}
 	return NULL;

@@ -26,28 +26,29 @@ enum profile_kind query_profile_kind(const char *path)
 	return kind;
 }
 
-static struct error *take_parameter(const char *key, const char *value, struct order *order,
-				    uint64_t *seconds)
+static struct error *take_parameter(const char *key, const char *value,
+				    struct profile_request *request, uint64_t *seconds)
 {
 	if (strcmp(key, "seconds") == 0)
 		return parse_number("seconds", value, 1, MAX_SECONDS, seconds);
 	if (strcmp(key, "idle") == 0) {
-		order->show_idle = strcmp(value, "show") == 0;
-		order->options.hide_idle = strcmp(value, "hide") == 0;
-		if (!order->show_idle && !order->options.hide_idle && strcmp(value, "fold") != 0)
+		request->show_idle = strcmp(value, "show") == 0;
+		request->options.hide_idle = strcmp(value, "hide") == 0;
+		if (!request->show_idle && !request->options.hide_idle &&
+		    strcmp(value, "fold") != 0)
 			return error_usage("idle: give show, fold or hide");
 		return NULL;
 	}
 	if (strcmp(key, "types") == 0) {
-		order->options.for_parca = strcmp(value, "parca") == 0;
-		if (!order->options.for_parca && strcmp(value, "pprof") != 0)
+		request->options.for_parca = strcmp(value, "parca") == 0;
+		if (!request->options.for_parca && strcmp(value, "pprof") != 0)
 			return error_usage("types: give pprof or parca");
 		return NULL;
 	}
 	for (enum service_label label = 0; label < LABEL_COUNT; label++) {
 		if (strcmp(key, service_label_names[label]) == 0) {
-			free(order->labels[label]);
-			order->labels[label] = xstrdup(value);
+			free(request->labels[label]);
+			request->labels[label] = xstrdup(value);
 			return NULL;
 		}
 	}
@@ -56,7 +57,7 @@ static struct error *take_parameter(const char *key, const char *value, struct o
 			   key);
 }
 
-struct error *query_parse(const char *query, struct order *order, uint64_t *duration_ns)
+struct error *query_parse(const char *query, struct profile_request *request, uint64_t *duration_ns)
 {
 	_cleanup_(evhttp_clear_headers) struct evkeyvalq parameters = {};
 	uint64_t seconds = DEFAULT_SECONDS;
@@ -64,7 +65,7 @@ struct error *query_parse(const char *query, struct order *order, uint64_t *dura
 	if (evhttp_parse_query_str(query ?: "", &parameters))
 		return error_usage("the query is not KEY=VALUE&...");
 	for (const struct evkeyval *each = parameters.tqh_first; each; each = each->next.tqe_next)
-		TRY(take_parameter(each->key, each->value, order, &seconds));
+		TRY(take_parameter(each->key, each->value, request, &seconds));
 	*duration_ns = seconds * NS_PER_S;
 	return NULL;
 }

@@ -6,12 +6,12 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "agent/common/secret.h"
+#include "agent/common/worker.h"
 #include "agent/http/connections.h"
 #include "agent/http/listener.h"
 #include "agent/http/query.h"
 #include "agent/http/token.h"
-#include "agent/secret.h"
-#include "agent/worker.h"
 #include "base/escape.h"
 #include "base/units.h"
 #include "render/message.h"
@@ -29,81 +29,80 @@ enum {
 
 struct server {
 	const struct agent_options *options;
-	struct board *board;
-	struct vitals *vitals;
+	struct mailbox *mailbox;
+	struct self_metrics *self_metrics;
 	struct listener listener;
 	struct connections connections;
 	struct event_base *base;
 	struct evhttp *http;
-	struct event *bell;
-	struct event *patrol; /* pending while profiles are on order */
-	char *own_token;      /* NULL with --token-file */
+	struct event *done_event;
+	struct event *hangup_check; /* pending while profile requests wait */
+	char *own_token;            /* NULL with --token-file */
 	pthread_t thread;
 	bool started, token_failing;
 	atomic_bool stopping;
 };
 
 /* NULL if the client has gone. */
-static struct bufferevent *stream_of(struct evhttp_request *request)
+static struct bufferevent *stream_of(struct evhttp_request *http)
 {
-	struct evhttp_connection *connection = evhttp_request_get_connection(request);
+	struct evhttp_connection *connection = evhttp_request_get_connection(http);
 
 	return connection ? evhttp_connection_get_bufferevent(connection) : NULL;
 }
 
-static void add_header(struct evhttp_request *request, const char *name, const char *value)
+static void add_header(struct evhttp_request *http, const char *name, const char *value)
 {
-	evhttp_add_header(evhttp_request_get_output_headers(request), name, value);
+	evhttp_add_header(evhttp_request_get_output_headers(http), name, value);
 }
 
-static void reply(struct server *server, struct evhttp_request *request, int status,
-		  const char *type, const void *body, size_t size)
+static void reply(struct server *server, struct evhttp_request *http, int status, const char *type,
+		  const void *body, size_t size)
 {
-	connections_make_room(&server->connections, stream_of(request));
-	add_header(request, "Content-Type", type);
-	add_header(request, "X-Content-Type-Options", "nosniff");
-	if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
-		evbuffer_add(evhttp_request_get_output_buffer(request), body, size);
-	evhttp_send_reply(request, status, NULL, NULL);
+	connections_make_room(&server->connections, stream_of(http));
+	add_header(http, "Content-Type", type);
+	add_header(http, "X-Content-Type-Options", "nosniff");
+	if (evhttp_request_get_command(http) != EVHTTP_REQ_HEAD)
+		evbuffer_add(evhttp_request_get_output_buffer(http), body, size);
+	evhttp_send_reply(http, status, NULL, NULL);
 }
 
-static void reply_line(struct server *server, struct evhttp_request *request, int status,
+static void reply_line(struct server *server, struct evhttp_request *http, int status,
 		       const char *raw)
 {
 	_cleanup_free_ char *text = escape_copy(raw, ESCAPE_TEXT);
 	_cleanup_free_ char *line = xasprintf("%s\n", text);
 
 	/* With this header, `go tool pprof` shows the text of an error. */
-	add_header(request, "X-Go-Pprof", "1");
-	reply(server, request, status, TEXT_TYPE, line, strlen(line));
+	add_header(http, "X-Go-Pprof", "1");
+	reply(server, http, status, TEXT_TYPE, line, strlen(line));
 }
 
-static void serve_health(struct server *server, struct evhttp_request *request)
+static void serve_health(struct server *server, struct evhttp_request *http)
 {
-	uint64_t due_ns =
-		server->vitals->digested_ns + 2 * server->options->interval_ns + HEALTH_GRACE_NS;
+	uint64_t due_ns = server->self_metrics->analyzed_ns + 2 * server->options->interval_ns +
+			  HEALTH_GRACE_NS;
 
 	if (clock_ns(CLOCK_MONOTONIC) <= due_ns)
-		reply_line(server, request, HTTP_OK, "ok");
+		reply_line(server, http, HTTP_OK, "ok");
 	else
-		reply_line(server, request, HTTP_SERVUNAVAIL,
-			   "no interval has been finished lately");
+		reply_line(server, http, HTTP_SERVUNAVAIL, "no interval has been finished lately");
 }
 
-static void serve_metrics(struct server *server, struct evhttp_request *request)
+static void serve_metrics(struct server *server, struct evhttp_request *http)
 {
 	_cleanup_free_ char *text = NULL;
 	size_t size = 0;
 	FILE *out = open_memstream(&text, &size);
 
 	/* First, as they are counted last: the series then cover all the time that these say. */
-	vitals_write(server->vitals, server->options, out);
-	board_write_metrics(server->board, out);
+	self_metrics_write(server->self_metrics, server->options, out);
+	mailbox_write_metrics(server->mailbox, out);
 	fclose(out);
-	reply(server, request, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text, size);
+	reply(server, http, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text, size);
 }
 
-static void serve_index(struct server *server, struct evhttp_request *request)
+static void serve_index(struct server *server, struct evhttp_request *http)
 {
 	static const char text[] =
 		"wallprof agent\n\n"
@@ -117,13 +116,13 @@ static void serve_index(struct server *server, struct evhttp_request *request)
 		"Profiles also take comm, unit, container, pod, namespace and "
 		"idle=show|fold|hide.\n";
 
-	reply(server, request, HTTP_OK, TEXT_TYPE, text, strlen(text));
+	reply(server, http, HTTP_OK, TEXT_TYPE, text, strlen(text));
 }
 
 /* libevent does not watch a connection that awaits its reply, and its EV_CLOSED misses a reset. */
-static bool is_abandoned(const struct order *order)
+static bool is_abandoned(const struct profile_request *request)
 {
-	struct bufferevent *stream = stream_of(order->request);
+	struct bufferevent *stream = stream_of(request->http);
 
 	return !stream ||
 	       poll(&(struct pollfd){ .fd = bufferevent_getfd(stream), .events = POLLRDHUP }, 1,
@@ -132,61 +131,65 @@ static bool is_abandoned(const struct order *order)
 
 static void cancel_abandoned(struct server *server)
 {
-	for (struct order *order; (order = board_withdraw(server->board, is_abandoned));) {
-		connections_set_awaiting(&server->connections, stream_of(order->request), false);
+	for (struct profile_request *request;
+	     (request = mailbox_withdraw(server->mailbox, is_abandoned));) {
+		connections_set_awaiting(&server->connections, stream_of(request->http), false);
 		/* Only a reply makes libevent free the request and its connection. */
-		reply_line(server, order->request, HTTP_BADREQUEST,
+		reply_line(server, request->http, HTTP_BADREQUEST,
 			   "keep the connection open until the profile comes");
-		order_destroy(order);
+		profile_request_destroy(request);
 	}
 }
 
-static void on_patrol(evutil_socket_t fd, short what, void *context)
+static void on_hangup_check(evutil_socket_t fd, short what, void *context)
 {
 	struct server *server = context;
 
 	(void)fd, (void)what;
 	cancel_abandoned(server);
-	if (board_earliest_start_ns(server->board) == UINT64_MAX)
-		event_del(server->patrol);
+	if (mailbox_earliest_start_ns(server->mailbox) == UINT64_MAX)
+		event_del(server->hangup_check);
 }
 
-static void place_order(struct server *server, struct evhttp_request *request,
-			enum profile_kind kind)
+static void queue_request(struct server *server, struct evhttp_request *http,
+			  enum profile_kind kind)
 {
-	_cleanup_(order_destroyp) struct order *order = xcalloc(1, sizeof(*order));
+	_cleanup_(profile_request_destroyp) struct profile_request *request =
+		xcalloc(1, sizeof(*request));
 	uint64_t duration_ns = 0;
 	_cleanup_error_ struct error *error = query_parse(
-		evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)), order, &duration_ns);
+		evhttp_uri_get_query(evhttp_request_get_evhttp_uri(http)), request, &duration_ns);
 
-	order->options.kind = kind;
-	order->request = request;
+	request->options.kind = kind;
+	request->http = http;
 	cancel_abandoned(server);
 	if (error) {
-		reply_line(server, request, HTTP_BADREQUEST, error->message);
-	} else if (board_place(server->board, order, duration_ns)) {
-		order = NULL;
-		connections_set_awaiting(&server->connections, stream_of(request), true);
-		event_add(server->patrol, &(struct timeval){ .tv_sec = 1 });
+		reply_line(server, http, HTTP_BADREQUEST, error->message);
+	} else if (mailbox_submit(server->mailbox, request, duration_ns)) {
+		request = NULL;
+		connections_set_awaiting(&server->connections, stream_of(http), true);
+		event_add(server->hangup_check, &(struct timeval){ .tv_sec = 1 });
 	} else {
-		reply_line(server, request, HTTP_TOO_MANY_REQUESTS,
+		reply_line(server, http, HTTP_TOO_MANY_REQUESTS,
 			   "too many profiles are being taken; try again later");
 	}
 }
 
-static void deliver_orders(struct server *server, bool unfilled_too)
+static void deliver_requests(struct server *server, bool unfilled_too)
 {
-	for (struct order *order; (order = board_collect(server->board, unfilled_too));) {
-		struct evhttp_request *request = order->request;
+	for (struct profile_request *request;
+	     (request = mailbox_collect(server->mailbox, unfilled_too));) {
+		struct evhttp_request *http = request->http;
 
-		connections_set_awaiting(&server->connections, stream_of(request), false);
-		if (order->filled && !order->error)
-			reply(server, request, HTTP_OK, "application/octet-stream",
-			      order->profile.bytes, order->profile.size);
+		connections_set_awaiting(&server->connections, stream_of(http), false);
+		if (request->done && !request->error)
+			reply(server, http, HTTP_OK, "application/octet-stream",
+			      request->profile.bytes, request->profile.size);
 		else
-			reply_line(server, request, HTTP_SERVUNAVAIL,
-				   order->error ? order->error->message : "the agent is stopping");
-		order_destroy(order);
+			reply_line(server, http, HTTP_SERVUNAVAIL,
+				   request->error ? request->error->message
+						  : "the agent is stopping");
+		profile_request_destroy(request);
 	}
 }
 
@@ -194,11 +197,11 @@ static void deliver_orders(struct server *server, bool unfilled_too)
  * Loopback earns no trust: every user of the host reaches it, and even the metrics tell more than
  * /proc does. A --token-file is read each time, so that the token can be changed.
  */
-static bool is_authorized(struct server *server, struct evhttp_request *request)
+static bool is_authorized(struct server *server, struct evhttp_request *http)
 {
 	static const char scheme[] = "Bearer ";
 	const char *given =
-		evhttp_find_header(evhttp_request_get_input_headers(request), "Authorization");
+		evhttp_find_header(evhttp_request_get_input_headers(http), "Authorization");
 	_cleanup_free_ char *token = NULL;
 
 	if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0)
@@ -213,38 +216,38 @@ static bool is_authorized(struct server *server, struct evhttp_request *request)
 	return token && secret_matches(token, guess);
 }
 
-static void on_request(struct evhttp_request *request, void *context)
+static void on_request(struct evhttp_request *http, void *context)
 {
 	struct server *server = context;
-	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)) ?: "";
+	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(http)) ?: "";
 	enum profile_kind kind = query_profile_kind(path);
 
 	if (strcmp(path, "/healthz") == 0) {
-		serve_health(server, request);
-	} else if (!is_authorized(server, request)) {
-		add_header(request, "WWW-Authenticate", "Bearer");
+		serve_health(server, http);
+	} else if (!is_authorized(server, http)) {
+		add_header(http, "WWW-Authenticate", "Bearer");
 		reply_line(
-			server, request, HTTP_UNAUTHORIZED,
+			server, http, HTTP_UNAUTHORIZED,
 			"send Authorization: Bearer TOKEN; the agent's log names the token's file");
 	} else if (strcmp(path, "/metrics") == 0) {
-		serve_metrics(server, request);
+		serve_metrics(server, http);
 	} else if (kind < PROFILE_KIND_COUNT) {
-		place_order(server, request, kind);
+		queue_request(server, http, kind);
 	} else if (strcmp(path, "/") == 0 || strcmp(path, "/debug/pprof/") == 0) {
-		serve_index(server, request);
+		serve_index(server, http);
 	} else {
-		reply_line(server, request, HTTP_NOTFOUND, "no such page; / lists them");
+		reply_line(server, http, HTTP_NOTFOUND, "no such page; / lists them");
 	}
 }
 
-static void on_bell(evutil_socket_t fd, short what, void *context)
+static void on_request_done(evutil_socket_t fd, short what, void *context)
 {
 	struct server *server = context;
 	eventfd_t rings;
 
 	(void)what;
 	eventfd_read(fd, &rings);
-	deliver_orders(server, false);
+	deliver_requests(server, false);
 	if (server->stopping)
 		event_base_loopbreak(server->base);
 }
@@ -254,14 +257,14 @@ static void *run_server(void *context)
 	struct server *server = context;
 
 	event_base_dispatch(server->base);
-	deliver_orders(server, true);
+	deliver_requests(server, true);
 
 	uint64_t end_ns = clock_ns(CLOCK_MONOTONIC) + FAREWELL_NS;
 
 	while (connections_unsent_bytes(&server->connections) &&
 	       clock_ns(CLOCK_MONOTONIC) < end_ns) {
 		event_base_loop(server->base, EVLOOP_NONBLOCK);
-		deliver_orders(server, true);
+		deliver_requests(server, true);
 		usleep(1000);
 	}
 	return NULL;
@@ -280,26 +283,26 @@ static struct error *set_up_http(struct server *server)
 	evhttp_set_timeout(server->http, TIMEOUT_SECONDS);
 	evhttp_set_bevcb(server->http, connections_admit, &server->connections);
 	evhttp_set_gencb(server->http, on_request, server);
-	server->bell =
-		event_new(server->base, server->board->bell, EV_READ | EV_PERSIST, on_bell, server);
-	server->patrol = event_new(server->base, -1, EV_PERSIST, on_patrol, server);
-	if (!server->bell || !server->patrol || event_add(server->bell, NULL))
+	server->done_event = event_new(server->base, server->mailbox->done_fd, EV_READ | EV_PERSIST,
+				       on_request_done, server);
+	server->hangup_check = event_new(server->base, -1, EV_PERSIST, on_hangup_check, server);
+	if (!server->done_event || !server->hangup_check || event_add(server->done_event, NULL))
 		return error_from_errno("cannot start the HTTP server");
 	return NULL;
 }
 
-struct error *server_create(const struct agent_options *options, struct board *board,
-			    struct vitals *vitals, struct server **out)
+struct error *server_create(const struct agent_options *options, struct mailbox *mailbox,
+			    struct self_metrics *self_metrics, struct server **out)
 {
 	_cleanup_(server_destroyp) struct server *server = xmalloc(sizeof(*server));
 	_cleanup_free_ char *token = NULL;
 
 	*server = (struct server){
 		.options = options,
-		.board = board,
-		.vitals = vitals,
+		.mailbox = mailbox,
+		.self_metrics = self_metrics,
 		.listener.fd = -1,
-		.connections.vitals = vitals,
+		.connections.self_metrics = self_metrics,
 	};
 	if (options->token_file)
 		TRY(secret_read(options->token_file, &token));
@@ -327,13 +330,13 @@ void server_destroy(struct server *server)
 {
 	if (server->started) {
 		server->stopping = true;
-		eventfd_write(server->board->bell, 1);
+		eventfd_write(server->mailbox->done_fd, 1);
 		pthread_join(server->thread, NULL);
 	}
-	if (server->bell)
-		event_free(server->bell);
-	if (server->patrol)
-		event_free(server->patrol);
+	if (server->done_event)
+		event_free(server->done_event);
+	if (server->hangup_check)
+		event_free(server->hangup_check);
 	if (server->http)
 		evhttp_free(server->http);
 	connections_deinit(&server->connections);

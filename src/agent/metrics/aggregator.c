@@ -1,4 +1,4 @@
-#include "agent/metrics/meter.h"
+#include "agent/metrics/aggregator.h"
 
 struct wait {
 	uint64_t duration_ns;
@@ -44,7 +44,7 @@ static bool take_earlier_part(struct map *earlier, uint64_t thread, struct wait 
 	return true;
 }
 
-static void add_event(struct meter *meter, struct map *earlier, const struct view *view,
+static void add_event(struct aggregator *aggregator, struct map *earlier, const struct view *view,
 		      uint32_t id, struct series *row)
 {
 	const struct capture *capture = view->capture;
@@ -69,7 +69,7 @@ static void add_event(struct meter *meter, struct map *earlier, const struct vie
 		event->flags & EVENT_CLIPPED_START && take_earlier_part(earlier, thread, &wait);
 
 	if (event->flags & EVENT_CLIPPED_END)
-		keep_open(&meter->open_waits, thread, wait, row->key);
+		keep_open(&aggregator->open_waits, thread, wait, row->key);
 	else
 		count_wait(row, wait,
 			   rejoined ? 1 : (double)event->weight_ns / (double)event->duration_ns);
@@ -82,13 +82,13 @@ static void free_open_waits(struct map *open_waits)
 	map_deinit(open_waits);
 }
 
-struct series **meter_add(struct meter *meter, const struct view *view,
-			  const struct services *services, uint64_t now_ns)
+struct series **aggregator_add(struct aggregator *aggregator, const struct view *view,
+			       const struct services *services, uint64_t now_ns)
 {
-	struct series **rows = series_assign(&meter->table, services, now_ns);
-	_cleanup_(free_open_waits) struct map earlier = meter->open_waits;
+	struct series **rows = series_assign(&aggregator->table, services, now_ns);
+	_cleanup_(free_open_waits) struct map earlier = aggregator->open_waits;
 
-	meter->open_waits = (struct map){};
+	aggregator->open_waits = (struct map){};
 	for (size_t id = 1; id < services->all.count; id++) {
 		const struct service *service = &services->all.items[id];
 
@@ -100,19 +100,19 @@ struct series **meter_add(struct meter *meter, const struct view *view,
 		uint32_t service = services->by_thread[view->capture->events.items[id].thread];
 
 		if (service)
-			add_event(meter, &earlier, view, id, rows[service]);
+			add_event(aggregator, &earlier, view, id, rows[service]);
 	}
 	/* These ended so soon after the edge that the rest of them was not sampled. */
 	map_for_each(entry, &earlier) {
 		const struct open_wait *open = entry->pointer;
 
-		count_wait(series_find(&meter->table, open->key), open->wait, 1);
+		count_wait(series_find(&aggregator->table, open->key), open->wait, 1);
 	}
 	return rows;
 }
 
-void meter_deinit(struct meter *meter)
+void aggregator_deinit(struct aggregator *aggregator)
 {
-	free_open_waits(&meter->open_waits);
-	series_table_deinit(&meter->table);
+	free_open_waits(&aggregator->open_waits);
+	series_table_deinit(&aggregator->table);
 }

@@ -1,4 +1,4 @@
-#include "agent/metrics/vitals.h"
+#include "agent/metrics/self_metrics.h"
 
 #include <dirent.h>
 
@@ -30,7 +30,8 @@ static double resident_bytes(void)
 	return strtod((status ? text_field(status, "VmRSS") : NULL) ?: "", NULL) * KIB;
 }
 
-static void write_push(const struct vitals *vitals, const struct agent_options *options, FILE *out)
+static void write_push(const struct self_metrics *self_metrics, const struct agent_options *options,
+		       FILE *out)
 {
 	static const char *const outcomes[PUSH_OUTCOME_COUNT] = { "sent", "rejected", "failed",
 								  "discarded" };
@@ -45,7 +46,7 @@ static void write_push(const struct vitals *vitals, const struct agent_options *
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
 		family_begin(out, families[i]);
 		for (enum push_server server = 0; server < SERVER_COUNT; server++) {
-			const struct push_vitals *push = &vitals->push[server];
+			const struct push_metrics *push = &self_metrics->push[server];
 			const char *name = push_server_names[server];
 
 			if (!options->push[server].url)
@@ -66,7 +67,8 @@ static void write_push(const struct vitals *vitals, const struct agent_options *
 	}
 }
 
-void vitals_write(const struct vitals *vitals, const struct agent_options *options, FILE *out)
+void self_metrics_write(const struct self_metrics *self_metrics,
+			const struct agent_options *options, FILE *out)
 {
 	static const struct family build = { "wallprof_build_info", "gauge",
 					     "Always 1; the label is the agent's version." };
@@ -82,38 +84,38 @@ void vitals_write(const struct vitals *vitals, const struct agent_options *optio
 		{ { "process_open_fds", "gauge", "Descriptors of the agent itself." },
 		  count_descriptors() },
 		{ { "process_start_time_seconds", "gauge", "When the agent started." },
-		  seconds(vitals->start_unix_ns) },
+		  seconds(self_metrics->start_unix_ns) },
 		{ { "wallprof_recorded_seconds_total", "counter", "Time that the metrics cover." },
-		  seconds(vitals->recorded_ns) },
+		  seconds(self_metrics->recorded_ns) },
 		{ { "wallprof_events_total", "counter", "Waits and on-CPU samples recorded." },
-		  (double)vitals->events },
+		  (double)self_metrics->events },
 		{ { "wallprof_threshold_seconds", "gauge", "Shorter waits than this are sampled." },
-		  seconds(vitals->threshold_ns) },
+		  seconds(self_metrics->threshold_ns) },
 		{ { "wallprof_lost_events_total", "counter", "Events lost while recording." },
-		  (double)vitals->lost_events },
+		  (double)self_metrics->lost_events },
 		{ { "wallprof_lost_seconds_total", "counter", "Thread time of the lost events." },
-		  seconds(vitals->lost_ns) },
+		  seconds(self_metrics->lost_ns) },
 		{ { "wallprof_lost_windows_total", "counter", "Windows that were lost whole." },
-		  (double)vitals->lost_windows },
+		  (double)self_metrics->lost_windows },
 		{ { "wallprof_services", "gauge", "Services with series of their own." },
-		  (double)vitals->services },
+		  (double)self_metrics->services },
 		{ { "wallprof_overflowed_services", "gauge",
 		    "Services that the last interval put in the overflow series." },
-		  (double)vitals->overflowed_services },
+		  (double)self_metrics->overflowed_services },
 		{ { "wallprof_flight_bytes", "gauge", "Size of the captures on disk." },
-		  (double)vitals->flight_bytes },
+		  (double)self_metrics->flight_bytes },
 		{ { "wallprof_flight_seconds", "gauge",
 		    "How far back the captures on disk reach." },
-		  seconds(vitals->flight_ns) },
+		  seconds(self_metrics->flight_ns) },
 		{ { "wallprof_flight_failures_total", "counter",
 		    "Captures that were not written." },
-		  (double)vitals->flight_failures },
+		  (double)self_metrics->flight_failures },
 		{ { "wallprof_flight_evictions_total", "counter",
 		    "Captures deleted early, as the disk was full." },
-		  (double)vitals->flight_evictions },
+		  (double)self_metrics->flight_evictions },
 		{ { "wallprof_evicted_connections_total", "counter",
 		    "HTTP connections closed to make room." },
-		  (double)vitals->evicted_connections },
+		  (double)self_metrics->evicted_connections },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(plain); i++) {
@@ -122,7 +124,7 @@ void vitals_write(const struct vitals *vitals, const struct agent_options *optio
 	}
 	family_begin(out, &build);
 	family_sample(out, &build, 1, "version=\"%s\"", WALLPROF_VERSION);
-	write_push(vitals, options, out);
+	write_push(self_metrics, options, out);
 }
 
 void warn_once(bool *failing, struct error *error)

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "agent/options.h"
+#include "agent/common/options.h"
 
 enum push_outcome {
 	PUSH_SENT,
@@ -13,26 +13,27 @@ enum push_outcome {
 	PUSH_OUTCOME_COUNT,
 };
 
-struct push_vitals {
+struct push_metrics {
 	_Atomic uint64_t profiles[PUSH_OUTCOME_COUNT], retries, queued_bytes;
 };
 
-struct vitals {
+struct self_metrics {
 	uint64_t start_unix_ns;
-	_Atomic uint64_t digested_ns; /* CLOCK_MONOTONIC: the last interval's end, or the start */
+	_Atomic uint64_t analyzed_ns; /* CLOCK_MONOTONIC: the last interval's end, or the start */
 
 	_Atomic uint64_t recorded_ns, events, threshold_ns;
 	_Atomic uint64_t lost_events, lost_ns, lost_windows;
 	_Atomic uint64_t services, overflowed_services;
 	_Atomic uint64_t flight_bytes, flight_ns, flight_failures, flight_evictions;
 	_Atomic uint64_t evicted_connections;
-	struct push_vitals push[SERVER_COUNT];
+	struct push_metrics push[SERVER_COUNT];
 };
 
 extern const char *const push_server_names[SERVER_COUNT];
 
 /* In Prometheus's text format. */
-void vitals_write(const struct vitals *vitals, const struct agent_options *options, FILE *out);
+void self_metrics_write(const struct self_metrics *self_metrics,
+			const struct agent_options *options, FILE *out);
 
 /* Warns of the first failure after a success, so that one fault is one line. Frees `error`. */
 void warn_once(bool *failing, struct error *error);

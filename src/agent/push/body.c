@@ -49,7 +49,7 @@ static void add_label(json_t *labels, const char *name, const char *value)
 }
 
 char *body_create(enum push_server server, enum profile_kind kind, const struct service *service,
-		  const char *node, const struct excerpt *profile)
+		  const char *node, const struct encoded_profile *profile)
 {
 	_cleanup_free_ char *raw = base64((const uint8_t *)profile->bytes, profile->size);
 	_cleanup_free_ char *node_text = escape_copy(node, ESCAPE_TEXT);

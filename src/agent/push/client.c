@@ -6,7 +6,7 @@
 #include <event2/http.h>
 #include <sys/param.h>
 
-#include "agent/secret.h"
+#include "agent/common/secret.h"
 #include "base/units.h"
 #include "base/version.h"
 #include "render/message.h"

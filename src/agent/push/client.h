@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "agent/options.h"
+#include "agent/common/options.h"
 
 struct client;
 

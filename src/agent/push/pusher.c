@@ -2,11 +2,11 @@
 #include <sys/param.h>
 #include <sys/random.h>
 
-#include "agent/lock.h"
+#include "agent/common/lock.h"
+#include "agent/common/worker.h"
 #include "agent/push/body.h"
 #include "agent/push/client.h"
 #include "agent/push/pusher.h"
-#include "agent/worker.h"
 #include "base/units.h"
 #include "render/message.h"
 
@@ -32,7 +32,7 @@ struct parcel {
 struct pusher {
 	enum push_server server;
 	const struct agent_options *options;
-	struct push_vitals *vitals;
+	struct push_metrics *self_metrics;
 	struct worker *worker;
 	_Atomic uint64_t deadline_ns;
 	_Atomic size_t unsent_at_stop;
@@ -46,8 +46,8 @@ struct pusher {
 
 static void settle(struct pusher *pusher, struct parcel *parcel, enum push_outcome outcome)
 {
-	pusher->vitals->profiles[outcome]++;
-	pusher->vitals->queued_bytes -= parcel->size;
+	pusher->self_metrics->profiles[outcome]++;
+	pusher->self_metrics->queued_bytes -= parcel->size;
 	free(parcel->json);
 	free(parcel);
 }
@@ -109,7 +109,7 @@ static enum push_outcome deliver(struct pusher *pusher, struct client *client,
 		if (attempt == MAX_ATTEMPTS ||
 		    !worker_pause(pusher->worker, backoff_ns(attempt, &answer)))
 			return PUSH_FAILED;
-		pusher->vitals->retries++;
+		pusher->self_metrics->retries++;
 	}
 }
 
@@ -148,7 +148,7 @@ static void drop_parcel(void *context, void *item)
 }
 
 struct error *pusher_create(enum push_server server, const struct agent_options *options,
-			    struct push_vitals *vitals, struct pusher **out)
+			    struct push_metrics *self_metrics, struct pusher **out)
 {
 	_cleanup_(pusher_destroyp) struct pusher *pusher = xmalloc(sizeof(*pusher));
 	const char *name = push_server_names[server];
@@ -156,7 +156,7 @@ struct error *pusher_create(enum push_server server, const struct agent_options 
 	*pusher = (struct pusher){
 		.server = server,
 		.options = options,
-		.vitals = vitals,
+		.self_metrics = self_metrics,
 		.deadline_ns = UINT64_MAX,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 	};
@@ -176,14 +176,14 @@ static struct error *add_profile(struct pusher *pusher, const struct service *se
 				 const struct view *view, struct id_list events,
 				 enum profile_kind kind)
 {
-	const struct excerpt_options options = {
+	const struct encoding_options options = {
 		.kind = kind,
 		.for_parca = pusher->server == SERVER_PARCA,
 		.for_push = true,
 		.hide_idle = kind == PROFILE_OFFCPU,
 	};
-	struct excerpt profile = {};
-	struct error *error = excerpt_create(view, events, &options, &profile);
+	struct encoded_profile profile = {};
+	struct error *error = encoded_profile_create(view, events, &options, &profile);
 
 	if (!error) {
 		struct parcel *parcel = xcalloc(1, sizeof(*parcel));
@@ -193,7 +193,7 @@ static struct error *add_profile(struct pusher *pusher, const struct service *se
 					   &profile);
 		parcel->size = strlen(parcel->json);
 		parcel->queued_ns = clock_ns(CLOCK_MONOTONIC);
-		pusher->vitals->queued_bytes += parcel->size;
+		pusher->self_metrics->queued_bytes += parcel->size;
 		worker_add(pusher->worker, parcel, parcel->size);
 	}
 	free(profile.bytes);
@@ -206,12 +206,12 @@ struct error *pusher_add(struct pusher *pusher, const struct service *service,
 	static const enum profile_kind kinds[] = { PROFILE_CPU, PROFILE_OFFCPU, PROFILE_WALL };
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (excerpt_has_work(view, events, kinds[i]))
+		if (events_have_work(view, events, kinds[i]))
 			TRY(add_profile(pusher, service, view, events, kinds[i]));
 	return NULL;
 }
 
-void pusher_hurry(struct pusher *pusher)
+void pusher_begin_shutdown(struct pusher *pusher)
 {
 	pusher->deadline_ns = clock_ns(CLOCK_MONOTONIC) + FLUSH_NS;
 }

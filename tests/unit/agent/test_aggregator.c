@@ -5,14 +5,15 @@
 
 #include <cmocka.h>
 
-#include "agent/metrics/meter.h"
+#include "agent/metrics/aggregator.h"
 #include "unit/lib/capture_builder.h"
 
 #define MS NS_PER_MS
 #define CONTAINER "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
-#define NEW_METER(services)                                                                   \
-	_cleanup_(meter_deinit) struct meter meter = { .table = { .max_services = (services), \
-								  .expire_ns = 10 * NS_PER_S } }
+#define NEW_METER(services)                                                         \
+	_cleanup_(aggregator_deinit) struct aggregator aggregator = {               \
+		.table = { .max_services = (services), .expire_ns = 10 * NS_PER_S } \
+	}
 
 static uint32_t add_thread(struct builder *builder, struct capture_process process)
 {
@@ -20,7 +21,7 @@ static uint32_t add_thread(struct builder *builder, struct capture_process proce
 			      process.pid, "thread");
 }
 
-static void measure(struct meter *meter, struct builder *builder, uint64_t now_seconds)
+static void measure(struct aggregator *aggregator, struct builder *builder, uint64_t now_seconds)
 {
 	_cleanup_(capture_destroyp) struct capture *capture = builder_finish(builder);
 	_cleanup_(view_destroyp) struct view *view = NULL;
@@ -29,11 +30,12 @@ static void measure(struct meter *meter, struct builder *builder, uint64_t now_s
 
 	assert_null(view_create(capture, &everything, &view));
 	services_init(&services, capture, "/nonexistent");
-	free(meter_add(meter, view, &services, now_seconds * NS_PER_S));
+	free(aggregator_add(aggregator, view, &services, now_seconds * NS_PER_S));
 }
 
 /* An interval with one process for each letter. Capitals live through all of it. */
-static void measure_letters(struct meter *meter, const char *letters, uint64_t now_seconds)
+static void measure_letters(struct aggregator *aggregator, const char *letters,
+			    uint64_t now_seconds)
 {
 	struct builder *builder = builder_create(NULL, NS_PER_S);
 
@@ -44,26 +46,26 @@ static void measure_letters(struct meter *meter, const char *letters, uint64_t n
 
 		builder->threads.items[thread].end_ns = *letters < 'a' ? NS_PER_S : 100 * MS;
 	}
-	measure(meter, builder, now_seconds);
+	measure(aggregator, builder, now_seconds);
 }
 
-static void measure_wait(struct meter *meter, struct capture_event wait)
+static void measure_wait(struct aggregator *aggregator, struct capture_event wait)
 {
 	struct builder *builder = builder_create(NULL, NS_PER_S);
 
 	wait.thread = add_thread(builder, (struct capture_process){ .pid = 7, .comm = "A" });
 	if (wait.duration_ns)
 		builder_event(builder, wait);
-	measure(meter, builder, 1);
+	measure(aggregator, builder, 1);
 }
 
-static bool says(const struct meter *meter, const char *wanted)
+static bool says(const struct aggregator *aggregator, const char *wanted)
 {
 	_cleanup_free_ char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	series_write(&meter->table, out);
+	series_write(&aggregator->table, out);
 	fclose(out);
 	return strstr(text, wanted);
 }
@@ -97,19 +99,19 @@ static void test_a_wait_through_three_intervals_counts_once_when_it_ends(void **
 
 	(void)state;
 	wait.flags = EVENT_CLIPPED_END;
-	measure_wait(&meter, wait);
+	measure_wait(&aggregator, wait);
 	wait.flags = EVENT_CLIPPED_START | EVENT_CLIPPED_END;
-	measure_wait(&meter, wait);
-	assert_false(says(&meter, "runqueue_latency_seconds_count"));
-	assert_true(says(&meter, "process_runqueue_seconds_total{comm=\"A\"} 2\n"));
+	measure_wait(&aggregator, wait);
+	assert_false(says(&aggregator, "runqueue_latency_seconds_count"));
+	assert_true(says(&aggregator, "process_runqueue_seconds_total{comm=\"A\"} 2\n"));
 
 	/* The tail is short, and was sampled. */
 	wait.flags = EVENT_CLIPPED_START;
 	wait.duration_ns = MS / 10;
 	wait.weight_ns = MS;
-	measure_wait(&meter, wait);
-	assert_true(says(&meter, "runqueue_latency_seconds_count{comm=\"A\"} 1\n"));
-	assert_true(says(&meter, "runqueue_latency_seconds_sum{comm=\"A\"} 2.0001\n"));
+	measure_wait(&aggregator, wait);
+	assert_true(says(&aggregator, "runqueue_latency_seconds_count{comm=\"A\"} 1\n"));
+	assert_true(says(&aggregator, "runqueue_latency_seconds_sum{comm=\"A\"} 2.0001\n"));
 }
 
 static void test_a_wait_whose_tail_was_not_sampled_still_counts(void **state)
@@ -117,12 +119,12 @@ static void test_a_wait_whose_tail_was_not_sampled_still_counts(void **state)
 	NEW_METER(10);
 
 	(void)state;
-	measure_wait(&meter, (struct capture_event){ .state = STATE_RUNNABLE,
-						     .duration_ns = NS_PER_S,
-						     .flags = EVENT_CLIPPED_END });
-	measure_wait(&meter, (struct capture_event){});
-	measure_wait(&meter, (struct capture_event){});
-	assert_true(says(&meter, "runqueue_latency_seconds_count{comm=\"A\"} 1\n"));
+	measure_wait(&aggregator, (struct capture_event){ .state = STATE_RUNNABLE,
+							  .duration_ns = NS_PER_S,
+							  .flags = EVENT_CLIPPED_END });
+	measure_wait(&aggregator, (struct capture_event){});
+	measure_wait(&aggregator, (struct capture_event){});
+	assert_true(says(&aggregator, "runqueue_latency_seconds_count{comm=\"A\"} 1\n"));
 }
 
 static void test_a_sampled_wait_counts_for_those_like_it(void **state)
@@ -130,11 +132,13 @@ static void test_a_sampled_wait_counts_for_those_like_it(void **state)
 	NEW_METER(10);
 
 	(void)state;
-	measure_wait(&meter, (struct capture_event){ .state = STATE_RUNNABLE,
-						     .duration_ns = MS / 20,
-						     .weight_ns = MS });
-	assert_true(says(&meter, "runqueue_latency_seconds_bucket{comm=\"A\",le=\"3e-05\"} 0\n"));
-	assert_true(says(&meter, "runqueue_latency_seconds_bucket{comm=\"A\",le=\"0.0001\"} 20\n"));
+	measure_wait(&aggregator, (struct capture_event){ .state = STATE_RUNNABLE,
+							  .duration_ns = MS / 20,
+							  .weight_ns = MS });
+	assert_true(
+		says(&aggregator, "runqueue_latency_seconds_bucket{comm=\"A\",le=\"3e-05\"} 0\n"));
+	assert_true(says(&aggregator,
+			 "runqueue_latency_seconds_bucket{comm=\"A\",le=\"0.0001\"} 20\n"));
 }
 
 static void test_task_waits_are_no_part_of_thread_time(void **state)
@@ -142,11 +146,11 @@ static void test_task_waits_are_no_part_of_thread_time(void **state)
 	NEW_METER(10);
 
 	(void)state;
-	measure_wait(&meter, (struct capture_event){ .state = STATE_BLOCKED,
-						     .duration_ns = NS_PER_S,
-						     .flags = EVENT_TASK });
-	assert_true(says(&meter, "process_goroutine_wait_seconds_total{comm=\"A\",reason="));
-	assert_false(says(&meter, "process_offcpu_seconds_total{"));
+	measure_wait(&aggregator, (struct capture_event){ .state = STATE_BLOCKED,
+							  .duration_ns = NS_PER_S,
+							  .flags = EVENT_TASK });
+	assert_true(says(&aggregator, "process_goroutine_wait_seconds_total{comm=\"A\",reason="));
+	assert_false(says(&aggregator, "process_offcpu_seconds_total{"));
 }
 
 static void test_services_beyond_the_cap_share_a_series_and_rows_expire(void **state)
@@ -154,15 +158,15 @@ static void test_services_beyond_the_cap_share_a_series_and_rows_expire(void **s
 	NEW_METER(2);
 
 	(void)state;
-	measure_letters(&meter, "xAyBz", 1);
-	assert_true(says(&meter, "process_oncpu_seconds_total{comm=\"A\"} 1\n"));
-	assert_true(
-		says(&meter, "oncpu_seconds_total{comm=\"[overflow]\",overflow=\"true\"} 0.3\n"));
-	measure_letters(&meter, "Aw", 11);
-	assert_true(says(&meter, "\"B\"") && !says(&meter, "\"w\""));
-	measure_letters(&meter, "Aw", 12);
-	assert_true(!says(&meter, "\"B\"") && says(&meter, "\"w\""));
-	assert_true(says(&meter, "process_oncpu_seconds_total{comm=\"A\"} 3\n"));
+	measure_letters(&aggregator, "xAyBz", 1);
+	assert_true(says(&aggregator, "process_oncpu_seconds_total{comm=\"A\"} 1\n"));
+	assert_true(says(&aggregator,
+			 "oncpu_seconds_total{comm=\"[overflow]\",overflow=\"true\"} 0.3\n"));
+	measure_letters(&aggregator, "Aw", 11);
+	assert_true(says(&aggregator, "\"B\"") && !says(&aggregator, "\"w\""));
+	measure_letters(&aggregator, "Aw", 12);
+	assert_true(!says(&aggregator, "\"B\"") && says(&aggregator, "\"w\""));
+	assert_true(says(&aggregator, "process_oncpu_seconds_total{comm=\"A\"} 3\n"));
 }
 
 static void test_a_server_displaces_a_command_that_is_gone_but_no_live_one(void **state)
@@ -170,11 +174,12 @@ static void test_a_server_displaces_a_command_that_is_gone_but_no_live_one(void 
 	NEW_METER(2);
 
 	(void)state;
-	measure_letters(&meter, "xy", 1);
-	measure_letters(&meter, "yA", 2);
-	assert_true(says(&meter, "\"A\"") && says(&meter, "\"y\"") && !says(&meter, "\"x\""));
-	measure_letters(&meter, "yAB", 3);
-	assert_false(says(&meter, "\"B\""));
+	measure_letters(&aggregator, "xy", 1);
+	measure_letters(&aggregator, "yA", 2);
+	assert_true(says(&aggregator, "\"A\"") && says(&aggregator, "\"y\"") &&
+		    !says(&aggregator, "\"x\""));
+	measure_letters(&aggregator, "yAB", 3);
+	assert_false(says(&aggregator, "\"B\""));
 }
 
 static void test_labels_come_from_the_cgroup_or_from_that_of_the_parent(void **state)
@@ -197,12 +202,13 @@ static void test_labels_come_from_the_cgroup_or_from_that_of_the_parent(void **s
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(processes); i++)
 		add_thread(builder, processes[i]);
-	measure(&meter, builder, 1);
-	assert_true(says(&meter, "{comm=\"a\",unit=\"shop.service\"}"));
-	assert_true(says(&meter, "{comm=\"gone\",unit=\"shop.service\"}"));
-	assert_true(says(&meter, "{comm=\"c\",container=\"0123456789ab\",pod=\"01234567-89ab-cdef-"
-				 "0123-456789abcdef\"}"));
-	assert_true(says(&meter, "{comm=\"\\\"\\\\\\\\x0a\\\\xff\"}"));
+	measure(&aggregator, builder, 1);
+	assert_true(says(&aggregator, "{comm=\"a\",unit=\"shop.service\"}"));
+	assert_true(says(&aggregator, "{comm=\"gone\",unit=\"shop.service\"}"));
+	assert_true(says(&aggregator,
+			 "{comm=\"c\",container=\"0123456789ab\",pod=\"01234567-89ab-cdef-"
+			 "0123-456789abcdef\"}"));
+	assert_true(says(&aggregator, "{comm=\"\\\"\\\\\\\\x0a\\\\xff\"}"));
 }
 
 int main(void)
