@@ -14,6 +14,10 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -Isrc -iquote tests -isystem $(BUILD)/gen $(CPPFLAG
 ALL_CFLAGS = -std=gnu11 $(WARNINGS) -fstack-protector-strong -MD -MP $(CFLAGS)
 LIBS := -lbpf -ldw -lelf -lsqlite3 -ljansson -liberty -llzma -lunistring -lz -lm -pthread
 
+# Capstone finds where x86-64 instructions begin, so that a probe never lands inside one. The agent
+# serves with libevent, and opens libcurl only when it pushes.
+LIBS += -lcapstone -levent_extra -levent_core
+
 BPF_ARCH = $(if $(filter aarch64,$(ARCH)),arm64,x86)
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
 	-D__TARGET_ARCH_$(BPF_ARCH) -Isrc -I$(BUILD)/gen \

@@ -3,7 +3,7 @@ FROM debian:12-slim AS build
 WORKDIR /src
 COPY packages packages
 RUN apt-get update \
-    && sed 's/#.*//' packages/build*.txt | xargs apt-get install -y --no-install-recommends
+    && sed 's/#.*//' packages/build.txt | xargs apt-get install -y --no-install-recommends
 COPY . .
 RUN make -j"$(nproc)" BUILD=/build && strip /build/wallprof
 

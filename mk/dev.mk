@@ -1,12 +1,13 @@
-# What `./dev test` builds, and `./dev lint` runs. `make tidy/FILE` is clang-tidy on one file.
-.PHONY: test-programs tidy-inputs
-test-programs: all unit workloads examples $(BUILD)/wallprof-asan
+# Tests, linters and benchmarks.
+.PHONY: test-programs e2e-programs tidy-inputs
+test-programs: e2e-programs unit $(BUILD)/wallprof-asan
+e2e-programs: all workloads examples
 
+# `make tidy/FILE` is clang-tidy on one file.
 # A smaller budget of paths a function keeps the analyzer to about a second a file.
 TIDY_ANALYZER := -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=15000
 TIDY := clang-tidy --quiet
 
-.SECONDEXPANSION:
 tidy-inputs: $$(GENERATED)
 
 tidy/%.bpf.c: tidy-inputs
@@ -17,3 +18,37 @@ tidy/%.c: tidy-inputs
 
 tidy/%: tidy-inputs
 	$(TIDY) $* -- -Itests/workloads -std=gnu++17 $(TIDY_ANALYZER)
+
+# `make lint-js` checks the style and the JSDoc types of the JavaScript. Building needs no Node.
+.PHONY: lint-js
+lint-js: node_modules/.package-lock.json
+	node_modules/.bin/eslint --max-warnings 0 .
+	node_modules/.bin/tsc
+	node_modules/.bin/prettier --check --log-level warn "src/render/web/viewer/*.js"
+
+node_modules/.package-lock.json: package.json package-lock.json
+	@command -v npm >/dev/null || scripts/install-packages node
+	npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+
+# `make test-vm` boots each guest of tests/vm/plan.py. ONLY=NAME picks one, and TESTS="..." runs
+# those pytest arguments in place of its plan.
+.PHONY: test-vm
+test-vm: all workloads $(BUILD)/workloads/calls_c
+	@/usr/bin/python3 -B tests/vm/run.py --build $(BUILD) $(ONLY:%=--only %) -- $(TESTS)
+
+# `make bench` runs every bench/bench_NAME.py. ONLY=NAME or ONLY=NAME.SECTION picks some, and
+# QUICK=1 makes fewer and shorter runs. bench/NAME.c becomes build/bench/NAME.
+BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
+
+.PHONY: bench bench-programs
+bench-programs: all workloads $(BENCH_PROGRAMS)
+
+bench: bench-programs
+	@WALLPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/lib scripts/as-root \
+		/usr/bin/python3 bench/run.py $(if $(QUICK),--quick) $(ONLY)
+
+bench_libs_empty_hooks := -lbpf
+
+$(BUILD)/bench/%: bench/%.c tests/workloads/workload.h
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_CFLAGS) -Itests/workloads -o $@ $< $(bench_libs_$*)

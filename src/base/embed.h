@@ -1,4 +1,4 @@
-/* Builds a text file into the program. mk/embed.mk rebuilds the object when the file changes. */
+/* Builds a text file into the program. mk/generated.mk rebuilds the object when it changes. */
 #pragma once
 
 /*
