@@ -7,6 +7,7 @@
 #include "agent/common/worker.h"
 #include "agent/metrics/aggregator.h"
 #include "capture/merge.h"
+#include "diagnose/judge.h"
 #include "render/message.h"
 
 enum {

@@ -3,6 +3,7 @@
 
 #include "cli/common/output.h"
 #include "cli/common/report_options.h"
+#include "diagnose/judge.h"
 #include "render/diff.h"
 #include "render/message.h"
 

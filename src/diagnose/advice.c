@@ -2,7 +2,6 @@
 
 #include "diagnose/call_path.h"
 #include "model/classify.h"
-#include "model/goroutine.h"
 #include "model/user_stack.h"
 
 /* The first row that fits. OP_NONE fits any operation. */
@@ -70,7 +69,7 @@ static const struct {
 static const char *called_while_holding(const struct view *view, const struct chain_link *holder)
 {
 	const struct capture *capture = view->capture;
-	const char *releasing = view_function(view, holder->wake_stack), *called = NULL;
+	const char *releasing = model_function(view->model, holder->wake_stack), *called = NULL;
 
 	for (uint32_t stack = holder->user_stack; stack;
 	     stack = capture->stacks.items[stack].parent) {
@@ -80,7 +79,7 @@ static const char *called_while_holding(const struct view *view, const struct ch
 			return called;
 		called = frame_is_named(frame) ? frame->name : called;
 	}
-	return view_function(view, holder->user_stack);
+	return model_function(view->model, holder->user_stack);
 }
 
 static const char *advice_on_holder(const struct view *view, const struct chain_link *holder,
@@ -110,6 +109,16 @@ static const char *advice_on_holder(const struct view *view, const struct chain_
 				       function)
 			     : NULL;
 	}
+}
+
+static const char *task_advice(const struct finding *finding)
+{
+	if (finding->kind == KIND_RUNQUEUE)
+		return "more goroutines want to run than GOMAXPROCS and the CPUs allow: do less "
+		       "work, or raise them";
+	if (finding->kind == KIND_CONDITION)
+		return "speed up the goroutines that it waits for";
+	return finding->kind == KIND_GC ? "allocate less, or raise GOGC or GOMEMLIMIT" : NULL;
 }
 
 static const char *advice_on_chain(const struct view *view, const struct finding *finding,
@@ -143,7 +152,7 @@ const char *advice_for(const struct view *view, const struct finding *finding, s
 		       "preset";
 
 	const struct preset_rule *rule =
-		kind_rule(view, &view->capture->events.items[finding->event]);
+		kind_rule(view->model, &view->capture->events.items[finding->event]);
 	const char *particular = rule && rule->kind == finding->kind && rule->advice
 					 ? rule->advice
 					 : advice_on_chain(view, finding, arena);

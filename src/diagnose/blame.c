@@ -37,8 +37,8 @@ static void draw_sample(const struct view *view, struct blame *blame, uint64_t f
 			uint64_t to_ns)
 {
 	const struct capture_event *events = view->capture->events.items;
-	struct id_list own = timeline_events(view->timeline, blame->thread);
-	size_t position = timeline_position(view->timeline, blame->thread, blame->time_ns);
+	struct id_list own = timeline_events(view->model->timeline, blame->thread);
+	size_t position = timeline_position(view->model->timeline, blame->thread, blame->time_ns);
 	size_t first = position, end = position;
 	uint64_t total_ns = 0;
 
@@ -74,18 +74,20 @@ static void draw_sample(const struct view *view, struct blame *blame, uint64_t f
 static uint32_t resumption(const struct view *view, uint32_t wait)
 {
 	const struct capture_event *events = view->capture->events.items;
-	struct id_list own = timeline_events(view->timeline, events[wait].thread);
+	struct id_list own = timeline_events(view->model->timeline, events[wait].thread);
 	uint64_t deadline_ns = event_end_ns(&events[wait]) + RESUME_NS;
 
-	for (size_t i =
-		     timeline_position(view->timeline, events[wait].thread, events[wait].start_ns);
+	for (size_t i = timeline_position(view->model->timeline, events[wait].thread,
+					  events[wait].start_ns);
 	     i < own.count && events[own.ids[i]].start_ns <= deadline_ns; i++) {
 		const struct capture_event *next = &events[own.ids[i]];
 
 		if (next->state == STATE_BLOCKED)
-			return view->events[own.ids[i]].resource == view->events[wait].resource &&
-					       view->user[next->user_stack].site ==
-						       view->user[events[wait].user_stack].site
+			return view->model->events[own.ids[i]].resource ==
+						       view->model->events[wait].resource &&
+					       view->model->user[next->user_stack].site ==
+						       view->model->user[events[wait].user_stack]
+							       .site
 				       ? own.ids[i]
 				       : 0;
 		deadline_ns += next->duration_ns;
@@ -99,7 +101,7 @@ static uint32_t skip_timeouts(const struct view *view, uint32_t wait)
 	const struct capture_event *events = view->capture->events.items;
 	uint32_t last = wait;
 
-	if (view->events[wait].kind == KIND_SLEEP)
+	if (view->model->events[wait].kind == KIND_SLEEP)
 		return wait;
 	for (int skipped = 0; skipped < MAX_TIMEOUTS && events[last].wake_source == WAKE_TIMER &&
 			      !events[last].holder;
@@ -110,7 +112,8 @@ static uint32_t skip_timeouts(const struct view *view, uint32_t wait)
 
 static struct blame who_ended(const struct view *view, uint32_t wait, uint64_t time_ns)
 {
-	uint32_t ended = timeline_next_release(view->timeline, skip_timeouts(view, wait), time_ns);
+	uint32_t ended =
+		timeline_next_release(view->model->timeline, skip_timeouts(view, wait), time_ns);
 	const struct capture_event *event = &view->capture->events.items[ended];
 	struct blame blame = { .type = BLAME_UNSAMPLED, .ended = ended, .time_ns = time_ns };
 
@@ -120,12 +123,13 @@ static struct blame who_ended(const struct view *view, uint32_t wait, uint64_t t
 		blame.type = event->wake_source == WAKE_TIMER ? BLAME_TIMER : BLAME_INTERRUPT;
 		return blame;
 	}
-	blame.thread = event->wake_source == WAKE_THREAD ? event->waker : view_holder(view, event);
+	blame.thread =
+		event->wake_source == WAKE_THREAD ? event->waker : model_holder(view->model, event);
 	if (!blame.thread)
 		blame.type = event->wake_source == WAKE_THREAD ? BLAME_OUTSIDER : BLAME_NOBODY;
 	else if (view->capture->threads.items[blame.thread].kernel_thread)
 		blame.type = BLAME_KERNEL_THREAD;
-	else if (!timeline_covers(view->timeline, blame.thread, time_ns))
+	else if (!timeline_covers(view->model->timeline, blame.thread, time_ns))
 		blame.type = BLAME_UNTRACED;
 	return blame;
 }
@@ -134,9 +138,9 @@ static bool in_same_queue(const struct view *view, uint32_t one, uint32_t other)
 {
 	const struct capture_event *a = &view->capture->events.items[one],
 				   *b = &view->capture->events.items[other];
-	enum wait_kind kind = view->events[one].kind;
+	enum wait_kind kind = view->model->events[one].kind;
 
-	if (kind != view->events[other].kind)
+	if (kind != view->model->events[other].kind)
 		return false;
 	/* A condition variable has two futex words, and a parked thread one of its own. */
 	if (kind == KIND_LOCK || kind == KIND_CONDITION || kind == KIND_CHANNEL)
@@ -157,7 +161,7 @@ struct blame blame_at(const struct view *view, uint32_t wait, uint64_t time_ns)
 
 		if (blame.type != BLAME_UNSAMPLED)
 			return blame;
-		blame.event = timeline_at(view->timeline, blame.thread, time_ns);
+		blame.event = timeline_at(view->model->timeline, blame.thread, time_ns);
 		if (blame.event && !event_is_sample(&events[blame.event]))
 			blame.type = BLAME_EVENT;
 		else

@@ -1,7 +1,7 @@
 /* One step of a chain, at one instant: who held a wait up then, and what that thread was doing. */
 #pragma once
 
-#include "model/view.h"
+#include "diagnose/view.h"
 
 enum blame_type {
 	BLAME_EVENT,     /* `thread` was in `event` */

@@ -46,7 +46,7 @@ static void prepend(char **path, const char *name)
 static uint32_t add_library_frames(const struct view *view, uint32_t stack, char **path)
 {
 	const struct capture *capture = view->capture;
-	const char *function = view_function(view, stack);
+	const char *function = model_function(view->model, stack);
 	const char *libc_entry = NULL, *called = NULL;
 
 	for (; stack && frame_is_libc(stack_leaf(capture, stack)) &&
@@ -70,7 +70,8 @@ static uint32_t add_library_frames(const struct view *view, uint32_t stack, char
 static bool has_named_caller(const struct view *view, uint32_t stack)
 {
 	for (; stack; stack = view->capture->stacks.items[stack].parent)
-		if (view->user[stack].own && frame_is_named(stack_leaf(view->capture, stack)))
+		if (view->model->user[stack].own &&
+		    frame_is_named(stack_leaf(view->capture, stack)))
 			return true;
 	return false;
 }
@@ -87,7 +88,7 @@ char *call_path(const struct view *view, uint32_t user_stack)
 	for (; stack; stack = capture->stacks.items[stack].parent) {
 		const struct capture_frame *frame = stack_leaf(capture, stack);
 
-		if (callers && (!view->user[stack].own || frame->name == previous ||
+		if (callers && (!view->model->user[stack].own || frame->name == previous ||
 				(only_named && !frame_is_named(frame))))
 			continue;
 

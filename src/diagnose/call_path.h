@@ -1,7 +1,7 @@
 /* A user stack cut down to what a reader needs. */
 #pragma once
 
-#include "model/view.h"
+#include "diagnose/view.h"
 
 /*
  * "main > handle > log_line > fdatasync": the innermost of the program's own functions, the one of

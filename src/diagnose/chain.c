@@ -8,8 +8,8 @@
 #include <sys/param.h>
 
 #include "diagnose/blame.h"
+#include "diagnose/task_holder.h"
 #include "model/deadlock.h"
-#include "model/goroutine.h"
 #include "model/kernel_stack.h"
 #include "model/timeline.h"
 
@@ -74,16 +74,16 @@ static void spread_instants(struct poll *poll, struct id_list events)
 /* Equal for the votes that tell one story. */
 static uint64_t choice_of(const struct view *view, const struct blame *blame)
 {
-	const struct judgement *judged = &view->events[blame->event];
+	const struct event_class *class = &view->model->events[blame->event];
 	const struct capture_event *event = &view->capture->events.items[blame->event];
 	uint64_t story[3] = { blame->type };
 
 	if (blame->type == BLAME_UNTRACED)
 		story[1] = (uintptr_t)capture_thread_process(view->capture, blame->thread)->comm;
 	if (blame->type == BLAME_EVENT)
-		story[1] = judged->kind;
+		story[1] = class->kind;
 	if (blame->type == BLAME_EVENT && event->state == STATE_BLOCKED)
-		story[2] = (uintptr_t)view_function(view, event->user_stack);
+		story[2] = (uintptr_t)model_function(view->model, event->user_stack);
 	return hash_bytes(story, sizeof(story));
 }
 
@@ -239,9 +239,9 @@ static struct chain_link link_to_event(const struct view *view, uint32_t id)
 
 	return (struct chain_link){
 		.thread = event->thread,
-		.kind = view->events[id].kind,
-		.operation = view->events[id].operation,
-		.resource = view_resource(view, id),
+		.kind = view->model->events[id].kind,
+		.operation = view->model->events[id].operation,
+		.resource = model_resource(view->model, id),
 		.user_stack = event->user_stack,
 		.kernel_stack = event->kernel_stack,
 		.thread_count = 1,
@@ -254,7 +254,7 @@ static struct chain_link link_to_event(const struct view *view, uint32_t id)
 static uint64_t place_of(const struct view *view, const struct vote *vote)
 {
 	return map_pair(view->capture->events.items[vote->blame.event].user_stack,
-			view->events[vote->blame.event].resource);
+			view->model->events[vote->blame.event].resource);
 }
 
 /* A winning vote with the heaviest stack and resource, and of those the heaviest thread. */
@@ -339,7 +339,7 @@ static void end_at_interrupt(struct poll *poll, const struct blame *blame, doubl
 {
 	struct finding *finding = poll->finding;
 	uint32_t stack = poll->view->capture->events.items[blame->ended].waker_kernel_stack;
-	uint32_t marks = poll->view->kernel[stack].marks;
+	uint32_t marks = poll->view->model->kernel[stack].marks;
 	struct chain_link link = { .kind = KIND_OTHER,
 				   .resource = "interrupt",
 				   .kernel_stack = stack,
@@ -421,14 +421,14 @@ static bool take_step(struct poll *poll, struct tally *causes)
 static void walk_deadlock(const struct view *view, struct findings *findings,
 			  struct finding *finding)
 {
-	finding->resource = view_resource(view, finding->event);
-	for (uint32_t wait = deadlock_next(view, finding->event); wait != finding->event;
-	     wait = deadlock_next(view, wait)) {
+	finding->resource = model_resource(view->model, finding->event);
+	for (uint32_t wait = deadlock_next(view->model, finding->event); wait != finding->event;
+	     wait = deadlock_next(view->model, wait)) {
 		vec_push(&finding->chain, link_to_event(view, wait));
 		if (finding->chain.count < MAX_LINKS)
 			finding->resource =
 				arena_printf(&findings->arena, "%s, %s", finding->resource,
-					     view_resource(view, wait));
+					     model_resource(view->model, wait));
 	}
 }
 
@@ -443,7 +443,7 @@ static void name_cpu_holder(const struct view *view, struct findings *findings,
 
 	for (size_t i = 0; i < events.count; i++) {
 		if (!rows[events.ids[i]].holder ||
-		    view_resource(view, events.ids[i]) != finding->resource)
+		    model_resource(view->model, events.ids[i]) != finding->resource)
 			continue;
 		tally_add(&holders, rows[events.ids[i]].holder,
 			  view_weight_ns(view, events.ids[i]));
@@ -452,7 +452,7 @@ static void name_cpu_holder(const struct view *view, struct findings *findings,
 	if (!held_ns)
 		return;
 
-	struct id_list own = timeline_events(view->timeline, holders.best);
+	struct id_list own = timeline_events(view->model->timeline, holders.best);
 	double share = (double)held_ns / (double)finding->total_ns;
 
 	for (size_t i = 0; i < own.count; i++)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buckets.h"
-#include "diagnose/findings.h"
+#include "diagnose/finding.h"
 
 /*
  * Sets the finding's chain, ended_by and chain_gap, and the resource of a deadlock. Adds to

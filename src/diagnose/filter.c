@@ -1,4 +1,4 @@
-#include "profile/filter.h"
+#include "diagnose/filter.h"
 
 #include <regex.h>
 
@@ -29,25 +29,33 @@ static struct error *compile(regex_t *regex, const char *flag, const char *expre
 		"give an extended regular expression, with a \\ before a literal ( [ * + or ?");
 }
 
-static struct error *check_expressions(const char *flag, const char *const *expressions,
-				       size_t count)
+struct error *regex_list_compile(regex_list *list, const char *flag, const text_list *expressions)
 {
-	for (size_t i = 0; i < count; i++) {
+	vec_for_each(expression, expressions) {
 		regex_t regex;
 
-		TRY(compile(&regex, flag, expressions[i]));
-		regfree(&regex);
+		TRY(compile(&regex, flag, *expression));
+		vec_push(list, regex);
 	}
 	return NULL;
 }
 
+void regex_list_deinit(regex_list *list)
+{
+	vec_for_each(regex, list)
+		regfree(regex);
+	vec_deinit(list);
+}
+
 struct error *filter_check(const struct view_options *options)
 {
+	_cleanup_(regex_list_deinit) regex_list compiled = {};
+
 	if (options->until_ns && options->until_ns <= options->since_ns)
 		return error_hint(error_usage("the range of time is empty"),
 				  "--until must be later than --since");
-	TRY(check_expressions("--include", options->include.items, options->include.count));
-	return check_expressions("--exclude", options->exclude.items, options->exclude.count);
+	TRY(regex_list_compile(&compiled, "--include", &options->include));
+	return regex_list_compile(&compiled, "--exclude", &options->exclude);
 }
 
 static struct error *add_matches(struct matches *matches, const struct capture *capture,
@@ -96,14 +104,13 @@ static bool keeps(const struct view *view, const struct filter *filter, uint32_t
 	if (filter->by_thread)
 		return view->selected[event->thread];
 	if (filter->kinds)
-		return filter->kinds >> view->events[id].kind & 1;
+		return filter->kinds >> view->model->events[id].kind & 1;
 	return event->duration_ns >= filter->min_wait_ns;
 }
 
 static void add_effect(struct view *view, const char *text, uint64_t hidden_ns)
 {
-	vec_push(&view->filters,
-		 { intern_get(&view->words, intern_text(&view->words, text)), hidden_ns });
+	vec_push(&view->filters, { arena_strdup(&view->arena, text), hidden_ns });
 }
 
 /* Tasks are hidden like the rest, but their time is no thread's. */
@@ -203,25 +210,6 @@ static struct error *filter_matches(struct view *view, const char *text,
 		run_filter(view, text,
 			   (struct filter){ .matches = &matches, .excluding = excluding });
 	return NULL;
-}
-
-struct error *filter_redact(struct view *view, const struct view_options *options)
-{
-	_cleanup_free_ regex_t *patterns = xcalloc(options->exclude.count, sizeof(*patterns));
-	struct error *error = NULL;
-	size_t count = 0;
-
-	while (count < options->exclude.count &&
-	       !(error = compile(&patterns[count], "--exclude", options->exclude.items[count])))
-		count++;
-	view->shown = view->capture;
-	if (count) {
-		redacted_capture_init(&view->redacted, view->capture, patterns, count);
-		view->shown = &view->redacted.capture;
-	}
-	while (count)
-		regfree(&patterns[--count]);
-	return error;
 }
 
 struct error *filter_apply(struct view *view, const struct view_options *options)

@@ -7,7 +7,6 @@
 #include "diagnose/chain.h"
 #include "diagnose/grouping.h"
 #include "diagnose/measure.h"
-#include "model/goroutine.h"
 #include "model/user_stack.h"
 
 /* A second of work, or of a wait that may be harmless, does less harm than one of a known stall. */
@@ -198,9 +197,9 @@ static double share_without_crowd(const struct ranking *ranking, const struct ca
 static bool queued_in_lock(const struct view *view, uint32_t id)
 {
 	const struct capture_event *event = &view->capture->events.items[id];
-	const struct preset_rule *rule = view->user[event->user_stack].kind;
+	const struct preset_rule *rule = view->model->user[event->user_stack].kind;
 
-	return view->events[id].kind == KIND_RUNQUEUE && event->call &&
+	return view->model->events[id].kind == KIND_RUNQUEUE && event->call &&
 	       (!rule || rule->kind == KIND_LOCK) &&
 	       strcmp(view->capture->calls.items[event->call].name, "futex") == 0;
 }
@@ -230,8 +229,8 @@ static void charge_handovers(struct ranking *ranking)
 			continue;
 
 		struct candidate *queue = &ranking->candidates.items[group - 1];
-		struct candidate *lock =
-			map_pointer(&locks, (uintptr_t)view_function(view, event->user_stack));
+		struct candidate *lock = map_pointer(
+			&locks, (uintptr_t)model_function(view->model, event->user_stack));
 		double ns = (double)view_weight_ns(view, id);
 
 		if (!lock)

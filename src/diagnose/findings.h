@@ -1,70 +1,7 @@
-/* The ranked diagnosis. Text is raw, and threads and stacks are ids in the view's capture. */
+/* Groups, ranks and explains the events of a view. */
 #pragma once
 
-#include "model/view.h"
-
-/* One step from a wait towards its root cause: a thread, and what it was doing meanwhile. */
-struct chain_link {
-	uint32_t thread; /* 0 for an interrupt */
-	enum wait_kind kind;
-	enum wait_operation operation;
-	const char *resource;
-	uint32_t user_stack, kernel_stack;
-	uint32_t wake_stack;   /* the user stack in which it ended the wait before it, or 0 */
-	uint32_t thread_count; /* how many threads took this part; `thread` the most */
-	double share;          /* of the wait before it, from 0 to 1 */
-	bool idle;
-	bool state_known;  /* if not, its kind is KIND_OTHER, and user_stack repeats wake_stack */
-	const char *doubt; /* why the evidence for this step is thin, or NULL */
-};
-
-enum severity {
-	SEVERITY_IDLE,
-	SEVERITY_MINOR,
-	SEVERITY_MAJOR,
-	SEVERITY_CRITICAL,
-};
-
-struct other_caller {
-	uint32_t user_stack;
-	uint64_t total_ns;
-};
-
-struct finding {
-	enum wait_kind kind;
-	enum wait_operation operation;
-	const char *resource; /* the heaviest of resource_count */
-	const char *function; /* the program's own that waits, in user_stack */
-	uint64_t total_ns;    /* thread time */
-	uint64_t resource_ns; /* the part of it on `resource` */
-	uint64_t count, p50_ns, p99_ns,
-		max_ns;                      /* of whole waits; on a CPU, only a count of samples */
-	uint64_t clipped_start, clipped_end; /* how many waits were under way at either end */
-	uint32_t thread, user_stack, kernel_stack; /* the heaviest of each */
-	uint32_t event;                            /* one that has those three */
-	uint32_t thread_count, resource_count, function_count;
-	/* If not 0, the time is theirs. `count` is then of the waits seen, and there are no
-	 * percentiles. */
-	uint32_t task_count;
-	VEC(struct other_caller) other_callers; /* the next heaviest functions */
-	bool idle;
-	enum reason reason; /* that of most of its time */
-	enum severity severity;
-	uint32_t
-		cause_of; /* 1 + the index of a finding whose chain accounts for most of it, or 0 */
-	const char *advice;
-	VEC(struct chain_link) chain;
-	const char
-		*ended_by; /* what ended the chain's last wait, if no thread to follow; or NULL */
-	const char *chain_gap; /* why the chain stops short of a root cause, or NULL */
-};
-
-struct findings {
-	VEC(struct finding) ranked; /* most important first */
-	uint32_t *of_event;         /* by event id: 1 + its finding's index, or 0 */
-	uint64_t idle_ns;           /* of threads; also that which is shown */
-	struct arena arena;
-};
+#include "diagnose/finding.h"
 
 typedef bool event_filter(const struct view *view, uint32_t event, const void *context);
 

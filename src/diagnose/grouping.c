@@ -8,7 +8,6 @@
 
 #include "model/classify.h"
 #include "model/deadlock.h"
-#include "model/goroutine.h"
 
 #define LOCK_STANDS_ALONE 0.67
 #define FUNCTION_STANDS_ALONE 0.1
@@ -48,7 +47,7 @@ static const char *function_of(struct grouper *grouper, uint32_t stack)
 	struct map_entry *known = map_insert(&grouper->function_of_stack, stack);
 
 	if (!known->pointer)
-		known->pointer = (void *)view_function(grouper->view, stack);
+		known->pointer = (void *)model_function(grouper->view->model, stack);
 	return known->pointer;
 }
 
@@ -56,10 +55,10 @@ static const char *function_of(struct grouper *grouper, uint32_t stack)
 static uint32_t symbol_of(struct grouper *grouper, uint32_t id)
 {
 	struct map_entry *known =
-		map_insert(&grouper->symbol_of_resource, grouper->view->events[id].resource);
+		map_insert(&grouper->symbol_of_resource, grouper->view->model->events[id].resource);
 
 	if (!known->value) {
-		const char *name = view_resource(grouper->view, id);
+		const char *name = model_resource(grouper->view->model, id);
 
 		known->value = intern_bytes(&grouper->symbols, name,
 					    strncmp(name, "0x", 2) ? strcspn(name, "+") : 0);
@@ -72,13 +71,13 @@ static void place_lock(struct grouper *grouper, uint32_t id, struct member *memb
 	const struct view *view = grouper->view;
 	const struct capture_resource *lock =
 		&view->capture->resources.items[view->capture->events.items[id].resource];
-	const struct preset_rule *rule = kind_rule(view, &view->capture->events.items[id]);
-	enum wait_operation operation = view->events[id].operation;
+	const struct preset_rule *rule = kind_rule(view->model, &view->capture->events.items[id]);
+	enum wait_operation operation = view->model->events[id].operation;
 	/* A kernel lock is that of the call's file only if its words say so. */
-	bool identified =
-		*lock->name && !(rule && rule->label) &&
-		(operation != OP_KERNEL_LOCK ||
-		 (lock->type == RESOURCE_FILE && strstr(view_resource(view, id), lock->name)));
+	bool identified = *lock->name && !(rule && rule->label) &&
+			  (operation != OP_KERNEL_LOCK ||
+			   (lock->type == RESOURCE_FILE &&
+			    strstr(model_resource(view->model, id), lock->name)));
 
 	member->family.resource =
 		lock->type == RESOURCE_FUTEX || !identified ? symbol_of(grouper, id) : 0;
@@ -89,7 +88,7 @@ static void place_lock(struct grouper *grouper, uint32_t id, struct member *memb
 		return;
 	member->own = member->family;
 	member->own.function = NULL;
-	member->own.resource = view->events[id].resource;
+	member->own.resource = view->model->events[id].resource;
 	member->own.alone = true;
 	/* Unlike an address, these are the same lock in every program. */
 	if (lock->type == RESOURCE_FILE || lock->type == RESOURCE_IPC)
@@ -103,35 +102,36 @@ static struct member place(struct grouper *grouper, uint32_t id)
 {
 	const struct view *view = grouper->view;
 	const struct capture_event *event = &view->capture->events.items[id];
+	const struct event_class *class = &view->model->events[id];
 	const struct judgement *judged = &view->events[id];
-	struct member member = { .family = { .kind = judged->kind,
-					     .operation = judged->operation,
+	struct member member = { .family = { .kind = class->kind,
+					     .operation = class->operation,
 					     .of_tasks = is_of_task(view, id),
 					     .idle = judged->idle } };
 
-	switch (judged->kind) {
+	switch (class->kind) {
 	case KIND_RUNQUEUE:
 		return member;
 	case KIND_THROTTLED:
 	case KIND_FROZEN:
-		member.family.resource = judged->resource;
+		member.family.resource = class->resource;
 		return member;
 	case KIND_DEADLOCK:
 		member.family.operation = OP_NONE;
-		member.family.resource = deadlock_first(view, id);
+		member.family.resource = deadlock_first(view->model, id);
 		return member;
 	default:
 		member.family.program = capture_thread_process(view->capture, event->thread)->comm;
 		member.family.function = function_of(grouper, event->user_stack);
 	}
-	if (judged->kind == KIND_CPU) {
+	if (class->kind == KIND_CPU) {
 		member.own = member.family;
 		member.own.alone = true;
 		member.family.function = NULL;
-	} else if (judged->kind == KIND_LOCK) {
+	} else if (class->kind == KIND_LOCK) {
 		place_lock(grouper, id, &member);
 	} else if (view->capture->resources.items[event->resource].flags & RESOURCE_OUTBOUND) {
-		member.family.resource = judged->resource;
+		member.family.resource = class->resource;
 	}
 	return member;
 }

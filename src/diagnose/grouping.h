@@ -1,7 +1,7 @@
 /* Decides which events are one problem. */
 #pragma once
 
-#include "model/view.h"
+#include "diagnose/view.h"
 
 /*
  * `group_of`, by event id, is not 0 for the events to group. Replaces each such entry with the

@@ -2,55 +2,47 @@
 
 #include "base/pattern.h"
 #include "diagnose/idle_evidence.h"
-#include "model/goroutine.h"
+#include "diagnose/task_idle.h"
 #include "model/user_stack.h"
 
 enum {
 	TASK_NOLOAD = 0x400, /* a kernel thread's way to say that it has nothing to do */
 };
 
-const struct preset_rule *idle_rule(const struct view *view, uint32_t event)
-{
-	const struct capture_event *row = &view->capture->events.items[event];
-	const struct user_facts *facts = &view->user[row->user_stack];
-
-	return facts->standing ?: facts->under ?: rules_match(&view->rules, RULE_THREAD, view->capture->threads.items[row->thread].comm);
-}
-
 /* No preset can hide these. */
-static bool is_always_harmful(const struct capture_event *event, const struct judgement *judged)
+static bool is_always_harmful(const struct capture_event *event, const struct event_class *class)
 {
-	if (event->state != STATE_BLOCKED || event->request || judged->operation == OP_STOPPED)
+	if (event->state != STATE_BLOCKED || event->request || class->operation == OP_STOPPED)
 		return true;
-	switch (judged->kind) {
+	switch (class->kind) {
 	case KIND_LOCK:
-		return !may_be_semaphore(judged->operation) || event->holder;
+		return !may_be_semaphore(class->operation) || event->holder;
 	case KIND_DISK:
 		/* A thread that collects asynchronous I/O also waits when there is none. */
-		return judged->operation != OP_ASYNC;
+		return class->operation != OP_ASYNC;
 	case KIND_FAULT:
 	case KIND_DEADLOCK:
 	case KIND_FROZEN:
 		return true;
 	default:
-		return judged->operation == OP_WRITE || judged->operation == OP_CONNECT;
+		return class->operation == OP_WRITE || class->operation == OP_CONNECT;
 	}
 }
 
 static enum reason judge_socket(const struct view *view, const struct capture_event *event,
-				const struct judgement *judged)
+				const struct event_class *class)
 {
 	const struct capture *capture = view->capture;
 	const struct capture_resource *socket = &capture->resources.items[event->resource];
 
-	if (judged->operation == OP_NONE)
+	if (class->operation == OP_NONE)
 		return REASON_HARMFUL;
-	if (judged->operation == OP_ACCEPT || socket->flags & RESOURCE_ACCEPTED)
+	if (class->operation == OP_ACCEPT || socket->flags & RESOURCE_ACCEPTED)
 		return REASON_NO_CLIENT;
 	/* A resolver waits for its answer on an unconnected socket too. */
 	if (socket->flags & RESOURCE_LISTENING)
-		return view->user[event->user_stack].word == CLAIM_BUSY ? REASON_HARMFUL
-									: REASON_NO_CLIENT;
+		return view->model->user[event->user_stack].word == CLAIM_BUSY ? REASON_HARMFUL
+									       : REASON_NO_CLIENT;
 	if (!(socket->flags & RESOURCE_OUTBOUND))
 		return REASON_OPEN;
 	/* An event loop that a reply woke may have been waiting for anything else as well. */
@@ -62,29 +54,29 @@ static enum reason judge_alone(const struct view *view, uint32_t id)
 {
 	const struct capture *capture = view->capture;
 	const struct capture_event *event = &capture->events.items[id];
-	const struct judgement *judged = &view->events[id];
+	const struct event_class *class = &view->model->events[id];
 	bool interruptible = !(event->flags & EVENT_UNINTERRUPTIBLE);
 
 	if (event->state == STATE_BLOCKED && capture->threads.items[event->thread].kernel_thread &&
 	    (interruptible || event->task_state & TASK_NOLOAD))
 		return REASON_PARKED;
-	if (is_always_harmful(event, judged))
+	if (is_always_harmful(event, class))
 		return REASON_HARMFUL;
-	if (event->flags & EVENT_IO_WORKER && judged->kind == KIND_POLL)
+	if (event->flags & EVENT_IO_WORKER && class->kind == KIND_POLL)
 		return REASON_PARKED;
 
 	const struct preset_rule *rule = idle_rule(view, id);
 
 	if (rule)
 		return rule->claim == CLAIM_IDLE ? REASON_PRESET : REASON_HARMFUL;
-	switch (judged->kind) {
+	switch (class->kind) {
 	case KIND_NETWORK:
-		return judge_socket(view, event, judged);
+		return judge_socket(view, event, class);
 	case KIND_POLL:
-		return view->user[event->user_stack].word == CLAIM_BUSY ? REASON_UNSURE
-									: REASON_EVENT_LOOP;
+		return view->model->user[event->user_stack].word == CLAIM_BUSY ? REASON_UNSURE
+									       : REASON_EVENT_LOOP;
 	case KIND_SLEEP:
-		return judged->operation == OP_SIGNAL ? REASON_PARKED : REASON_OPEN;
+		return class->operation == OP_SIGNAL ? REASON_PARKED : REASON_OPEN;
 	case KIND_DISK:
 		return event->wake_source == WAKE_TIMER || event->flags & EVENT_CLIPPED_END
 			       ? REASON_EVENT_LOOP
@@ -109,12 +101,12 @@ static bool mostly(uint64_t part_ns, uint64_t whole_ns)
 
 static const struct user_facts *facts_of(const struct view *view, const struct evidence *seen)
 {
-	return &view->user[view->capture->events.items[seen->example].user_stack];
+	return &view->model->user[view->capture->events.items[seen->example].user_stack];
 }
 
 static bool is_sleep(const struct view *view, uint32_t event)
 {
-	return view->events[event].kind == KIND_SLEEP;
+	return view->model->events[event].kind == KIND_SLEEP;
 }
 
 static enum reason judge_sleeps(const struct view *view, const struct evidence *seen)
@@ -135,7 +127,7 @@ static enum reason judge_sleeps(const struct view *view, const struct evidence *
 static enum reason judge_children(const struct view *view, const struct evidence *seen)
 {
 	const struct user_facts *facts = facts_of(view, seen);
-	bool joins = view->events[seen->example].operation == OP_JOIN;
+	bool joins = view->model->events[seen->example].operation == OP_JOIN;
 	/* One was started after another had been waited for: the waiter runs them as its work. */
 	bool rounds = seen->last_waker_start_ns >= seen->first_end_ns;
 
@@ -175,11 +167,11 @@ static enum reason judge_semaphores(const struct user_facts *facts, const struct
 static enum reason weigh_handovers(const struct view *view, const struct evidence *seen)
 {
 	const struct user_facts *facts = facts_of(view, seen);
-	const struct judgement *judged = &view->events[seen->example];
-	bool stream = judged->kind == KIND_PIPE || judged->kind == KIND_NETWORK;
+	const struct event_class *class = &view->model->events[seen->example];
+	bool stream = class->kind == KIND_PIPE || class->kind == KIND_NETWORK;
 	enum reason idle = stream ? REASON_NO_INPUT : REASON_PARKED;
 
-	if (judged->kind == KIND_CHILD)
+	if (class->kind == KIND_CHILD)
 		return judge_children(view, seen);
 	if (facts->word == CLAIM_BUSY)
 		return REASON_HARMFUL;
@@ -187,8 +179,8 @@ static enum reason weigh_handovers(const struct view *view, const struct evidenc
 		return facts->word == CLAIM_NONE ? REASON_HARMFUL : REASON_UNSURE;
 	if (facts->word == CLAIM_IDLE && !mostly(seen->by_peer_ns, seen->woken_ns))
 		return idle;
-	if (may_be_semaphore(judged->operation))
-		return judge_semaphores(facts, seen, judged->operation == OP_SEMAPHORE);
+	if (may_be_semaphore(class->operation))
+		return judge_semaphores(facts, seen, class->operation == OP_SEMAPHORE);
 	if (!seen->woken_ns)
 		return seen->repeated_ns && !stream ? REASON_TIMER : idle;
 	if (mostly(seen->waker_idle_ns, seen->woken_ns))
@@ -221,7 +213,8 @@ static enum reason judge_handovers(const struct view *view, const struct evidenc
 {
 	enum reason reason = weigh_handovers(view, seen);
 
-	return reason == REASON_HARMFUL && view->events[seen->example].kind == KIND_CONDITION &&
+	return reason == REASON_HARMFUL &&
+			       view->model->events[seen->example].kind == KIND_CONDITION &&
 			       has_lost_its_callers(view, facts_of(view, seen))
 		       ? REASON_UNSURE
 		       : reason;
@@ -230,7 +223,7 @@ static enum reason judge_handovers(const struct view *view, const struct evidenc
 static bool has_idle_name(const struct view *view, uint32_t event)
 {
 	return !is_sleep(view, event) &&
-	       view->user[view->capture->events.items[event].user_stack].word == CLAIM_IDLE;
+	       view->model->user[view->capture->events.items[event].user_stack].word == CLAIM_IDLE;
 }
 
 void idle_judge(struct view *view)

@@ -64,35 +64,36 @@ static void count_members(struct survey *survey)
 }
 
 static void learn_waiter(struct thread_habits *habits, const struct capture_event *event,
-			 const struct judgement *judged, uint32_t depth)
+			 const struct event_class *class, const struct judgement *judged,
+			 uint32_t depth)
 {
 	if (judged->idle && judged->reason != REASON_TIMER)
 		habits->rest_depth = MIN(habits->rest_depth ?: depth, depth);
 	/* A wait from before the window, such as for the start, says little of its habits. */
 	if (event->flags & (EVENT_CLIPPED_START | EVENT_CLIPPED_END))
 		return;
-	habits->other_ns += judged->kind == KIND_SLEEP ? 0 : event->weight_ns;
+	habits->other_ns += class->kind == KIND_SLEEP ? 0 : event->weight_ns;
 	habits->least_depth = MIN(habits->least_depth ?: depth, depth);
 	habits->most_depth = MAX(habits->most_depth, depth);
 }
 
 static void learn_waker(struct survey *survey, const struct capture_event *event,
-			const struct judgement *judged)
+			const struct event_class *class, const struct judgement *judged)
 {
 	uint32_t waker = waking_thread(event) ?: event->holder;
 	bool short_lived = survey->view->capture->threads.items[waker].start_ns > 0;
 
-	if (!waker || judged->operation == OP_KERNEL_LOCK || judged->kind == KIND_FAULT)
+	if (!waker || class->operation == OP_KERNEL_LOCK || class->kind == KIND_FAULT)
 		return;
-	if (judged->kind == KIND_LOCK || judged->reason == REASON_HARMFUL ||
-	    (judged->kind == KIND_CHILD && short_lived && waking_thread(event)))
+	if (class->kind == KIND_LOCK || judged->reason == REASON_HARMFUL ||
+	    (class->kind == KIND_CHILD && short_lived && waking_thread(event)))
 		survey->threads[waker].holds_others_up = true;
-	if (judged->kind != KIND_LOCK)
+	if (class->kind != KIND_LOCK)
 		map_insert(&survey->wakes, map_pair(waker, event->thread))->value |=
-			survey->view->user[event->waker_user_stack].depth > 1;
+			survey->view->model->user[event->waker_user_stack].depth > 1;
 	/* The woken thread had sent something, though the wait that this ended may not be sampled.
 	 */
-	if (survey->view->kernel[event->waker_kernel_stack].marks & KERNEL_CONSUMED)
+	if (survey->view->model->kernel[event->waker_kernel_stack].marks & KERNEL_CONSUMED)
 		map_insert(&survey->wakes, map_pair(event->thread, waker));
 }
 
@@ -106,17 +107,18 @@ static void learn_habits(struct survey *survey)
 		survey->threads[id].other_ns = capture->threads.items[id].state_ns[STATE_RUNNING];
 	for (uint32_t id = 1; id < capture->events.count; id++) {
 		const struct capture_event *event = &capture->events.items[id];
+		const struct event_class *class = &view->model->events[id];
 		const struct judgement *judged = &view->events[id];
 
 		if (event->state != STATE_BLOCKED || event->flags & EVENT_TASK)
 			continue;
-		learn_waiter(&survey->threads[event->thread], event, judged,
-			     view->user[event->user_stack].depth + 1);
-		learn_waker(survey, event, judged);
+		learn_waiter(&survey->threads[event->thread], event, class, judged,
+			     view->model->user[event->user_stack].depth + 1);
+		learn_waker(survey, event, class, judged);
 		if (judged->reason != REASON_OPEN)
 			continue;
 		map_insert(&survey->visits, map_pair(event->thread, event->user_stack));
-		if (may_be_semaphore(judged->operation))
+		if (may_be_semaphore(class->operation))
 			map_insert(&survey->awaited, map_pair(event->thread, event->resource));
 	}
 }
@@ -124,7 +126,8 @@ static void learn_habits(struct survey *survey)
 /* The stack that ends in the own function that called the site's, or 0. */
 static uint32_t caller_of_site(const struct view *view, uint32_t stack)
 {
-	return view->user[view->capture->stacks.items[view->user[stack].site].parent].site;
+	return view->model->user[view->capture->stacks.items[view->model->user[stack].site].parent]
+		.site;
 }
 
 /*
@@ -134,8 +137,8 @@ static uint32_t caller_of_site(const struct view *view, uint32_t stack)
 static bool woken_by_peer(const struct survey *survey, const struct capture_event *event)
 {
 	const struct view *view = survey->view;
-	const struct user_facts *waiter = &view->user[event->user_stack];
-	const struct user_facts *waker = &view->user[event->waker_user_stack];
+	const struct user_facts *waiter = &view->model->user[event->user_stack];
+	const struct user_facts *waker = &view->model->user[event->waker_user_stack];
 
 	/* glibc's waiters pass a wake-up on from within the wait itself. */
 	if (!event->waker_user_stack || waker->depth > waiter->depth + 1 ||
@@ -153,9 +156,9 @@ static bool woken_by_peer(const struct survey *survey, const struct capture_even
 
 static bool paces_loop(const struct view *view, uint32_t id)
 {
-	uint32_t site = view->user[view->capture->events.items[id].user_stack].site;
+	uint32_t site = view->model->user[view->capture->events.items[id].user_stack].site;
 
-	return view->events[id].kind == KIND_SLEEP && view->user[site].depth <= 1;
+	return view->model->events[id].kind == KIND_SLEEP && view->model->user[site].depth <= 1;
 }
 
 static void look_at_waker(const struct view *view, const struct capture_event *event,
@@ -169,10 +172,10 @@ static void look_at_waker(const struct view *view, const struct capture_event *e
 	for (uint64_t look = 0; look < looks; look++) {
 		uint64_t time_ns = event->start_ns + look * step_ns + step_ns / 2;
 
-		if (!timeline_covers(view->timeline, event->waker, time_ns))
+		if (!timeline_covers(view->model->timeline, event->waker, time_ns))
 			continue;
 
-		uint32_t id = timeline_at(view->timeline, event->waker, time_ns);
+		uint32_t id = timeline_at(view->model->timeline, event->waker, time_ns);
 		const struct capture_event *other = &view->capture->events.items[id];
 		enum reason reason = view->events[id].reason;
 
@@ -197,7 +200,7 @@ static void weigh_waker(const struct survey *survey, const struct capture_event 
 	evidence->by_peer_ns += woken_by_peer(survey, event) ? event->weight_ns : 0;
 	if (map_find(&survey->wakes, map_pair(event->thread, event->waker)))
 		evidence->answered_ns += event->weight_ns;
-	if (survey->view->user[event->user_stack].depth <= 1 &&
+	if (survey->view->model->user[event->user_stack].depth <= 1 &&
 	    map_value(&survey->wakes, map_pair(event->thread, event->waker)))
 		evidence->serving_ns += event->weight_ns;
 	evidence->waker_waits |=
@@ -212,7 +215,7 @@ static void weigh_waker(const struct survey *survey, const struct capture_event 
 static bool awaits_errand(const struct survey *survey, const struct capture_event *event)
 {
 	const struct capture *capture = survey->view->capture;
-	uint32_t child = view_holder(survey->view, event);
+	uint32_t child = model_holder(survey->view->model, event);
 
 	return child && capture->resources.items[event->resource].type == RESOURCE_CHILD &&
 	       survey->members[capture->threads.items[child].process] == 1 &&
@@ -226,7 +229,7 @@ static void weigh(struct survey *survey, const struct capture_event *event,
 	const struct capture_thread *thread = &view->capture->threads.items[event->thread];
 	const struct thread_habits *habits = &survey->threads[event->thread];
 	uint64_t life_ns = thread->end_ns - thread->start_ns;
-	uint32_t depth = view->user[event->user_stack].depth + 1;
+	uint32_t depth = view->model->user[event->user_stack].depth + 1;
 	uint64_t visit = map_pair(event->thread, event->user_stack);
 
 	evidence->total_ns += event->weight_ns;
@@ -253,7 +256,8 @@ static void weigh(struct survey *survey, const struct capture_event *event,
 static uint64_t place_of(const struct view *view, uint32_t id)
 {
 	return map_pair(view->capture->events.items[id].user_stack,
-			view->events[id].kind * OP_COUNT + view->events[id].operation);
+			view->model->events[id].kind * OP_COUNT +
+				view->model->events[id].operation);
 }
 
 void evidence_settle(struct view *view, evidence_filter *wanted, evidence_judge *judge)

@@ -1,7 +1,7 @@
 /* For waits that their call and resource leave open: what the rest of the capture says of them. */
 #pragma once
 
-#include "model/view.h"
+#include "diagnose/view.h"
 
 /* What the open waits of one stack and kind have in common. Each time is a part of total_ns. */
 struct evidence {

@@ -14,11 +14,12 @@ struct builder {
 
 static bool is_lock_wait(const struct view *view, uint32_t id)
 {
+	const struct event_class *class = &view->model->events[id];
 	const struct judgement *judged = &view->events[id];
 
 	return judged->verdict == VERDICT_SHOWN && !judged->idle &&
-	       (judged->kind == KIND_LOCK ||
-		(judged->kind == KIND_DEADLOCK && judged->operation != OP_JOIN));
+	       (class->kind == KIND_LOCK ||
+		(class->kind == KIND_DEADLOCK && class->operation != OP_JOIN));
 }
 
 static struct lock_row *row_of(struct builder *builder, uint64_t key)
@@ -42,14 +43,14 @@ static void add_wait(struct builder *builder, uint32_t id)
 	const struct view *view = builder->view;
 	const struct capture_event *event = &view->capture->events.items[id];
 	const struct capture_resource *lock = &view->capture->resources.items[event->resource];
-	const char *name = view_resource(view, id);
-	bool is_rwlock = view->events[id].operation == OP_RWLOCK;
+	const char *name = model_resource(view->model, id);
+	bool is_rwlock = view->model->events[id].operation == OP_RWLOCK;
 	/* A name such as "row lock" stands for many. */
 	bool is_one = lock->type == RESOURCE_FUTEX && (is_rwlock || strcmp(name, lock->name) == 0);
 	uint64_t address =
 		lock->address - (is_rwlock ? RWLOCK_WORDS_AT + lock->address % RWLOCK_WORDS_AT : 0);
 	struct lock_row *row = row_of(builder, is_one ? key_of_address(lock->process, address)
-						      : view->events[id].resource);
+						      : view->model->events[id].resource);
 
 	row->name = *name ? name : "[unknown]";
 	builder->lock_of[id] = row->number;

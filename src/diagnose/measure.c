@@ -1,7 +1,5 @@
 #include "diagnose/measure.h"
 
-#include "model/goroutine.h"
-
 #include <math.h>
 
 enum {
@@ -73,7 +71,7 @@ static void choose_stack(const struct view *view, const struct tally *stacks,
 	vec_reserve(&callers, stacks->sums.count + 1);
 	map_for_each(stack, &stacks->sums) {
 		struct map_entry *number =
-			map_insert(&numbers, (uintptr_t)view_function(view, stack->key));
+			map_insert(&numbers, (uintptr_t)model_function(view->model, stack->key));
 
 		if (!number->value) {
 			vec_push(&callers, { .stack = stack->key });
@@ -96,7 +94,7 @@ static void choose_stack(const struct view *view, const struct tally *stacks,
 			 caller->total_ns >= finding->total_ns / OTHER_CALLER_DIVISOR)
 			vec_push(&finding->other_callers, { caller->stack, caller->total_ns });
 	}
-	finding->function = view_function(view, finding->user_stack);
+	finding->function = model_function(view->model, finding->user_stack);
 	finding->function_count = callers.count;
 }
 
@@ -119,13 +117,28 @@ static void choose_example(const struct view *view, struct id_list events, struc
 	finding->kernel_stack = rows[finding->event].kernel_stack;
 }
 
+/* Samples can neither count short waits nor time them. */
+static void measure_tasks(const struct view *view, struct id_list events, struct finding *finding)
+{
+	_cleanup_(map_deinit) struct map tasks = {};
+
+	for (size_t i = 0; i < events.count; i++) {
+		const struct capture_event *event = &view->capture->events.items[events.ids[i]];
+
+		map_insert(&tasks, hash_number(event->task) ^ event->thread);
+	}
+	finding->task_count = tasks.count;
+	finding->count = events.count;
+	finding->p50_ns = finding->p99_ns = 0;
+}
+
 void finding_measure(const struct view *view, struct id_list events, struct finding *finding)
 {
 	_cleanup_tally_ struct tally stacks = {};
 	_cleanup_tally_ struct tally threads = {};
 	_cleanup_tally_ struct tally resources = {};
 	_cleanup_tally_ struct tally reasons = {};
-	const struct judgement *first = &view->events[events.ids[0]];
+	const struct event_class *first = &view->model->events[events.ids[0]];
 
 	for (size_t i = 0; i < events.count; i++) {
 		uint32_t id = events.ids[i];
@@ -137,22 +150,22 @@ void finding_measure(const struct view *view, struct id_list events, struct find
 		tally_add(&reasons, view->events[id].reason, weight_ns);
 		/* A wait for a CPU that nobody had is a finding of another sort. One that has not
 		 * ended does not say who had it. */
-		if (view->events[id].resource ||
+		if (view->model->events[id].resource ||
 		    (first->kind == KIND_RUNQUEUE &&
 		     !(view->capture->events.items[id].flags & EVENT_CLIPPED_END)))
-			tally_add(&resources, view->events[id].resource, weight_ns);
+			tally_add(&resources, view->model->events[id].resource, weight_ns);
 	}
 	finding->kind = first->kind;
 	finding->operation = first->kind == KIND_DEADLOCK ? OP_NONE : first->operation;
-	finding->idle = first->idle;
+	finding->idle = view->events[events.ids[0]].idle;
 	finding->reason = reasons.best;
 	finding->thread_count = threads.sums.count;
 	finding->resource_ns = resources.best_sum;
 	finding->resource_count = resources.sums.count;
-	finding->resource = resources.best ? intern_get(&view->words, resources.best) : "";
+	finding->resource = resources.best ? intern_get(&view->model->words, resources.best) : "";
 	measure_lengths(view, events, finding);
 	choose_stack(view, &stacks, finding);
 	choose_example(view, events, finding);
 	if (is_of_task(view, events.ids[0]))
-		task_measure(view, events, finding);
+		measure_tasks(view, events, finding);
 }

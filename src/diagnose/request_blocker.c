@@ -1,7 +1,7 @@
 #include "diagnose/request_blocker.h"
 
 #include "diagnose/blame.h"
-#include "model/request_times.h"
+#include "diagnose/request_times.h"
 
 enum {
 	INSTANTS = 15,
@@ -62,7 +62,7 @@ struct blocker blocker_find(const struct view *view, uint32_t wait)
 {
 	const struct capture *capture = view->capture;
 	const struct capture_event *event = &capture->events.items[wait];
-	enum wait_kind kind = view->events[wait].kind;
+	enum wait_kind kind = view->model->events[wait].kind;
 	_cleanup_tally_ struct tally votes = {};
 
 	if ((kind != KIND_LOCK && kind != KIND_CONDITION && kind != KIND_DEADLOCK) ||

@@ -1,4 +1,4 @@
-#include "model/request_times.h"
+#include "diagnose/request_times.h"
 
 #include <sys/param.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buckets.h"
-#include "model/view.h"
+#include "diagnose/view.h"
 
 struct request_times {
 	const struct capture *capture;

@@ -112,9 +112,10 @@ static void group_deinit(struct request_group *group)
 /* Equal for the events that are the same activity, whichever findings they fell into. */
 static uint64_t activity_of(const struct view *view, uint32_t id)
 {
-	enum wait_kind kind = view->events[id].kind;
+	enum wait_kind kind = view->model->events[id].kind;
 	bool anywhere = kind == KIND_RUNQUEUE || kind == KIND_THROTTLED;
-	const char *function = view_function(view, view->capture->events.items[id].user_stack);
+	const char *function =
+		model_function(view->model, view->capture->events.items[id].user_stack);
 
 	return hash_number(anywhere ? 0 : (uintptr_t)function) + kind;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diagnose/request_blocker.h"
-#include "model/request_times.h"
+#include "diagnose/request_times.h"
 
 /* What a finding means for one request of its group, on average. */
 struct request_part {

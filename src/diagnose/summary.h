@@ -1,7 +1,7 @@
 /* The totals of a view: each thread's time, idle time, losses and thresholds. */
 #pragma once
 
-#include "model/view.h"
+#include "diagnose/view.h"
 
 /* The states sum to wall_ns. They are the exact ledger, or within a range of time, estimates. */
 struct time_split {

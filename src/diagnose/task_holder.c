@@ -2,10 +2,11 @@
  * Go's locks do not record their holders. But a goroutine that is inside a function where others
  * queue, and is not queueing itself, is likely past the lock. The chain says that this is a guess.
  */
+#include "diagnose/task_holder.h"
+
 #include <sys/param.h>
 
 #include "base/pattern.h"
-#include "model/goroutine.h"
 #include "model/user_stack.h"
 
 /* The holds of one mutex cannot add up to more than the window, give or take the sampling. */
@@ -35,7 +36,8 @@ static uint8_t *place_stacks(const struct view *view, struct id_list waits)
 	_cleanup_(map_deinit) struct map functions = {};
 
 	for (size_t i = 0; i < waits.count; i++) {
-		uint32_t site = view->user[capture->events.items[waits.ids[i]].user_stack].site;
+		uint32_t site =
+			view->model->user[capture->events.items[waits.ids[i]].user_stack].site;
 
 		if (!site)
 			continue;
@@ -89,12 +91,12 @@ void task_find_holder(const struct view *view, struct finding *finding, struct i
 
 	for (uint32_t id = 1; id < capture->events.count; id++) {
 		const struct capture_event *event = &capture->events.items[id];
-		uint64_t place = map_pair(event->user_stack, view->events[id].kind);
+		uint64_t place = map_pair(event->user_stack, view->model->events[id].kind);
 
 		/* A pool is entered and used through one call, so there only the kind tells. */
 		bool inside = standings[event->user_stack] == STANDING_INSIDE ||
 			      (standings[event->user_stack] && finding->operation == OP_SEMAPHORE &&
-			       view->events[id].kind != KIND_LOCK);
+			       view->model->events[id].kind != KIND_LOCK);
 
 		if (!inside || capture_thread_process(capture, event->thread) !=
 				       capture_thread_process(capture, example->thread))
@@ -112,9 +114,9 @@ void task_find_holder(const struct view *view, struct finding *finding, struct i
 		return;
 	vec_push(&finding->chain, {
 					  .thread = capture->events.items[best].thread,
-					  .kind = view->events[best].kind,
-					  .operation = view->events[best].operation,
-					  .resource = view_resource(view, best),
+					  .kind = view->model->events[best].kind,
+					  .operation = view->model->events[best].operation,
+					  .resource = model_resource(view->model, best),
 					  .user_stack = capture->events.items[best].user_stack,
 					  .kernel_stack = capture->events.items[best].kernel_stack,
 					  .thread_count = 1,

@@ -1,9 +1,7 @@
-/* A capture with each event judged: its kind, whether it is idle, and whether a filter hides it. */
+/* A model with each event judged: whether it is idle, and whether a filter hides it. */
 #pragma once
 
-#include "model/kind.h"
-#include "model/preset.h"
-#include "model/redact.h"
+#include "model/model.h"
 
 /* Zero means no filter. The text is borrowed. */
 struct view_options {
@@ -39,12 +37,9 @@ enum reason {
 };
 
 struct judgement {
-	uint8_t kind;      /* enum wait_kind */
-	uint8_t verdict;   /* enum verdict */
-	bool idle;         /* judged idle, even where that is shown */
-	uint8_t operation; /* enum wait_operation */
-	uint8_t reason;    /* enum reason */
-	uint32_t resource; /* a number in the view's `words` */
+	uint8_t verdict; /* enum verdict */
+	uint8_t reason;  /* enum reason */
+	bool idle;       /* judged idle, even where that is shown */
 };
 
 /* What one filter hid, of the time that the filters before it had left. */
@@ -54,54 +49,27 @@ struct filter_effect {
 };
 
 struct view {
-	/* Events are judged by their true names. After that, `capture` is `shown` too. */
-	const struct capture *capture, *shown;
-	struct redacted_capture redacted; /* what is shown under --exclude */
-	struct judgement *events;         /* by event id */
-	uint64_t since_ns, until_ns;      /* within the window */
-	bool ranged;                      /* they leave some of it out */
+	const struct model *model;
+	/* The model's. Only while events are judged and filtered does it have the hidden names. */
+	const struct capture *capture;
+	struct judgement *events;    /* by event id */
+	uint64_t since_ns, until_ns; /* within the window */
+	bool ranged;                 /* they leave some of it out */
 	bool show_idle;
 	bool *selected; /* by thread id: a target that --thread keeps */
 	VEC(struct filter_effect) filters;
-	struct rules rules;
-	uint64_t *preset_idle_ns; /* what each of rules.presets judged idle */
-
-	/* What the analyses share. */
-	struct user_facts *user;     /* by stack id */
-	struct kernel_facts *kernel; /* by stack id */
-	struct timeline *timeline;
-	uint32_t *last_wait;  /* by thread id: the wait that was open at the end, or 0 */
-	struct map survivors; /* a pid: its main thread, if that was traced up to the end */
-	struct intern words;
+	uint64_t *preset_idle_ns; /* what each of the model's presets judged idle */
+	struct arena arena;
 };
-
-/* Finds what is wrong with the options, without a capture. */
-struct error *view_options_check(const struct view_options *options);
-
-/* Borrows the capture and the options. */
-struct error *view_create(const struct capture *capture, const struct view_options *options,
-			  struct view **out);
-void view_destroy(struct view *view);
-DEFINE_CLEANUP(struct view *, view_destroy)
 
 /* The part of the event's weight that lies within the view's range of time. */
 uint64_t view_weight_ns(const struct view *view, uint32_t event);
-/* For a wait that never ended: the thread that it names, as a lock's owner or a child; or 0. */
-uint32_t view_holder(const struct view *view, const struct capture_event *event);
-/* What the event waited for, in words, or "". Raw text, valid as long as the view. */
-const char *view_resource(const struct view *view, uint32_t event);
-/* The name of the program's innermost own function in a user stack, or the best there is, or "". */
-const char *view_function(const struct view *view, uint32_t user_stack);
+/* The rule of a preset that calls the event idle or busy, or NULL. */
+const struct preset_rule *idle_rule(const struct view *view, uint32_t event);
 /* "waiting for clients", "parked", ... for an idle reason, and "" for the others. */
 const char *reason_text(enum reason reason);
 
-static inline uint64_t event_end_ns(const struct capture_event *event)
+static inline bool is_of_task(const struct view *view, uint32_t event)
 {
-	return event->start_ns + event->duration_ns;
-}
-
-/* Whether it stands for more time than its own: an on-CPU sample, or a wait below the threshold. */
-static inline bool event_is_sample(const struct capture_event *event)
-{
-	return event->weight_ns > event->duration_ns;
+	return view->capture->events.items[event].flags & EVENT_TASK;
 }

@@ -1,7 +1,7 @@
 /* What a capture could have seen. Where it could not, its silence is no zero. */
 #pragma once
 
-#include "model/view.h"
+#include "diagnose/view.h"
 
 enum gap {
 	GAP_NONE,

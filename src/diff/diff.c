@@ -95,6 +95,16 @@ bool diff_requests_differ(const struct diff *diff)
 	return *before && *after && strcmp(before, after) != 0;
 }
 
+static void compare_percentiles(struct diff *diff)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(request_percentiles); i++) {
+		diff->percentiles[i] = diff_compare_percentile(diff->sides, &diff->noise,
+							       request_percentiles[i].permille);
+		if (diff_requests_differ(diff))
+			diff->percentiles[i].change = CHANGE_UNMEASURED;
+	}
+}
+
 static void set_up_noise(struct diff *diff)
 {
 	const struct diff_options *options = diff->options;
@@ -244,7 +254,7 @@ static void build_rows(struct diff *diff)
 {
 	size_t first_after = diff->sides[BEFORE].findings->ranked.count;
 	size_t count = first_after + diff->sides[AFTER].findings->ranked.count;
-	_cleanup_free_ uint32_t *leaders = diff_match(diff);
+	_cleanup_free_ uint32_t *leaders = diff_match(diff->sides, &diff->builds);
 	_cleanup_free_ struct row_sums *sums = xcalloc(count + 1, sizeof(*sums));
 	struct series total[SIDE_COUNT] = {};
 
@@ -332,7 +342,7 @@ struct error *diff_create(const struct view *before, const struct view *after,
 	compare_states(diff);
 	request_times_init(&sides[BEFORE].requests, before);
 	request_times_init(&sides[AFTER].requests, after);
-	diff_compare_percentiles(diff);
+	compare_percentiles(diff);
 	build_rows(diff);
 	if (options->has_gate)
 		apply_gate(diff);

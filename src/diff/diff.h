@@ -1,11 +1,9 @@
 /* Two captures compared for equal time: which findings grew, shrank, came or went. */
 #pragma once
 
-#include "diagnose/findings.h"
-#include "diff/coverage.h"
 #include "diff/names.h"
 #include "diff/noise.h"
-#include "model/request_times.h"
+#include "diff/side.h"
 #include "profile/profile.h"
 
 struct diff_options {
@@ -29,15 +27,6 @@ struct diff_row {
 enum {
 	DIFF_STATE_IDLE = STATE_COUNT,
 	DIFF_STATE_COUNT,
-};
-
-struct diff_side {
-	const struct view *view;
-	struct findings *findings;
-	uint64_t length_ns; /* of the time that the options keep */
-	struct coverage coverage;
-	bool gaps[GAP_COUNT]; /* what it did not measure of the other side's findings */
-	struct request_times requests;
 };
 
 struct diff {

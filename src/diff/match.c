@@ -4,7 +4,6 @@
  */
 #include "diff/match.h"
 
-#include "model/goroutine.h"
 #include "model/user_stack.h"
 
 enum rule {
@@ -27,7 +26,7 @@ struct stable_stack {
 };
 
 struct matcher {
-	const struct diff *diff;
+	const struct same_builds *builds;
 	struct intern names, tuples;
 	struct intern waits; /* each a struct wait */
 	uint32_t *leaders;   /* a forest over the findings' numbers */
@@ -57,7 +56,7 @@ static struct stable_stack *stable_stacks(struct matcher *matcher, const struct 
 
 	for (uint32_t id = 1; id < capture->frames.count; id++)
 		names[id] = intern_owned(&matcher->names,
-					 stable_frame_name(&matcher->diff->builds, &frames[id]));
+					 stable_frame_name(matcher->builds, &frames[id]));
 	for (uint32_t id = 1; id < capture->stacks.count; id++) {
 		const struct capture_stack *stack = &capture->stacks.items[id];
 		const struct stable_stack *parent = &stable[stack->parent];
@@ -75,12 +74,13 @@ static struct wait wait_of(struct matcher *matcher, const struct view *view, uin
 			   const struct stable_stack *stacks)
 {
 	const struct capture_event *event = &view->capture->events.items[id];
+	const struct event_class *class = &view->model->events[id];
 	const struct judgement *judged = &view->events[id];
 	uint32_t stack = event->user_stack ?: event->kernel_stack;
-	const char *resource = view_resource(view, id);
+	const char *resource = model_resource(view->model, id);
 
 	/* Where a thread was when it lost its CPU, and to whom, is chance. */
-	if (judged->kind == KIND_RUNQUEUE || judged->kind == KIND_THROTTLED) {
+	if (class->kind == KIND_RUNQUEUE || class->kind == KIND_THROTTLED) {
 		stack = 0;
 		resource = "";
 	}
@@ -90,11 +90,11 @@ static struct wait wait_of(struct matcher *matcher, const struct view *view, uin
 	return (struct wait){
 		/* An idle wait is never the same as a harmful one, nor a task's as a thread's.
 		 */
-		.kind = 4 * judged->kind + 2 * judged->idle + is_of_task(view, id),
+		.kind = 4 * class->kind + 2 * judged->idle + is_of_task(view, id),
 		.resource = intern_text(&matcher->names, stable),
 		.resource_is_name = *resource && strcmp(stable, resource) == 0,
 		.stack = stacks[stack].whole,
-		.site = stacks[view->user[stack].site ?: stack].leaf,
+		.site = stacks[view->model->user[stack].site ?: stack].leaf,
 	};
 }
 
@@ -108,7 +108,7 @@ static void collect_waits(struct matcher *matcher, const struct diff_side *side,
 		const struct capture_event *event = &capture->events.items[id];
 		uint32_t finding = side->findings->of_event[id];
 		const uint32_t key[] = { finding, event->user_stack ?: event->kernel_stack,
-					 side->view->events[id].resource };
+					 side->view->model->events[id].resource };
 		size_t known = intern_count(&seen);
 
 		if (!finding || intern_bytes(&seen, key, sizeof(key)) <= known)
@@ -191,19 +191,19 @@ static void apply_rule(struct matcher *matcher, enum rule rule)
 	map_deinit(&holders[AFTER]);
 }
 
-uint32_t *diff_match(const struct diff *diff)
+uint32_t *diff_match(const struct diff_side sides[SIDE_COUNT], const struct same_builds *builds)
 {
 	struct matcher matcher = {
-		.diff = diff,
-		.first_after = diff->sides[BEFORE].findings->ranked.count,
+		.builds = builds,
+		.first_after = sides[BEFORE].findings->ranked.count,
 	};
 
-	matcher.count = matcher.first_after + diff->sides[AFTER].findings->ranked.count;
+	matcher.count = matcher.first_after + sides[AFTER].findings->ranked.count;
 	matcher.leaders = xcalloc(matcher.count + 1, sizeof(*matcher.leaders));
 	for (uint32_t finding = 0; finding < matcher.count; finding++)
 		matcher.leaders[finding] = finding;
-	collect_waits(&matcher, &diff->sides[BEFORE], 0);
-	collect_waits(&matcher, &diff->sides[AFTER], matcher.first_after);
+	collect_waits(&matcher, &sides[BEFORE], 0);
+	collect_waits(&matcher, &sides[AFTER], matcher.first_after);
 	for (enum rule rule = 0; rule < RULE_COUNT; rule++)
 		apply_rule(&matcher, rule);
 	for (uint32_t finding = 0; finding < matcher.count; finding++)

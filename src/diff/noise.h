@@ -1,7 +1,7 @@
 /* How far a figure may differ between two runs of one program, judged from the runs themselves. */
 #pragma once
 
-#include "model/view.h"
+#include "diagnose/view.h"
 
 enum side {
 	BEFORE,

@@ -105,21 +105,21 @@ static struct range measure(const struct diff_side *side, unsigned int permille,
 	};
 }
 
-static struct comparison compare_percentile(const struct diff *diff, unsigned int permille)
+struct comparison diff_compare_percentile(const struct diff_side sides[SIDE_COUNT],
+					  const struct noise_model *noise, unsigned int permille)
 {
-	double errors = noise_errors(&diff->noise, SLICE_COUNT);
+	double errors = noise_errors(noise, SLICE_COUNT);
 	struct comparison latency = {};
 	struct range ranges[SIDE_COUNT] = {};
 	size_t fewest = SIZE_MAX;
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		size_t count = diff->sides[side].requests.whole.count;
+		size_t count = sides[side].requests.whole.count;
 
 		fewest = MIN(fewest, count);
 		latency.unmeasured[side] = !count;
 		if (count)
-			ranges[side] =
-				measure(&diff->sides[side], permille, errors, &latency.ns[side]);
+			ranges[side] = measure(&sides[side], permille, errors, &latency.ns[side]);
 		latency.spread_ns[side] =
 			(ranges[side].below_ns + ranges[side].above_ns) / (2 * errors);
 	}
@@ -131,13 +131,5 @@ static struct comparison compare_percentile(const struct diff *diff, unsigned in
 				   : hypot(ranges[slower].below_ns, ranges[!slower].above_ns) +
 					     fmax(ranges[BEFORE].drift_ns, ranges[AFTER].drift_ns);
 	comparison_decide(&latency);
-	if (diff_requests_differ(diff))
-		latency.change = CHANGE_UNMEASURED;
 	return latency;
-}
-
-void diff_compare_percentiles(struct diff *diff)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(request_percentiles); i++)
-		diff->percentiles[i] = compare_percentile(diff, request_percentiles[i].permille);
 }

@@ -1,7 +1,7 @@
 /* The percentiles of two captures' requests, each with the range that chance leaves it. */
 #pragma once
 
-#include "diff/diff.h"
+#include "diff/side.h"
 
-/* Fills diff->percentiles from the requests of both sides. */
-void diff_compare_percentiles(struct diff *diff);
+struct comparison diff_compare_percentile(const struct diff_side sides[SIDE_COUNT],
+					  const struct noise_model *noise, unsigned int permille);

@@ -4,9 +4,9 @@
 
 #include "base/pattern.h"
 #include "base/uring_operation.h"
-#include "model/goroutine.h"
 #include "model/kernel_stack.h"
 #include "model/resource_words.h"
+#include "model/task.h"
 #include "model/user_stack.h"
 
 enum {
@@ -62,7 +62,7 @@ static const struct call calls[] = {
 
 /* One blocked event, with what is known of it. */
 struct wait {
-	const struct view *view;
+	const struct model *model;
 	const struct capture_event *event;
 	const struct capture_resource *resource;
 	const struct call *call;
@@ -104,13 +104,13 @@ static enum wait_kind kind_of_descriptor(const struct wait *wait, enum wait_kind
 static struct nature nameless_glibc_wait(const struct wait *wait)
 {
 	const struct capture_event *event = wait->event;
-	const struct capture *capture = wait->view->capture;
+	const struct capture *capture = wait->model->capture;
 	bool timed = event->flags & EVENT_TIMEOUT;
 	bool ended = !(event->flags & EVENT_CLIPPED_END);
 
 	if (event->operation == FUTEX_WAIT)
 		return (struct nature){ .kind = KIND_LOCK };
-	if (wait->view->kernel[event->waker_kernel_stack].marks & KERNEL_EXIT ||
+	if (wait->model->kernel[event->waker_kernel_stack].marks & KERNEL_EXIT ||
 	    (wait->resource->flags & RESOURCE_SHARED && !ended && event->holder) ||
 	    (wait->resource->flags & RESOURCE_SHARED && event->waker &&
 	     !event->waker_kernel_stack &&
@@ -125,7 +125,7 @@ static struct nature nameless_glibc_wait(const struct wait *wait)
 static struct nature futex_nature(const struct wait *wait)
 {
 	const struct capture_event *event = wait->event;
-	const struct capture_frame *leaf = stack_leaf(wait->view->capture, event->user_stack);
+	const struct capture_frame *leaf = stack_leaf(wait->model->capture, event->user_stack);
 
 	if (event->operation == FUTEX_LOCK_PI || event->operation == FUTEX_LOCK_PI_V2)
 		return (struct nature){ .kind = KIND_LOCK };
@@ -172,7 +172,7 @@ static enum wait_operation uring_operation(const struct wait *wait)
 static struct nature uring_nature(const struct wait *wait)
 {
 	const struct capture_event *event = wait->event;
-	uint32_t waker_marks = wait->view->kernel[event->waker_kernel_stack].marks;
+	uint32_t waker_marks = wait->model->kernel[event->waker_kernel_stack].marks;
 	bool has_file = wait->resource->type == RESOURCE_FILE;
 
 	if (wait->marks & KERNEL_DISK && event->flags & EVENT_UNINTERRUPTIBLE)
@@ -234,14 +234,14 @@ static bool is_building_block(const struct wait *wait, struct nature nature)
 	       nature.kind == KIND_SLEEP;
 }
 
-const struct preset_rule *kind_rule(const struct view *view, const struct capture_event *event)
+const struct preset_rule *kind_rule(const struct model *model, const struct capture_event *event)
 {
-	const struct capture_resource *futex = &view->capture->resources.items[event->resource];
+	const struct capture_resource *futex = &model->capture->resources.items[event->resource];
 	const struct preset_rule *named =
-		futex->type == RESOURCE_FUTEX ? rules_match(&view->rules, RULE_FUTEX, futex->name)
+		futex->type == RESOURCE_FUTEX ? rules_match(&model->rules, RULE_FUTEX, futex->name)
 					      : NULL;
 
-	return named ?: view->user[event->user_stack].kind;
+	return named ?: model->user[event->user_stack].kind;
 }
 
 static bool waits_for_kernel_lock(const struct wait *wait)
@@ -273,7 +273,7 @@ static struct nature wait_nature(const struct wait *wait)
 		return (struct nature){ .kind = KIND_FAULT };
 
 	struct nature nature = call_nature(wait);
-	const struct preset_rule *rule = kind_rule(wait->view, event);
+	const struct preset_rule *rule = kind_rule(wait->model, event);
 
 	if (!rule || !is_building_block(wait, nature))
 		return nature;
@@ -289,7 +289,7 @@ static const struct call *find_call(const char *name)
 	return call;
 }
 
-void classify_events(struct view *view)
+void classify_events(struct model *model)
 {
 	static const enum wait_kind of_state[STATE_COUNT] = {
 		[STATE_RUNNING] = KIND_CPU,
@@ -297,10 +297,10 @@ void classify_events(struct view *view)
 		[STATE_THROTTLED] = KIND_THROTTLED,
 		[STATE_BLOCKED] = KIND_OTHER,
 	};
-	const struct capture *capture = view->capture;
+	const struct capture *capture = model->capture;
 	_cleanup_free_ struct call *known = xcalloc(capture->calls.count, sizeof(*known));
-	_cleanup_(resource_namer_deinit) struct resource_namer namer = { .view = view };
-	_cleanup_(task_classifier_deinit) struct task_classifier tasks = { .view = view };
+	_cleanup_(resource_namer_deinit) struct resource_namer namer = { .model = model };
+	_cleanup_(task_classifier_deinit) struct task_classifier tasks = { .model = model };
 
 	for (size_t id = 0; id < capture->calls.count; id++)
 		known[id] = *find_call(capture->calls.items[id].name);
@@ -312,14 +312,14 @@ void classify_events(struct view *view)
 			nature = task_nature(&tasks, id);
 		else if (event->state == STATE_BLOCKED)
 			nature = wait_nature(&(struct wait){
-				.view = view,
+				.model = model,
 				.event = event,
 				.resource = &capture->resources.items[event->resource],
 				.call = &known[event->call],
-				.marks = view->kernel[event->kernel_stack].marks,
+				.marks = model->kernel[event->kernel_stack].marks,
 			});
-		view->events[id].kind = nature.kind;
-		view->events[id].operation = nature.operation;
-		view->events[id].resource = resource_words(&namer, id, nature.label);
+		model->events[id].kind = nature.kind;
+		model->events[id].operation = nature.operation;
+		model->events[id].resource = resource_words(&namer, id, nature.label);
 	}
 }

@@ -54,6 +54,12 @@ enum wait_operation {
 /* "", "read", "write", "fsync", ... */
 const char *operation_name(enum wait_operation operation);
 
+struct nature {
+	enum wait_kind kind;
+	enum wait_operation operation;
+	const char *label; /* stands for the resource */
+};
+
 /* Unlike other locks, a semaphore may be how work reaches a thread that has none. */
 static inline bool may_be_semaphore(enum wait_operation operation)
 {

@@ -7,6 +7,8 @@
 
 #define REDACTED_NAME "[excluded]"
 
+typedef VEC(regex_t) regex_list;
+
 /*
  * Ids are those of the original, whose other tables it borrows. Each hidden name becomes a copy of
  * REDACTED_NAME at an address of its own, so what was told apart by name still is.

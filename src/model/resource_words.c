@@ -116,38 +116,38 @@ static char *answer(const struct capture *capture, const struct question *questi
 	}
 }
 
-static struct question ask(const struct view *view, uint32_t id, const char *label)
+static struct question ask(const struct model *model, uint32_t id, const char *label)
 {
-	const struct capture_event *event = &view->capture->events.items[id];
-	const struct judgement *judged = &view->events[id];
+	const struct capture_event *event = &model->capture->events.items[id];
+	const struct event_class *class = &model->events[id];
 	struct question question = { .label = label,
-				     .kind = judged->kind,
-				     .operation = judged->operation };
+				     .kind = class->kind,
+				     .operation = class->operation };
 
-	if (label || judged->kind == KIND_CPU || judged->kind == KIND_SLEEP)
+	if (label || class->kind == KIND_CPU || class->kind == KIND_SLEEP)
 		return question;
 	question.resource = event->resource;
-	if (judged->operation == OP_KERNEL_LOCK)
-		question.lock_caller = view->kernel[event->kernel_stack].lock_caller;
-	if (judged->kind == KIND_OTHER)
+	if (class->operation == OP_KERNEL_LOCK)
+		question.lock_caller = model->kernel[event->kernel_stack].lock_caller;
+	if (class->kind == KIND_OTHER)
 		question.call = event->call;
-	if (judged->kind == KIND_RUNQUEUE)
+	if (class->kind == KIND_RUNQUEUE)
 		question.thread = event->holder;
 	/* A signal may end the wait too, and its sender is no child. */
-	if (judged->kind == KIND_CHILD)
+	if (class->kind == KIND_CHILD)
 		question.thread = event->wake_source == WAKE_THREAD &&
 						  (!event->waker_kernel_stack ||
-						   view->kernel[event->waker_kernel_stack].marks &
+						   model->kernel[event->waker_kernel_stack].marks &
 							   KERNEL_EXIT)
 					  ? event->waker
-					  : view_holder(view, event);
+					  : model_holder(model, event);
 	return question;
 }
 
 /* A socketpair's peer shows only when it wakes the waiter. Other waits on that socket borrow it. */
 static uint32_t with_peer(struct resource_namer *namer, uint32_t id)
 {
-	const struct capture *capture = namer->view->capture;
+	const struct capture *capture = namer->model->capture;
 	const struct capture_resource *rows = capture->resources.items;
 
 	if (rows[id].type != RESOURCE_UNIX || rows[id].peer_pid || !rows[id].address)
@@ -161,16 +161,16 @@ static uint32_t with_peer(struct resource_namer *namer, uint32_t id)
 
 uint32_t resource_words(struct resource_namer *namer, uint32_t event, const char *label)
 {
-	struct question question = ask(namer->view, event, label);
+	struct question question = ask(namer->model, event, label);
 
 	question.resource = with_peer(namer, question.resource);
 
 	uint32_t number = intern_bytes(&namer->questions, &question, sizeof(question));
 
 	if (number > namer->answers.count) {
-		_cleanup_free_ char *words = answer(namer->view->shown, &question);
+		_cleanup_free_ char *words = answer(namer->model->shown, &question);
 
-		vec_push(&namer->answers, *words ? intern_text(&namer->view->words, words) : 0);
+		vec_push(&namer->answers, *words ? intern_text(&namer->model->words, words) : 0);
 	}
 	return namer->answers.items[number - 1];
 }

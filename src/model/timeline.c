@@ -1,7 +1,7 @@
 #include "model/timeline.h"
 
 struct timeline {
-	const struct view *view;
+	const struct model *model;
 	struct buckets by_thread; /* each by start */
 	struct buckets by_lock;   /* by resource id: the waits that a thread ended, each by end */
 };
@@ -66,26 +66,26 @@ static size_t count_until(const struct capture *capture, struct id_list list,
 }
 
 /* The resource of a lock built on a poll or a sleep, or of a kernel lock, is not the lock. */
-static uint32_t lock_of(const struct view *view, uint32_t id)
+static uint32_t lock_of(const struct model *model, uint32_t id)
 {
-	const struct judgement *judged = &view->events[id];
-	uint32_t resource = view->capture->events.items[id].resource;
-	uint8_t type = view->capture->resources.items[resource].type;
+	const struct event_class *class = &model->events[id];
+	uint32_t resource = model->capture->events.items[id].resource;
+	uint8_t type = model->capture->resources.items[resource].type;
 
-	if (judged->kind != KIND_LOCK || judged->operation == OP_KERNEL_LOCK)
+	if (class->kind != KIND_LOCK || class->operation == OP_KERNEL_LOCK)
 		return 0;
-	return type == RESOURCE_FUTEX || judged->operation == OP_FILE_LOCK ? resource : 0;
+	return type == RESOURCE_FUTEX || class->operation == OP_FILE_LOCK ? resource : 0;
 }
 
-struct timeline *timeline_create(const struct view *view)
+struct timeline *timeline_create(const struct model *model)
 {
-	const struct capture *capture = view->capture;
+	const struct capture *capture = model->capture;
 	const struct capture_event *events = capture->events.items;
 	size_t count = capture->events.count;
 	struct timeline *timeline = xcalloc(1, sizeof(*timeline));
 	_cleanup_free_ uint32_t *bucket_of = xcalloc(count, sizeof(*bucket_of));
 
-	timeline->view = view;
+	timeline->model = model;
 	for (uint32_t id = 1; id < count; id++)
 		bucket_of[id] = events[id].flags & EVENT_TASK ? 0 : events[id].thread;
 	buckets_fill(&timeline->by_thread, capture->threads.count, bucket_of, count);
@@ -93,7 +93,7 @@ struct timeline *timeline_create(const struct view *view)
 
 	for (uint32_t id = 1; id < count; id++)
 		bucket_of[id] = events[id].wake_source == WAKE_THREAD && events[id].waker
-					? lock_of(view, id)
+					? lock_of(model, id)
 					: 0;
 	buckets_fill(&timeline->by_lock, capture->resources.count, bucket_of, count);
 	sort_buckets(capture, &timeline->by_lock, capture->resources.count, event_end_ns);
@@ -114,7 +114,7 @@ struct id_list timeline_events(const struct timeline *timeline, uint32_t thread)
 
 size_t timeline_position(const struct timeline *timeline, uint32_t thread, uint64_t time_ns)
 {
-	return count_until(timeline->view->capture, timeline_events(timeline, thread),
+	return count_until(timeline->model->capture, timeline_events(timeline, thread),
 			   event_start_ns, time_ns);
 }
 
@@ -123,20 +123,20 @@ uint32_t timeline_at(const struct timeline *timeline, uint32_t thread, uint64_t 
 	size_t position = timeline_position(timeline, thread, time_ns);
 	uint32_t id = position ? timeline_events(timeline, thread).ids[position - 1] : 0;
 
-	return event_end_ns(&timeline->view->capture->events.items[id]) > time_ns ? id : 0;
+	return event_end_ns(&timeline->model->capture->events.items[id]) > time_ns ? id : 0;
 }
 
 bool timeline_covers(const struct timeline *timeline, uint32_t thread, uint64_t time_ns)
 {
-	const struct capture_thread *row = &timeline->view->capture->threads.items[thread];
+	const struct capture_thread *row = &timeline->model->capture->threads.items[thread];
 
 	return row->role != THREAD_SEEN && row->start_ns <= time_ns && time_ns < row->end_ns;
 }
 
 uint32_t timeline_next_release(const struct timeline *timeline, uint32_t wait, uint64_t time_ns)
 {
-	const struct capture *capture = timeline->view->capture;
-	struct id_list waits = buckets_get(&timeline->by_lock, lock_of(timeline->view, wait));
+	const struct capture *capture = timeline->model->capture;
+	struct id_list waits = buckets_get(&timeline->by_lock, lock_of(timeline->model, wait));
 	size_t next = count_until(capture, waits, event_end_ns, time_ns);
 
 	if (next == waits.count || event_end_ns(&capture->events.items[waits.ids[next]]) >

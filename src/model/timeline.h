@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/buckets.h"
-#include "model/view.h"
+#include "model/model.h"
 
 /* The events must have their kinds. Those of tasks are left out. */
-struct timeline *timeline_create(const struct view *view);
+struct timeline *timeline_create(const struct model *model);
 void timeline_destroy(struct timeline *timeline);
 
 /* A thread's events, by start. */

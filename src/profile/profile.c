@@ -87,10 +87,11 @@ static struct profile_sample sample_of(struct builder *builder, uint32_t id)
 	};
 	const struct capture *capture = builder->view->capture;
 	const struct capture_event *event = &capture->events.items[id];
+	const struct event_class *class = &builder->view->model->events[id];
 	const struct judgement *judged = &builder->view->events[id];
 	struct profile_sample sample = {
 		.comm = thread_name(capture, event->thread),
-		.kind = judged->kind,
+		.kind = class->kind,
 		.idle = judged->idle,
 		.weight_ns = view_weight_ns(builder->view, id),
 	};

@@ -1,7 +1,7 @@
 /* The view's time summed by stack: what flame graphs and profile exports are made from. */
 #pragma once
 
-#include "model/view.h"
+#include "diagnose/view.h"
 
 /* The values of --kind. */
 enum profile_kind {

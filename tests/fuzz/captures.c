@@ -1,5 +1,6 @@
 #include "captures.h"
 
+#include "diagnose/judge.h"
 #include "fuzz.h"
 #include "render/diff.h"
 #include "render/format.h"

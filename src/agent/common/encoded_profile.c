@@ -53,20 +53,25 @@ struct error *encoded_profile_create(const struct view *view, struct id_list eve
 {
 	/* Shallow copies with only the chosen events, so that the cost follows their number. */
 	struct capture capture = *view->capture;
+	struct model model = *view->model;
 	struct view part = *view;
 	_cleanup_free_ struct capture_event *rows = xcalloc(events.count + 1, sizeof(*rows));
 	_cleanup_free_ struct judgement *judged = xcalloc(events.count + 1, sizeof(*judged));
+	_cleanup_free_ struct event_class *classes = xcalloc(events.count + 1, sizeof(*classes));
 	size_t count = 1;
 
 	for (size_t i = 0; i < events.count; i++) {
 		if (options->hide_idle && view->events[events.ids[i]].idle)
 			continue;
 		rows[count] = capture.events.items[events.ids[i]];
+		classes[count] = model.events[events.ids[i]];
 		judged[count++] = view->events[events.ids[i]];
 	}
 	capture.events.items = rows;
 	capture.events.count = count;
-	part.capture = &capture;
+	model.capture = part.capture = &capture;
+	model.events = classes;
+	part.model = &model;
 	part.events = judged;
 	return encode(&part, options, out);
 }

@@ -49,11 +49,12 @@ static void add_event(struct aggregator *aggregator, struct map *earlier, const 
 {
 	const struct capture *capture = view->capture;
 	const struct capture_event *event = &capture->events.items[id];
+	const struct event_class *class = &view->model->events[id];
 	const struct judgement *judged = &view->events[id];
 	uint64_t thread = map_pair(capture_thread_process(capture, event->thread)->pid,
 				   capture->threads.items[event->thread].tid);
 	struct wait wait = { event->duration_ns, event->state,
-			     judged->idle ? SERIES_IDLE : judged->kind };
+			     judged->idle ? SERIES_IDLE : class->kind };
 
 	if (event->flags & EVENT_TASK) {
 		if (event->state != STATE_RUNNING)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/metrics/series.h"
-#include "model/view.h"
+#include "diagnose/view.h"
 
 /* Zero-initialise all but the table's limits. */
 struct aggregator {

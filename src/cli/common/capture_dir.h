@@ -1,7 +1,7 @@
 /* The flight recorder's folder as one capture, chosen by the time of day. */
 #pragma once
 
-#include "model/view.h"
+#include "diagnose/view.h"
 
 /*
  * Merges the captures that touch the range, and sets the range in `options`. `since` and `until`

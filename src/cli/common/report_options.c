@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "cli/common/output.h"
+#include "diagnose/judge.h"
 #include "render/message.h"
 
 DECLARE_REGISTRY(formats, struct format);

@@ -162,7 +162,7 @@ static void write_details(struct tracer *tracer, uint32_t id)
 	const struct capture *capture = tracer->capture;
 	const struct capture_event *event = &capture->events.items[id];
 
-	write_text_argument(tracer, "resource", view_resource(tracer->view, id));
+	write_text_argument(tracer, "resource", model_resource(tracer->view->model, id));
 	write_text_argument(tracer, "call", capture->calls.items[event->call].name);
 	write_stack_argument(tracer, "stack", event->user_stack);
 	write_stack_argument(tracer, "kernel_stack", event->kernel_stack);
@@ -177,6 +177,7 @@ static char *event_name(const struct tracer *tracer, uint32_t id)
 {
 	const struct capture *capture = tracer->capture;
 	const struct capture_event *event = &capture->events.items[id];
+	const struct event_class *class = &tracer->view->model->events[id];
 	const struct judgement *judged = &tracer->view->events[id];
 	uint32_t stack = event->user_stack ?: event->kernel_stack;
 
@@ -185,9 +186,9 @@ static char *event_name(const struct tracer *tracer, uint32_t id)
 	if (event->state == STATE_RUNNING && stack)
 		return xstrdup(capture->frames.items[capture->stacks.items[stack].frame].name);
 
-	const char *resource = view_resource(tracer->view, id);
+	const char *resource = model_resource(tracer->view->model, id);
 
-	return xasprintf("%s%s%s", kind_name(judged->kind), *resource ? " " : "", resource);
+	return xasprintf("%s%s%s", kind_name(class->kind), *resource ? " " : "", resource);
 }
 
 /* An arrow joins two slices, so each of its ends gets one in the wait's last step. */
@@ -227,6 +228,7 @@ static uint64_t clamp_time(const struct tracer *tracer, uint64_t time_ns)
 static void write_event(struct tracer *tracer, uint32_t id)
 {
 	const struct capture_event *event = &tracer->capture->events.items[id];
+	const struct event_class *class = &tracer->view->model->events[id];
 	const struct judgement *judged = &tracer->view->events[id];
 	struct track track = event->flags & EVENT_TASK ? task_track(tracer, event)
 						       : thread_track(tracer, event->thread);
@@ -236,7 +238,7 @@ static void write_event(struct tracer *tracer, uint32_t id)
 	bool shown = judged->verdict == VERDICT_SHOWN;
 
 	begin_event(tracer, event->duration_ns ? 'X' : 'i',
-		    judged->idle ? "idle" : kind_name(judged->kind), name, track, start_ns);
+		    judged->idle ? "idle" : kind_name(class->kind), name, track, start_ns);
 	if (event->duration_ns)
 		write_microseconds(tracer, "dur", clamp_time(tracer, end_ns) - start_ns);
 	else

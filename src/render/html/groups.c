@@ -35,7 +35,7 @@ static uint32_t lock_holder(const struct view *view, uint32_t id)
 {
 	const struct capture_event *event = &view->capture->events.items[id];
 
-	if (view->events[id].kind != KIND_LOCK || event->wake_source != WAKE_THREAD ||
+	if (view->model->events[id].kind != KIND_LOCK || event->wake_source != WAKE_THREAD ||
 	    event_is_sample(event))
 		return 0;
 	return blame_at(view, id, event->start_ns + event->duration_ns / 2).thread;
@@ -44,6 +44,7 @@ static uint32_t lock_holder(const struct view *view, uint32_t id)
 static struct html_group describe(const struct view *view, const struct view *plain, uint32_t id)
 {
 	const struct capture_event *event = &view->capture->events.items[id];
+	const struct event_class *class = &view->model->events[id];
 	const struct judgement *judged = &view->events[id];
 	struct html_group group = {
 		.thread = event->thread,
@@ -56,8 +57,8 @@ static struct html_group describe(const struct view *view, const struct view *pl
 			 (event->flags & EVENT_TASK ? GROUP_TASK : 0),
 		.digits = event->state == STATE_RUNNING ? 0 : duration_digits(event->duration_ns),
 		.state = event->state,
-		.kind = judged->kind,
-		.plain_kind = plain->events[id].kind,
+		.kind = class->kind,
+		.plain_kind = plain->model->events[id].kind,
 	};
 
 	if (event->state == STATE_BLOCKED) {
@@ -126,7 +127,7 @@ void html_groups_init(struct html_groups *groups, const struct view *view, const
 
 		struct html_group group = describe(view, plain, id);
 
-		group.resource = intern_text(&groups->resources, view_resource(view, id));
+		group.resource = intern_text(&groups->resources, model_resource(view->model, id));
 		if (findings->of_event[id] <= findings->ranked.count)
 			group.finding = findings->of_event[id];
 		groups->of_event[id] = intern_bytes(&groups->keys, &group, sizeof(group));

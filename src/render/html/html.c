@@ -1,5 +1,6 @@
 /* The HTML report: the viewer of src/render/web/viewer, followed by the data that it shows. */
 #include "base/embed.h"
+#include "diagnose/judge.h"
 #include "render/format.h"
 #include "render/html/parts.h"
 #include "render/json/report.h"

@@ -77,7 +77,7 @@ static void set_link(json_t *object, const struct view *view, const struct chain
 	json_set_text(object, "kind", kind_name(link->kind));
 	json_set_text(object, "resource", link->resource);
 	json_set_text(object, "operation", operation_name(link->operation));
-	json_set_text(object, "function", view_function(view, link->user_stack));
+	json_set_text(object, "function", model_function(view->model, link->user_stack));
 	json_set_number(object, "threads", link->thread_count);
 	json_object_set_new(object, "share", json_real(round(1000 * link->share) / 1000));
 	json_set_flag(object, "idle", link->idle);

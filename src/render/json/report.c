@@ -63,12 +63,12 @@ static void add_remarks(json_t *report, const struct view *view)
 	json_t *idle = json_object();
 
 	json_object_set_new(report, "preset_idle_ns", idle);
-	for (size_t i = 0; i < view->rules.presets.count; i++) {
-		json_t *name = json_text(view->rules.presets.items[i]);
+	for (size_t i = 0; i < view->model->rules.presets.count; i++) {
+		json_t *name = json_text(view->model->rules.presets.items[i]);
 
 		json_set_number(idle, json_string_value(name), view->preset_idle_ns[i]);
 		/* The last is the one that is always in force. */
-		if (i + 1 < view->rules.presets.count)
+		if (i + 1 < view->model->rules.presets.count)
 			json_array_append(presets, name);
 		json_decref(name);
 	}

@@ -215,7 +215,7 @@ static void print_figures(struct page *page, const struct finding *finding)
 		    finding->kind == KIND_DEADLOCK ? 1 : finding->thread_count);
 	if (finding->kind == KIND_DEADLOCK)
 		page_print(page, STYLE_PLAIN, ": waiting for %s",
-			   view_resource(page->view, finding->event));
+			   model_resource(page->view->model, finding->event));
 	else if (finding->kind == KIND_CPU)
 		page_print(page, STYLE_PLAIN, ": %" PRIu64 " sample%s", finding->count,
 			   plural(finding->count));

@@ -12,12 +12,12 @@ static void print_idle(struct page *page, const struct summary *summary, uint64_
 	if (!idle_ns)
 		return;
 	page_print(page, STYLE_PLAIN, "Idle, %s", format_thread_time(idle_ns).text);
-	for (size_t i = 0; i < view->rules.presets.count; i++) {
+	for (size_t i = 0; i < view->model->rules.presets.count; i++) {
 		if (!view->preset_idle_ns[i])
 			continue;
 		page_print(page, STYLE_PLAIN, "%s%s by preset %s", separator,
 			   format_duration(view->preset_idle_ns[i]).text,
-			   view->rules.presets.items[i]);
+			   view->model->rules.presets.items[i]);
 		separator = ", ";
 	}
 	for (enum reason reason = REASON_PRESET + 1; reason < REASON_COUNT; reason++) {

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "model/goroutine.h"
+#include "diagnose/judge.h"
 
 void scene_init(struct scene *scene)
 {

@@ -215,8 +215,8 @@ static void test_each_wait_gets_its_kind_and_resource(void **state)
 
 		scene_diagnose(&scene);
 
-		const char *kind = kind_name(scene.view->events[id].kind),
-			   *resource = view_resource(scene.view, id);
+		const char *kind = kind_name(scene.view->model->events[id].kind),
+			   *resource = model_resource(scene.view->model, id);
 
 		if (strcmp(kind, cases[i].kind) != 0 || strcmp(resource, cases[i].resource) != 0 ||
 		    scene.view->events[id].idle != cases[i].idle)
@@ -383,7 +383,8 @@ static void test_reply_on_a_socketpair_is_awaited_and_an_open_wait_has_the_peer_
 
 	scene_diagnose(&scene);
 	assert_int_equal(scene.view->events[open].reason, REASON_HARMFUL);
-	assert_string_equal(view_resource(scene.view, open), "unix socket to app (pid 100)");
+	assert_string_equal(model_resource(scene.view->model, open),
+			    "unix socket to app (pid 100)");
 }
 
 static void test_server_on_a_socketpair_is_not_held_up_by_a_client_that_thinks(void **state)
@@ -405,7 +406,12 @@ static void test_server_on_a_socketpair_is_not_held_up_by_a_client_that_thinks(v
 	assert_int_not_equal(scene.view->events[request].reason, REASON_HARMFUL);
 }
 
-static struct judgement judge_queue_at_descriptor(const char *callers)
+struct outcome {
+	enum wait_kind kind;
+	bool idle;
+};
+
+static struct outcome judge_queue_at_descriptor(const char *callers)
 {
 	SCENE(scene);
 	_cleanup_free_ char *stack =
@@ -419,7 +425,7 @@ static struct judgement judge_queue_at_descriptor(const char *callers)
 							   EVENT_CLIPPED_END } });
 
 	scene_diagnose(&scene);
-	return scene.view->events[id];
+	return (struct outcome){ scene.view->model->events[id].kind, scene.view->events[id].idle };
 }
 
 static void test_tasks_that_queue_for_a_silent_socket_are_idle_but_not_writers(void **state)

@@ -1,0 +1,94 @@
+#include "diagnose/task_idle.h"
+
+#include "base/pattern.h"
+#include "base/units.h"
+#include "model/user_stack.h"
+
+/* An answer that takes longer than this, past an end of the window, may be a subscription's. */
+#define SUBSCRIPTION_NS NS_PER_S
+
+/* The collector's workers, the finalizer and the like. The root of every stack is runtime.goexit.
+ */
+static bool is_runtimes_own(const struct view *view, uint32_t stack)
+{
+	const struct capture *capture = view->capture;
+
+	if (view->model->user[stack].depth)
+		return false;
+	for (; stack; stack = capture->stacks.items[stack].parent) {
+		const char *name = stack_leaf(capture, stack)->name;
+
+		if (!pattern_list_matches("runtime.* internal/runtime/*", name) ||
+		    !strcmp(name, "runtime.main"))
+			return false;
+	}
+	return true;
+}
+
+/* A server's goroutine reads its connection between requests, as does a client's pool. */
+static enum reason judge_input(const struct view *view, const struct capture_event *event)
+{
+	const struct user_facts *facts = &view->model->user[event->user_stack];
+	uint8_t flags = view->capture->resources.items[event->resource].flags;
+
+	if (flags & (RESOURCE_LISTENING | RESOURCE_ACCEPTED))
+		return REASON_NO_CLIENT;
+	if (!facts->depth || facts->word == CLAIM_IDLE)
+		return REASON_NO_INPUT;
+	return flags & RESOURCE_OUTBOUND ? REASON_HARMFUL : REASON_UNSURE;
+}
+
+/* Outside a request: receives, selects, conditions and sleeps. */
+static enum reason judge_pause(const struct user_facts *facts, enum wait_kind kind)
+{
+	if (facts->word == CLAIM_BUSY)
+		return REASON_HARMFUL;
+	/* A wait in a goroutine's outermost function paces its loop. */
+	if (facts->depth <= 1 || facts->word != CLAIM_NONE)
+		return kind == KIND_SLEEP ? REASON_TIMER : REASON_PARKED;
+	return REASON_UNSURE;
+}
+
+static enum reason judge_wait(const struct view *view, uint32_t id)
+{
+	const struct capture_event *event = &view->capture->events.items[id];
+	const struct event_class *class = &view->model->events[id];
+	const struct preset_rule *rule = idle_rule(view, id);
+
+	if (rule && rule->claim == CLAIM_IDLE)
+		return REASON_PARKED;
+	if (class->operation == OP_ACCEPT)
+		return REASON_NO_CLIENT;
+	if (rule || class->operation == OP_WRITE || class->operation == OP_CONNECT)
+		return REASON_HARMFUL;
+	if (class->kind == KIND_NETWORK || class->kind == KIND_PIPE)
+		return event->resource || class->operation ? judge_input(view, event)
+							   : REASON_HARMFUL;
+	return judge_pause(&view->model->user[event->user_stack], class->kind);
+}
+
+enum reason task_reason(const struct view *view, uint32_t event)
+{
+	const struct capture_event *row = &view->capture->events.items[event];
+	enum wait_kind kind = view->model->events[event].kind;
+	uint16_t clipped = row->flags & (EVENT_CLIPPED_START | EVENT_CLIPPED_END);
+	bool throughout = clipped == (EVENT_CLIPPED_START | EVENT_CLIPPED_END);
+
+	if (row->request || kind == KIND_LOCK)
+		return REASON_HARMFUL;
+	if (is_runtimes_own(view, row->user_stack))
+		return REASON_PARKED;
+	if (kind == KIND_RUNQUEUE || kind == KIND_GC)
+		return REASON_HARMFUL;
+
+	enum reason reason = judge_wait(view, event);
+
+	if (reason == REASON_UNSURE && throughout)
+		return REASON_PARKED;
+	/* A hang looks like this, but so do a stream's handler and a goroutine that has leaked. */
+	if (reason == REASON_HARMFUL &&
+	    (throughout || (clipped && kind == KIND_NETWORK && row->duration_ns > SUBSCRIPTION_NS &&
+			    !idle_rule(view, event))))
+		return REASON_UNSURE;
+	return reason;
+}
