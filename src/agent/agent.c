@@ -139,7 +139,7 @@ static void announce(const struct agent *agent)
 		     format_duration(options->interval_ns).text);
 }
 
-/* Its token needs a block of the disk, which the captures may have done. */
+/* Its token needs a block of the disk, which the captures may have filled. */
 static struct error *start_server(struct agent *agent)
 {
 	struct error *error = server_start(agent->server);

@@ -20,8 +20,8 @@ struct analyzer {
 	struct sinks sinks;
 	struct worker *worker;
 	struct aggregator aggregator;
-	VEC(struct chunk *)
-	chunks;            /* oldest first: this interval's, and those that requests need */
+	/* Oldest first: this interval's, and those that requests need. */
+	VEC(struct chunk *) chunks;
 	size_t unanalyzed; /* how many of the last are this interval's */
 	struct intern logged_notes;
 	bool failing, losing;

@@ -175,10 +175,10 @@ static void queue_request(struct server *server, struct evhttp_request *http,
 	}
 }
 
-static void deliver_requests(struct server *server, bool unfilled_too)
+static void deliver_requests(struct server *server, bool waiting_too)
 {
 	for (struct profile_request *request;
-	     (request = mailbox_collect(server->mailbox, unfilled_too));) {
+	     (request = mailbox_collect(server->mailbox, waiting_too));) {
 		struct evhttp_request *http = request->http;
 
 		connections_set_awaiting(&server->connections, stream_of(http), false);

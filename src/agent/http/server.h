@@ -11,6 +11,6 @@ struct error *server_create(const struct agent_options *options, struct mailbox 
 			    struct self_metrics *self_metrics, struct server **out);
 struct error *server_start(struct server *server);
 const char *server_address(const struct server *server);
-/* Answers every request, and gives the clients a second to read. None may be in progress. */
+/* Answers every profile request, and gives clients a second to read. None may be in progress. */
 void server_destroy(struct server *server);
 DEFINE_CLEANUP(struct server *, server_destroy)
