@@ -1,12 +1,13 @@
 """
 The compilers and interpreters that wallprof is tried on, for tests and benchmarks. Each is
-installed when first used; as a program, this file does that and the slow builds ahead of time.
+installed when first used; `toolchains.py download` and `build` do the slow parts ahead of time.
 """
 
 import fcntl
 import json
 import os
 import shutil
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -144,14 +145,19 @@ def cargo_build(source: Path) -> Path:
     return folder / "target/release" / source.name
 
 
-def prepare() -> None:
-    """Go compiles its library anew for each version and kind of linking, and keeps the result."""
+def download() -> None:
+    """All that comes from conda-forge. It must need none of the tests' Debian packages."""
     for version in PYTHONS:
         python(version)
     for version in (UNREAD_JAVA, OLDEST_JAVA, NEWEST_JAVA):
         java(version)
     dotnet()
     geckodriver()
+    go(NEWEST_GO)
+
+
+def build() -> None:
+    """Go compiles its library anew for each version and kind of linking, and keeps the result."""
     for version, cgo in ((DEBIAN_GO, "cgo"), (NEWEST_GO, "cgo-stripped")):
         go_build(ROOT / "examples/catalog", version)
         go_build(WORKLOADS / "go/waits.go", version, "pie")
@@ -160,4 +166,4 @@ def prepare() -> None:
 
 
 if __name__ == "__main__":
-    prepare()
+    {"download": download, "build": build}[sys.argv[1]]()

@@ -7,6 +7,8 @@ from harness import ROOT, Capture, wallprof
 
 PAGE = (ROOT / "docs/capture.md").read_text()
 
+pytestmark = pytest.mark.patient
+
 
 @pytest.fixture(scope="module")
 def capture(tmp_path_factory):
