@@ -1,5 +1,8 @@
 #!/usr/bin/python3
-"""Fails on an include in src/ that points down architecture.md's list, or that closes a circle."""
+"""
+Fails on an include in src/ that points down architecture.md's list or closes a circle, on a
+crowded folder, and on a language that is named in code outside runtime/ and bpf/.
+"""
 
 import re
 import sys
@@ -12,6 +15,10 @@ SOURCE = ROOT / "src"
 LIST = ROOT / "docs/architecture.md"
 # More entries than this, and a folder's listing needs a second screen.
 MAX_ENTRIES = 40
+LANGUAGE = re.compile(
+    r"(?<![a-z0-9])(go_|goroutine|c?python|java(?!script)|jvm|hotspot|v8|ruby|php|dotnet)", re.I
+)
+COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|"(\\.|[^"\\])*"|'(\\.|[^'\\])'""", re.DOTALL)
 
 Include = tuple[Path, Path]
 
@@ -58,6 +65,15 @@ def crowded_folders() -> Iterator[str]:
                 yield f"{folder.relative_to(ROOT)} has {count} entries; split it"
 
 
+def named_languages() -> Iterator[str]:
+    """Comments, and strings for users, may name them."""
+    for path in sorted(SOURCE.rglob("*.[ch]")):
+        name = path.relative_to(SOURCE)
+        code = COMMENT_OR_LITERAL.sub(" ", path.read_text())
+        if name.parts[0] not in ("runtime", "bpf") and (word := LANGUAGE.search(f"{name} {code}")):
+            yield f"src/{name} names a language ({word[0]}); put that behind runtime/runtime.h"
+
+
 def main() -> int:
     found = list(includes())
     # NAME.c and NAME.h are one unit.
@@ -67,6 +83,7 @@ def main() -> int:
         *circles("files", units),
         *circles("folders", [(user.parent, used.parent) for user, used in found]),
         *crowded_folders(),
+        *named_languages(),
     ]
     for fault in faults:
         print(f"check-layout: {fault}", file=sys.stderr)
