@@ -120,10 +120,10 @@ static struct capture *four_stays(void)
 	return builder_finish(builder);
 }
 
-static void test_filters_judge_a_wait_and_its_queueing_as_one_stay(void **state)
+static void test_filters_judge_a_wait_and_its_queueing_as_one_interval(void **state)
 {
 	static const struct {
-		struct stay_filter filter;
+		struct interval_filter filter;
 		uint64_t expected_ms;
 	} cases[] = {
 		{ { .with_queueing = true }, 40 },
@@ -139,7 +139,7 @@ static void test_filters_judge_a_wait_and_its_queueing_as_one_stay(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		_cleanup_vec_ event_list events = stays_select(capture, &cases[i].filter);
+		_cleanup_vec_ event_list events = intervals_select(capture, &cases[i].filter);
 		uint64_t sum_ns = 0;
 
 		vec_for_each(event, &events)
@@ -151,15 +151,18 @@ static void test_filters_judge_a_wait_and_its_queueing_as_one_stay(void **state)
 static void test_threshold_is_lowered_only_for_a_filter_that_needs_it(void **state)
 {
 	(void)state;
+	assert_int_equal(intervals_threshold_ns(
+				 &(struct interval_filter){ NS_PER_US, .with_queueing = true }),
+			 0);
+	assert_int_equal(intervals_threshold_ns(
+				 &(struct interval_filter){ NS_PER_S, .with_queueing = true }),
+			 0);
+	assert_int_equal(intervals_threshold_ns(
+				 &(struct interval_filter){ NS_PER_MS, .with_queueing = true }),
+			 10 * NS_PER_US);
 	assert_int_equal(
-		stays_threshold_ns(&(struct stay_filter){ NS_PER_US, .with_queueing = true }), 0);
-	assert_int_equal(
-		stays_threshold_ns(&(struct stay_filter){ NS_PER_S, .with_queueing = true }), 0);
-	assert_int_equal(
-		stays_threshold_ns(&(struct stay_filter){ NS_PER_MS, .with_queueing = true }),
-		10 * NS_PER_US);
-	assert_int_equal(stays_threshold_ns(&(struct stay_filter){ .max_ns = 20 * NS_PER_US }),
-			 NS_PER_US);
+		intervals_threshold_ns(&(struct interval_filter){ .max_ns = 20 * NS_PER_US }),
+		NS_PER_US);
 }
 
 int main(void)
@@ -169,7 +172,7 @@ int main(void)
 		cmocka_unit_test(test_histograms_have_bccs_layout),
 		cmocka_unit_test(test_quantile_is_the_top_of_its_slot),
 		cmocka_unit_test(test_command_line_survives_any_ending),
-		cmocka_unit_test(test_filters_judge_a_wait_and_its_queueing_as_one_stay),
+		cmocka_unit_test(test_filters_judge_a_wait_and_its_queueing_as_one_interval),
 		cmocka_unit_test(test_threshold_is_lowered_only_for_a_filter_that_needs_it),
 	};
 
