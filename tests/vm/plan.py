@@ -58,7 +58,9 @@ COMMANDS = [
 ]
 # These peers run on no newer kernel.
 PEERS = from_file(
-    "vm/guest_bcc.py", "runqlen_agrees_with_libbpf_tools", "filetop_agrees_with_libbpf_tools_on_writes"
+    "vm/guest_bcc.py",
+    "runqlen_agrees_with_libbpf_tools",
+    "filetop_agrees_with_libbpf_tools_on_writes",
 )
 EVERYWHERE = [*LEDGER, *KERNEL_STACKS, THROTTLING, *COMMANDS]
 
