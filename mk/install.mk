@@ -3,7 +3,7 @@
 HELP_FROM ?= $(BUILD)/wallprof
 SHARE = $(DESTDIR)$(PREFIX)/share
 ZSH_FUNCTIONS ?= zsh/site-functions
-MANUAL := $(wildcard README.md docs/* deploy/*)
+MANUAL := README.md DEVELOPERS.md CHANGELOG.md $(shell find docs deploy -type f)
 
 .PHONY: install uninstall
 all: $(addprefix $(BUILD)/from-help/,man bash zsh)

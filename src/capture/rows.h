@@ -1,6 +1,7 @@
 /*
- * The rows of a capture, as the writer takes them and the reader gives them. docs/capture.md
- * describes the file. The numbers of the enums and flags are part of the format.
+ * The rows of a capture, as the writer takes them and the reader gives them.
+ * docs/reference/capture.md describes the file. The numbers of the enums and flags are part of the
+ * format.
  *
  * A field named after a table holds the id of one of its rows, or 0 for none. Times count from the
  * start of the window. Text is raw, as the traced program gave it, and never NULL once read.

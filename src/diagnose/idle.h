@@ -1,4 +1,4 @@
-/* Tells idle waits from harmful ones. docs/report.md lists the rules. */
+/* Tells idle waits from harmful ones. docs/reference/report.md lists the rules. */
 #pragma once
 
 #include "diagnose/view.h"

@@ -1,4 +1,4 @@
-/* The formats of `wallprof locks`. docs/locks.md has the keys. */
+/* The formats of `wallprof locks`. docs/reference/locks.md has the keys. */
 #pragma once
 
 #include "diagnose/view.h"

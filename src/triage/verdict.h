@@ -1,4 +1,4 @@
-/* What triage makes of its figures. A pure function of them; docs/triage.md has the rules. */
+/* What triage makes of its figures. docs/reference/triage.md has the rules. */
 #pragma once
 
 #include "triage/figures.h"

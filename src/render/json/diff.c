@@ -1,4 +1,4 @@
-/* `wallprof diff --format json`. docs/exports.md has the keys. */
+/* `wallprof diff --format json`. docs/reference/exports.md has the keys. */
 #include <math.h>
 
 #include "render/diff.h"

@@ -1,4 +1,4 @@
-/* The parts that the JSON reports share. docs/report.md has the keys. */
+/* The parts that the JSON reports share. docs/reference/report.md has the keys. */
 #pragma once
 
 #include <jansson.h>

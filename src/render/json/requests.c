@@ -1,4 +1,4 @@
-/* docs/requests.md has the keys. */
+/* docs/reference/requests.md has the keys. */
 #include "diagnose/requests.h"
 #include "render/json/requests.h"
 

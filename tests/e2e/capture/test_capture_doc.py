@@ -1,11 +1,11 @@
-"""docs/capture.md describes the file that the recorder really writes."""
+"""docs/reference/capture.md describes the file that the recorder really writes."""
 
 import re
 
 import pytest
 from harness import ROOT, Capture, wallprof
 
-PAGE = (ROOT / "docs/capture.md").read_text()
+PAGE = (ROOT / "docs/reference/capture.md").read_text()
 
 pytestmark = pytest.mark.patient
 
