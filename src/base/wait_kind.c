@@ -1,4 +1,4 @@
-#include "model/kind.h"
+#include "base/wait_kind.h"
 
 #include <string.h>
 

@@ -54,10 +54,10 @@ enum wait_operation {
 /* "", "read", "write", "fsync", ... */
 const char *operation_name(enum wait_operation operation);
 
-struct nature {
+struct wait_class {
 	enum wait_kind kind;
 	enum wait_operation operation;
-	const char *label; /* stands for the resource */
+	const char *label; /* stands for the resource, unless it is NULL */
 };
 
 /* Unlike other locks, a semaphore may be how work reaches a thread that has none. */

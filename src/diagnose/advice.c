@@ -2,6 +2,7 @@
 
 #include "diagnose/call_path.h"
 #include "model/classify.h"
+#include "model/task_runtime.h"
 #include "model/user_stack.h"
 
 /* The first row that fits. OP_NONE fits any operation. */
@@ -111,23 +112,13 @@ static const char *advice_on_holder(const struct view *view, const struct chain_
 	}
 }
 
-static const char *task_advice(const struct finding *finding)
-{
-	if (finding->kind == KIND_RUNQUEUE)
-		return "more goroutines want to run than GOMAXPROCS and the CPUs allow: do less "
-		       "work, or raise them";
-	if (finding->kind == KIND_CONDITION)
-		return "speed up the goroutines that it waits for";
-	return finding->kind == KIND_GC ? "allocate less, or raise GOGC or GOMEMLIMIT" : NULL;
-}
-
 static const char *advice_on_chain(const struct view *view, const struct finding *finding,
 				   struct arena *arena)
 {
 	const struct chain_link *first = finding->chain.count ? finding->chain.items : NULL;
 
 	if (finding->task_count)
-		return task_advice(finding);
+		return task_traits_of(view->capture, finding->thread)->advice[finding->kind];
 	if (finding->kind == KIND_RUNQUEUE && !first)
 		return "no visible thread had the CPU: look outside this PID namespace, at the "
 		       "host of "

@@ -117,7 +117,7 @@ static struct blame who_ended(const struct view *view, uint32_t wait, uint64_t t
 	const struct capture_event *event = &view->capture->events.items[ended];
 	struct blame blame = { .type = BLAME_UNSAMPLED, .ended = ended, .time_ns = time_ns };
 
-	/* A wait for the GIL often ends on a timer, but the interpreter says who had it. */
+	/* A wait for an interpreter's lock often ends on a timer, but it says who had it. */
 	if (!event->holder &&
 	    (event->wake_source == WAKE_TIMER || event->wake_source == WAKE_INTERRUPT)) {
 		blame.type = event->wake_source == WAKE_TIMER ? BLAME_TIMER : BLAME_INTERRUPT;

@@ -71,20 +71,20 @@ static void spread_instants(struct poll *poll, struct id_list events)
 	}
 }
 
-/* Equal for the votes that tell one story. */
+/* Equal for the votes that name the same cause. */
 static uint64_t choice_of(const struct view *view, const struct blame *blame)
 {
 	const struct event_class *class = &view->model->events[blame->event];
 	const struct capture_event *event = &view->capture->events.items[blame->event];
-	uint64_t story[3] = { blame->type };
+	uint64_t key[3] = { blame->type };
 
 	if (blame->type == BLAME_UNTRACED)
-		story[1] = (uintptr_t)capture_thread_process(view->capture, blame->thread)->comm;
+		key[1] = (uintptr_t)capture_thread_process(view->capture, blame->thread)->comm;
 	if (blame->type == BLAME_EVENT)
-		story[1] = class->kind;
+		key[1] = class->kind;
 	if (blame->type == BLAME_EVENT && event->state == STATE_BLOCKED)
-		story[2] = (uintptr_t)model_function(view->model, event->user_stack);
-	return hash_bytes(story, sizeof(story));
+		key[2] = (uintptr_t)model_function(view->model, event->user_stack);
+	return hash_bytes(key, sizeof(key));
 }
 
 static int compare_densities(const void *left, const void *right)

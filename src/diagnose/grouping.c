@@ -83,7 +83,7 @@ static void place_lock(struct grouper *grouper, uint32_t id, struct member *memb
 		lock->type == RESOURCE_FUTEX || !identified ? symbol_of(grouper, id) : 0;
 	if (rule && rule->pooled)
 		member->family.function = NULL;
-	/* A label such as "Java monitor" does not tell one lock from another. */
+	/* A label for a sort of lock does not tell one lock from another. */
 	if (!identified || member->family.idle)
 		return;
 	member->own = member->family;

@@ -41,8 +41,8 @@ static enum reason judge_socket(const struct view *view, const struct capture_ev
 		return REASON_NO_CLIENT;
 	/* A resolver waits for its answer on an unconnected socket too. */
 	if (socket->flags & RESOURCE_LISTENING)
-		return view->model->user[event->user_stack].word == CLAIM_BUSY ? REASON_HARMFUL
-									       : REASON_NO_CLIENT;
+		return view->model->user[event->user_stack].word == HINT_BUSY ? REASON_HARMFUL
+									      : REASON_NO_CLIENT;
 	if (!(socket->flags & RESOURCE_OUTBOUND))
 		return REASON_OPEN;
 	/* An event loop that a reply woke may have been waiting for anything else as well. */
@@ -68,13 +68,13 @@ static enum reason judge_alone(const struct view *view, uint32_t id)
 	const struct preset_rule *rule = idle_rule(view, id);
 
 	if (rule)
-		return rule->claim == CLAIM_IDLE ? REASON_PRESET : REASON_HARMFUL;
+		return rule->hint == HINT_IDLE ? REASON_PRESET : REASON_HARMFUL;
 	switch (class->kind) {
 	case KIND_NETWORK:
 		return judge_socket(view, event, class);
 	case KIND_POLL:
-		return view->model->user[event->user_stack].word == CLAIM_BUSY ? REASON_UNSURE
-									       : REASON_EVENT_LOOP;
+		return view->model->user[event->user_stack].word == HINT_BUSY ? REASON_UNSURE
+									      : REASON_EVENT_LOOP;
 	case KIND_SLEEP:
 		return class->operation == OP_SIGNAL ? REASON_PARKED : REASON_OPEN;
 	case KIND_DISK:
@@ -114,14 +114,14 @@ static enum reason judge_sleeps(const struct view *view, const struct evidence *
 	const struct user_facts *facts = facts_of(view, seen);
 	bool lone = mostly(seen->lone_ns, seen->total_ns);
 
-	if (facts->word == CLAIM_BUSY || mostly(seen->nested_ns, seen->total_ns))
+	if (facts->word == HINT_BUSY || mostly(seen->nested_ns, seen->total_ns))
 		return REASON_HARMFUL;
-	if (lone && (facts->word == CLAIM_TIMER || facts->depth == 1))
+	if (lone && (facts->word == HINT_TIMER || facts->depth == 1))
 		return REASON_TIMER;
 	/* A sleep in a thread's outermost function paces its loop; one further in delays its work.
 	 */
-	return lone || facts->depth <= 1 || facts->word == CLAIM_TIMER ? REASON_UNSURE
-								       : REASON_HARMFUL;
+	return lone || facts->depth <= 1 || facts->word == HINT_TIMER ? REASON_UNSURE
+								      : REASON_HARMFUL;
 }
 
 static enum reason judge_children(const struct view *view, const struct evidence *seen)
@@ -134,7 +134,7 @@ static enum reason judge_children(const struct view *view, const struct evidence
 	if (rounds || (mostly(seen->nested_ns, seen->total_ns) && !joins))
 		return REASON_HARMFUL;
 	/* A launcher waits in its main function, or is a stripped tool such as a shell. */
-	if (mostly(seen->errand_ns, seen->total_ns) && facts->depth > 1 &&
+	if (mostly(seen->busy_child_ns, seen->total_ns) && facts->depth > 1 &&
 	    frame_is_named(stack_leaf(view->capture, facts->site)))
 		return REASON_HARMFUL;
 	if (joins || !seen->woken_ns || seen->waker_is_a_service ||
@@ -151,8 +151,8 @@ static enum reason judge_semaphores(const struct user_facts *facts, const struct
 	if (mostly(seen->by_peer_ns, seen->woken_ns))
 		return REASON_HARMFUL;
 	if (!seen->woken_ns)
-		return seen->repeated_ns && facts->word == CLAIM_NONE ? REASON_UNSURE
-								      : REASON_PARKED;
+		return seen->repeated_ns && facts->word == HINT_NONE ? REASON_UNSURE
+								     : REASON_PARKED;
 	if (mostly(seen->waker_idle_ns, seen->woken_ns))
 		return REASON_PARKED;
 	/* Those who queue for a lock pass it on to each other. Workers only come back for more. */
@@ -173,11 +173,11 @@ static enum reason weigh_handovers(const struct view *view, const struct evidenc
 
 	if (class->kind == KIND_CHILD)
 		return judge_children(view, seen);
-	if (facts->word == CLAIM_BUSY)
+	if (facts->word == HINT_BUSY)
 		return REASON_HARMFUL;
 	if (mostly(seen->nested_ns, seen->total_ns) && (seen->repeated_ns || !stream))
-		return facts->word == CLAIM_NONE ? REASON_HARMFUL : REASON_UNSURE;
-	if (facts->word == CLAIM_IDLE && !mostly(seen->by_peer_ns, seen->woken_ns))
+		return facts->word == HINT_NONE ? REASON_HARMFUL : REASON_UNSURE;
+	if (facts->word == HINT_IDLE && !mostly(seen->by_peer_ns, seen->woken_ns))
 		return idle;
 	if (may_be_semaphore(class->operation))
 		return judge_semaphores(facts, seen, class->operation == OP_SEMAPHORE);
@@ -186,7 +186,7 @@ static enum reason weigh_handovers(const struct view *view, const struct evidenc
 	if (mostly(seen->waker_idle_ns, seen->woken_ns))
 		return idle;
 	if (mostly(seen->by_peer_ns, seen->woken_ns))
-		return facts->word == CLAIM_IDLE ? REASON_UNSURE : REASON_HARMFUL;
+		return facts->word == HINT_IDLE ? REASON_UNSURE : REASON_HARMFUL;
 	if (seen->repeated_ns < seen->total_ns / 10 ||
 	    (!stream && (seen->several_threads || facts->depth <= 1)))
 		return idle;
@@ -223,7 +223,7 @@ static enum reason judge_handovers(const struct view *view, const struct evidenc
 static bool has_idle_name(const struct view *view, uint32_t event)
 {
 	return !is_sleep(view, event) &&
-	       view->model->user[view->capture->events.items[event].user_stack].word == CLAIM_IDLE;
+	       view->model->user[view->capture->events.items[event].user_stack].word == HINT_IDLE;
 }
 
 void idle_judge(struct view *view)

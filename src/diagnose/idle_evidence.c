@@ -212,7 +212,7 @@ static void weigh_waker(const struct survey *survey, const struct capture_event 
 	look_at_waker(survey->view, event, evidence);
 }
 
-static bool awaits_errand(const struct survey *survey, const struct capture_event *event)
+static bool awaits_busy_child(const struct survey *survey, const struct capture_event *event)
 {
 	const struct capture *capture = survey->view->capture;
 	uint32_t child = model_holder(survey->view->model, event);
@@ -245,7 +245,7 @@ static void weigh(struct survey *survey, const struct capture_event *event,
 		evidence->outermost_ns += event->weight_ns;
 	if (!habits->holds_others_up && habits->other_ns <= life_ns / LONE_DIVISOR)
 		evidence->lone_ns += event->weight_ns;
-	evidence->errand_ns += awaits_errand(survey, event) ? event->weight_ns : 0;
+	evidence->busy_child_ns += awaits_busy_child(survey, event) ? event->weight_ns : 0;
 	evidence->revisited |= map_find(&survey->woken, visit) != NULL;
 	if (!waking_thread(event))
 		return;

@@ -18,7 +18,8 @@ struct evidence {
 	uint64_t waker_idle_ns, waker_stuck_ns, waker_running_ns; /* what the waker did meanwhile */
 	uint64_t waker_pacing_ns; /* of waker_stuck_ns: asleep in its outermost function */
 	uint64_t first_end_ns, last_waker_start_ns;
-	uint64_t errand_ns; /* never ended, and is for a child that is no service and never rests */
+	uint64_t busy_child_ns; /* never ended, and is for a child that is no service and never
+				   rests */
 	bool several_threads;
 	bool revisited;   /* a thread that was woken there came back */
 	bool waker_waits; /* a thread that ended one also waits there, or for the same thing */

@@ -50,33 +50,33 @@ struct estimate {
 					   */
 };
 
-static void grant_running(struct estimate *estimate, uint64_t claim_ns)
+static void grant_running(struct estimate *estimate, uint64_t estimate_ns)
 {
-	uint64_t ns = MIN(claim_ns, MIN(estimate->left_ns, estimate->unspent_ns[STATE_RUNNING]));
+	uint64_t ns = MIN(estimate_ns, MIN(estimate->left_ns, estimate->unspent_ns[STATE_RUNNING]));
 
 	estimate->split.state_ns[STATE_RUNNING] += ns;
 	estimate->unspent_ns[STATE_RUNNING] -= ns;
 	estimate->left_ns -= ns;
 }
 
-/* Claims that together exceed what is left shrink in proportion. */
-static void grant_waits(struct estimate *estimate, const uint64_t claims_ns[STATE_COUNT])
+/* Estimates that together exceed what is left shrink in proportion. */
+static void grant_waits(struct estimate *estimate, const uint64_t estimates_ns[STATE_COUNT])
 {
-	unsigned __int128 claimed_ns = 0;
+	unsigned __int128 total_ns = 0;
 
 	for (int state = STATE_RUNNING + 1; state < STATE_COUNT; state++)
-		claimed_ns += claims_ns[state];
+		total_ns += estimates_ns[state];
 	for (int state = STATE_RUNNING + 1; state < STATE_COUNT; state++) {
-		uint64_t claim_ns = claims_ns[state];
-		uint64_t ns = claimed_ns > estimate->left_ns
-				      ? (unsigned __int128)claim_ns * estimate->left_ns / claimed_ns
-				      : claim_ns;
+		uint64_t estimate_ns = estimates_ns[state];
+		uint64_t ns = total_ns > estimate->left_ns ? (unsigned __int128)estimate_ns *
+								     estimate->left_ns / total_ns
+							   : estimate_ns;
 
 		ns = MIN(ns, estimate->unspent_ns[state]);
 		estimate->split.state_ns[state] += ns;
 		estimate->unspent_ns[state] -= ns;
 		estimate->left_ns -= ns;
-		claimed_ns -= claim_ns;
+		total_ns -= estimate_ns;
 	}
 }
 

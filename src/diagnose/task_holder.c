@@ -1,12 +1,14 @@
 /*
- * Go's locks do not record their holders. But a goroutine that is inside a function where others
- * queue, and is not queueing itself, is likely past the lock. The chain says that this is a guess.
+ * Some runtimes' locks do not record their holders. But a task that is inside a function where
+ * others queue, and is not queueing itself, is likely past the lock. The chain says that this is a
+ * guess.
  */
 #include "diagnose/task_holder.h"
 
 #include <sys/param.h>
 
 #include "base/pattern.h"
+#include "model/task_runtime.h"
 #include "model/user_stack.h"
 
 /* The holds of one mutex cannot add up to more than the window, give or take the sampling. */
@@ -14,24 +16,22 @@
 /* Nor can a holder explain a queue that lasted much longer than it was seen for. */
 #define MIN_HELD 0.25
 
-/* A goroutine that waits in these has handed the lock on, and yields to the next holder. */
-#define RELEASES "sync.(*).Unlock sync.(*).RUnlock"
-
 enum {
 	SLICES = 512
 };
 
-enum standing {
-	STANDING_OUTSIDE,
-	STANDING_INSIDE,   /* in a function that queues, at another place */
-	STANDING_QUEUEING, /* at the call that takes the lock */
+enum position {
+	POSITION_OUTSIDE,
+	POSITION_INSIDE,   /* in a function that queues, at another place */
+	POSITION_QUEUEING, /* at the call that takes the lock */
 };
 
 /* By stack id. */
-static uint8_t *place_stacks(const struct view *view, struct id_list waits)
+static uint8_t *place_stacks(const struct view *view, struct id_list waits,
+			     const char *unlock_frames)
 {
 	const struct capture *capture = view->capture;
-	uint8_t *standings = xcalloc(capture->stacks.count, sizeof(*standings));
+	uint8_t *positions = xcalloc(capture->stacks.count, sizeof(*positions));
 	_cleanup_(map_deinit) struct map calls = {};
 	_cleanup_(map_deinit) struct map functions = {};
 
@@ -49,12 +49,13 @@ static uint8_t *place_stacks(const struct view *view, struct id_list waits)
 		const char *name = stack_leaf(capture, id)->name;
 
 		if (map_find(&functions, (uintptr_t)name))
-			standings[id] =
-				map_find(&calls, node->frame) ? STANDING_QUEUEING : STANDING_INSIDE;
-		else if (standings[node->parent] && !pattern_list_matches(RELEASES, name))
-			standings[id] = standings[node->parent];
+			positions[id] =
+				map_find(&calls, node->frame) ? POSITION_QUEUEING : POSITION_INSIDE;
+		else if (positions[node->parent] &&
+			 !(unlock_frames && pattern_list_matches(unlock_frames, name)))
+			positions[id] = positions[node->parent];
 	}
-	return standings;
+	return positions;
 }
 
 /* For how long anybody waited, from the time of the waits in each slice of the window. */
@@ -84,7 +85,12 @@ void task_find_holder(const struct view *view, struct finding *finding, struct i
 {
 	const struct capture *capture = view->capture;
 	const struct capture_event *example = &capture->events.items[finding->event];
-	_cleanup_free_ uint8_t *standings = place_stacks(view, events);
+	const struct task_traits *traits = task_traits_of(capture, example->thread);
+
+	if (!traits->holder_doubt)
+		return;
+
+	_cleanup_free_ uint8_t *positions = place_stacks(view, events, traits->unlock_frames);
 	_cleanup_tally_ struct tally places = {};
 	uint64_t inside_ns = 0;
 	uint32_t best = 0;
@@ -94,8 +100,8 @@ void task_find_holder(const struct view *view, struct finding *finding, struct i
 		uint64_t place = map_pair(event->user_stack, view->model->events[id].kind);
 
 		/* A pool is entered and used through one call, so there only the kind tells. */
-		bool inside = standings[event->user_stack] == STANDING_INSIDE ||
-			      (standings[event->user_stack] && finding->operation == OP_SEMAPHORE &&
+		bool inside = positions[event->user_stack] == POSITION_INSIDE ||
+			      (positions[event->user_stack] && finding->operation == OP_SEMAPHORE &&
 			       view->model->events[id].kind != KIND_LOCK);
 
 		if (!inside || capture_thread_process(capture, event->thread) !=
@@ -122,7 +128,6 @@ void task_find_holder(const struct view *view, struct finding *finding, struct i
 					  .thread_count = 1,
 					  .share = (double)places.best_sum / (double)inside_ns,
 					  .state_known = true,
-					  .doubt = "Go records no holder; this goroutine was in "
-						   "the same function, and not waiting",
+					  .doubt = traits->holder_doubt,
 				  });
 }

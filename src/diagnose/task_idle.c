@@ -2,30 +2,32 @@
 
 #include "base/pattern.h"
 #include "base/units.h"
+#include "model/task_runtime.h"
 #include "model/user_stack.h"
 
 /* An answer that takes longer than this, past an end of the window, may be a subscription's. */
 #define SUBSCRIPTION_NS NS_PER_S
 
-/* The collector's workers, the finalizer and the like. The root of every stack is runtime.goexit.
- */
-static bool is_runtimes_own(const struct view *view, uint32_t stack)
+/* Such as a collector's workers and a finalizer. */
+static bool is_runtimes_own(const struct view *view, const struct capture_event *event)
 {
 	const struct capture *capture = view->capture;
+	const struct task_traits *traits = task_traits_of(capture, event->thread);
+	uint32_t stack = event->user_stack;
 
-	if (view->model->user[stack].depth)
+	if (view->model->user[stack].depth || !traits->system_frames)
 		return false;
 	for (; stack; stack = capture->stacks.items[stack].parent) {
 		const char *name = stack_leaf(capture, stack)->name;
 
-		if (!pattern_list_matches("runtime.* internal/runtime/*", name) ||
-		    !strcmp(name, "runtime.main"))
+		if (!pattern_list_matches(traits->system_frames, name) ||
+		    (traits->main_frame && !strcmp(name, traits->main_frame)))
 			return false;
 	}
 	return true;
 }
 
-/* A server's goroutine reads its connection between requests, as does a client's pool. */
+/* A server's task reads its connection between requests, as does a client's pool. */
 static enum reason judge_input(const struct view *view, const struct capture_event *event)
 {
 	const struct user_facts *facts = &view->model->user[event->user_stack];
@@ -33,7 +35,7 @@ static enum reason judge_input(const struct view *view, const struct capture_eve
 
 	if (flags & (RESOURCE_LISTENING | RESOURCE_ACCEPTED))
 		return REASON_NO_CLIENT;
-	if (!facts->depth || facts->word == CLAIM_IDLE)
+	if (!facts->depth || facts->word == HINT_IDLE)
 		return REASON_NO_INPUT;
 	return flags & RESOURCE_OUTBOUND ? REASON_HARMFUL : REASON_UNSURE;
 }
@@ -41,10 +43,10 @@ static enum reason judge_input(const struct view *view, const struct capture_eve
 /* Outside a request: receives, selects, conditions and sleeps. */
 static enum reason judge_pause(const struct user_facts *facts, enum wait_kind kind)
 {
-	if (facts->word == CLAIM_BUSY)
+	if (facts->word == HINT_BUSY)
 		return REASON_HARMFUL;
-	/* A wait in a goroutine's outermost function paces its loop. */
-	if (facts->depth <= 1 || facts->word != CLAIM_NONE)
+	/* A wait in a task's outermost function paces its loop. */
+	if (facts->depth <= 1 || facts->word != HINT_NONE)
 		return kind == KIND_SLEEP ? REASON_TIMER : REASON_PARKED;
 	return REASON_UNSURE;
 }
@@ -55,7 +57,7 @@ static enum reason judge_wait(const struct view *view, uint32_t id)
 	const struct event_class *class = &view->model->events[id];
 	const struct preset_rule *rule = idle_rule(view, id);
 
-	if (rule && rule->claim == CLAIM_IDLE)
+	if (rule && rule->hint == HINT_IDLE)
 		return REASON_PARKED;
 	if (class->operation == OP_ACCEPT)
 		return REASON_NO_CLIENT;
@@ -76,7 +78,7 @@ enum reason task_reason(const struct view *view, uint32_t event)
 
 	if (row->request || kind == KIND_LOCK)
 		return REASON_HARMFUL;
-	if (is_runtimes_own(view, row->user_stack))
+	if (is_runtimes_own(view, row))
 		return REASON_PARKED;
 	if (kind == KIND_RUNQUEUE || kind == KIND_GC)
 		return REASON_HARMFUL;
@@ -85,7 +87,7 @@ enum reason task_reason(const struct view *view, uint32_t event)
 
 	if (reason == REASON_UNSURE && throughout)
 		return REASON_PARKED;
-	/* A hang looks like this, but so do a stream's handler and a goroutine that has leaked. */
+	/* A hang looks like this, but so do a stream's handler and a task that has leaked. */
 	if (reason == REASON_HARMFUL &&
 	    (throughout || (clipped && kind == KIND_NETWORK && row->duration_ns > SUBSCRIPTION_NS &&
 			    !idle_rule(view, event))))

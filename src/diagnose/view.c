@@ -28,7 +28,7 @@ const struct preset_rule *idle_rule(const struct view *view, uint32_t event)
 	const struct capture_event *row = &view->capture->events.items[event];
 	const struct user_facts *facts = &view->model->user[row->user_stack];
 
-	return facts->standing ?: facts->under ?: rules_match(&view->model->rules, RULE_THREAD, view->capture->threads.items[row->thread].comm);
+	return facts->idleness ?: facts->under ?: rules_match(&view->model->rules, RULE_THREAD, view->capture->threads.items[row->thread].comm);
 }
 
 const char *reason_text(enum reason reason)

@@ -49,7 +49,7 @@ void coverage_init(struct coverage *coverage, const struct view *view, const str
 	};
 	for (uint32_t id = 1; id < capture->threads.count; id++)
 		coverage->has_threads |= view->selected[id];
-	/* A Go runtime always has some that wait, if only its own. */
+	/* A runtime with tasks always has some that wait, if only its own. */
 	vec_for_each(event, &capture->events)
 		coverage->has_tasks |= (event->flags & EVENT_TASK) != 0;
 	if (target_is(view, "tid"))

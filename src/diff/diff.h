@@ -57,6 +57,12 @@ bool diff_timed_requests(const struct diff *diff, enum side side);
 /* Whether both did, but not the same function or server. */
 bool diff_requests_differ(const struct diff *diff);
 
+/* The capture to take the words for tasks from. */
+static inline const struct capture *diff_capture_with_tasks(const struct diff *diff)
+{
+	return diff->sides[diff->sides[AFTER].coverage.has_tasks ? AFTER : BEFORE].view->capture;
+}
+
 /* Whether its time changed, or else the length of its waits. */
 static inline bool diff_row_changed(const struct diff_row *row)
 {

@@ -92,7 +92,7 @@ static size_t hide_address(const char *text, const char *at, const char **with)
 	return digits && (at == text || !isalnum((uint8_t)at[-1])) ? 2 + digits : 0;
 }
 
-/* V8 marks a function's tier after "JS:", and both it and the JVM number what they generate. */
+/* JIT compilers mark a function's tier after a colon, and number what they generate. */
 static size_t drop_jit_details(const char *text, const char *at, const char **with)
 {
 	*with = "";

@@ -101,7 +101,7 @@ static enum wait_kind kind_of_descriptor(const struct wait *wait, enum wait_kind
  * calls, which leave no name in the stack. Its condition variables always leave theirs. A join
  * is the one that waits on a shared word, which the kernel wakes as the thread exits.
  */
-static struct nature nameless_glibc_wait(const struct wait *wait)
+static struct wait_class nameless_glibc_wait(const struct wait *wait)
 {
 	const struct capture_event *event = wait->event;
 	const struct capture *capture = wait->model->capture;
@@ -109,49 +109,50 @@ static struct nature nameless_glibc_wait(const struct wait *wait)
 	bool ended = !(event->flags & EVENT_CLIPPED_END);
 
 	if (event->operation == FUTEX_WAIT)
-		return (struct nature){ .kind = KIND_LOCK };
+		return (struct wait_class){ .kind = KIND_LOCK };
 	if (wait->model->kernel[event->waker_kernel_stack].marks & KERNEL_EXIT ||
 	    (wait->resource->flags & RESOURCE_SHARED && !ended && event->holder) ||
 	    (wait->resource->flags & RESOURCE_SHARED && event->waker &&
 	     !event->waker_kernel_stack &&
 	     capture->threads.items[event->waker].end_ns < capture->info.window_ns))
-		return (struct nature){ .kind = KIND_CHILD, .operation = OP_JOIN };
+		return (struct wait_class){ .kind = KIND_CHILD, .operation = OP_JOIN };
 	if (timed)
-		return (struct nature){ .kind = KIND_LOCK, .operation = OP_TIMED_LOCK };
-	return (struct nature){ .kind = KIND_LOCK,
-				.operation = event->holder ? OP_NONE : OP_SEMAPHORE };
+		return (struct wait_class){ .kind = KIND_LOCK, .operation = OP_TIMED_LOCK };
+	return (struct wait_class){ .kind = KIND_LOCK,
+				    .operation = event->holder ? OP_NONE : OP_SEMAPHORE };
 }
 
-static struct nature futex_nature(const struct wait *wait)
+static struct wait_class classify_futex(const struct wait *wait)
 {
 	const struct capture_event *event = wait->event;
 	const struct capture_frame *leaf = stack_leaf(wait->model->capture, event->user_stack);
 
 	if (event->operation == FUTEX_LOCK_PI || event->operation == FUTEX_LOCK_PI_V2)
-		return (struct nature){ .kind = KIND_LOCK };
+		return (struct wait_class){ .kind = KIND_LOCK };
 	if (frame_is_libc(leaf) && strcmp(leaf->name, "syscall") != 0)
 		return nameless_glibc_wait(wait);
-	return (struct nature){ .kind = KIND_CONDITION };
+	return (struct wait_class){ .kind = KIND_CONDITION };
 }
 
 /* A poll on one descriptor is a read or write with a time limit, as is one that a reply ends. */
-static struct nature poll_nature(const struct wait *wait)
+static struct wait_class classify_poll(const struct wait *wait)
 {
 	const struct capture_event *event = wait->event;
 	bool plain = wait->call->class == CALL_POLL;
 	enum wait_kind kind = kind_of_descriptor(wait, KIND_POLL);
 
 	if (plain && !event->operation && !event->resource)
-		return (struct nature){ .kind = KIND_SLEEP,
-					.operation = event->flags & EVENT_TIMEOUT ? OP_NONE
-										  : OP_SIGNAL };
+		return (struct wait_class){ .kind = KIND_SLEEP,
+					    .operation = event->flags & EVENT_TIMEOUT ? OP_NONE
+										      : OP_SIGNAL };
 	if ((kind != KIND_NETWORK && kind != KIND_PIPE) ||
 	    !((plain && event->operation == 1) || wait->resource->flags & RESOURCE_OUTBOUND))
-		return (struct nature){ .kind = KIND_POLL };
+		return (struct wait_class){ .kind = KIND_POLL };
 	if (wait->resource->flags & RESOURCE_LISTENING && wait->resource->type != RESOURCE_UDP)
-		return (struct nature){ .kind = kind, .operation = OP_ACCEPT };
-	return (struct nature){ .kind = kind,
-				.operation = event->flags & EVENT_WRITING ? OP_WRITE : OP_READ };
+		return (struct wait_class){ .kind = kind, .operation = OP_ACCEPT };
+	return (struct wait_class){ .kind = kind,
+				    .operation =
+					    event->flags & EVENT_WRITING ? OP_WRITE : OP_READ };
 }
 
 static enum wait_operation uring_operation(const struct wait *wait)
@@ -169,29 +170,30 @@ static enum wait_operation uring_operation(const struct wait *wait)
  * A ring may hold requests of every sort, and the kernel counts the wait for any of them as iowait.
  * It is the disk's if the ring awaited nothing else, or if the disk ended it.
  */
-static struct nature uring_nature(const struct wait *wait)
+static struct wait_class classify_uring(const struct wait *wait)
 {
 	const struct capture_event *event = wait->event;
 	uint32_t waker_marks = wait->model->kernel[event->waker_kernel_stack].marks;
 	bool has_file = wait->resource->type == RESOURCE_FILE;
 
 	if (wait->marks & KERNEL_DISK && event->flags & EVENT_UNINTERRUPTIBLE)
-		return (struct nature){ .kind = KIND_DISK, .operation = uring_operation(wait) };
+		return (struct wait_class){ .kind = KIND_DISK, .operation = uring_operation(wait) };
 	if (event->wake_source == WAKE_TIMER ||
 	    !(event->flags & EVENT_URING_STORAGE || waker_marks & KERNEL_DISK ||
 	      (has_file && waker_marks & KERNEL_IO_WORKER)))
-		return (struct nature){ .kind = KIND_POLL, .label = "[io_uring]" };
-	return (struct nature){ .kind = KIND_DISK, .operation = uring_operation(wait) };
+		return (struct wait_class){ .kind = KIND_POLL, .label = "[io_uring]" };
+	return (struct wait_class){ .kind = KIND_DISK, .operation = uring_operation(wait) };
 }
 
 /* An iou-wrk or iou-sqp thread. With no request in hand, it waits for one. */
-static struct nature io_worker_nature(const struct wait *wait)
+static struct wait_class classify_io_worker(const struct wait *wait)
 {
 	enum wait_kind kind = kind_of_descriptor(
 		wait, wait->event->flags & EVENT_UNINTERRUPTIBLE ? KIND_OTHER : KIND_POLL);
 
-	return (struct nature){ .kind = kind,
-				.operation = kind == KIND_POLL ? OP_NONE : uring_operation(wait) };
+	return (struct wait_class){ .kind = kind,
+				    .operation =
+					    kind == KIND_POLL ? OP_NONE : uring_operation(wait) };
 }
 
 /* For restart_syscall, and for waits outside any call. */
@@ -204,34 +206,33 @@ static enum wait_kind kind_of_marks(const struct wait *wait)
 	return wait->marks & KERNEL_POLL ? KIND_POLL : kind_of_descriptor(wait, KIND_OTHER);
 }
 
-static struct nature call_nature(const struct wait *wait)
+static struct wait_class classify_call(const struct wait *wait)
 {
 	const struct call *call = wait->call;
 
 	switch (call->class) {
 	case CALL_FUTEX:
-		return futex_nature(wait);
+		return classify_futex(wait);
 	case CALL_POLL:
 	case CALL_EPOLL:
-		return poll_nature(wait);
+		return classify_poll(wait);
 	case CALL_URING:
-		return uring_nature(wait);
+		return classify_uring(wait);
 	case CALL_TRANSFER:
-		return (struct nature){ .kind = kind_of_descriptor(wait, call->kind),
-					.operation = call->operation };
+		return (struct wait_class){ .kind = kind_of_descriptor(wait, call->kind),
+					    .operation = call->operation };
 	case CALL_FIXED:
-		return (struct nature){ .kind = call->kind, .operation = call->operation };
+		return (struct wait_class){ .kind = call->kind, .operation = call->operation };
 	default:
-		return (struct nature){ .kind = kind_of_marks(wait) };
+		return (struct wait_class){ .kind = kind_of_marks(wait) };
 	}
 }
 
 /* Programs build every sort of wait from these, so only the callers can say which it is. */
-static bool is_building_block(const struct wait *wait, struct nature nature)
+static bool is_building_block(const struct wait *wait, struct wait_class class)
 {
-	return wait->call->class == CALL_FUTEX || nature.operation == OP_SEMAPHORE ||
-	       nature.kind == KIND_CONDITION || nature.kind == KIND_POLL ||
-	       nature.kind == KIND_SLEEP;
+	return wait->call->class == CALL_FUTEX || class.operation == OP_SEMAPHORE ||
+	       class.kind == KIND_CONDITION || class.kind == KIND_POLL || class.kind == KIND_SLEEP;
 }
 
 const struct preset_rule *kind_rule(const struct model *model, const struct capture_event *event)
@@ -251,33 +252,33 @@ static bool waits_for_kernel_lock(const struct wait *wait)
 		!touches_disk(wait));
 }
 
-static struct nature wait_nature(const struct wait *wait)
+static struct wait_class classify_wait(const struct wait *wait)
 {
 	const struct capture_event *event = wait->event;
 
 	if (event->flags & EVENT_FROZEN || wait->marks & KERNEL_FROZEN ||
 	    event->task_state & TASK_FROZEN)
-		return (struct nature){ .kind = KIND_FROZEN,
-					.label = wait->resource->type == RESOURCE_CGROUP
-							 ? NULL
-							 : "the freezer" };
+		return (struct wait_class){ .kind = KIND_FROZEN,
+					    .label = wait->resource->type == RESOURCE_CGROUP
+							     ? NULL
+							     : "the freezer" };
 	if (wait->marks & KERNEL_STOPPED || event->task_state & TASK_STOPPED_OR_TRACED)
-		return (struct nature){ KIND_OTHER, OP_STOPPED, "stopped" };
+		return (struct wait_class){ KIND_OTHER, OP_STOPPED, "stopped" };
 	if (wait->marks & KERNEL_RECLAIM)
-		return (struct nature){ KIND_FAULT, OP_RECLAIM, "free memory" };
+		return (struct wait_class){ KIND_FAULT, OP_RECLAIM, "free memory" };
 	if (waits_for_kernel_lock(wait))
-		return (struct nature){ .kind = KIND_LOCK, .operation = OP_KERNEL_LOCK };
+		return (struct wait_class){ .kind = KIND_LOCK, .operation = OP_KERNEL_LOCK };
 	if (event->flags & EVENT_IO_WORKER && !(wait->marks & KERNEL_FAULT))
-		return io_worker_nature(wait);
+		return classify_io_worker(wait);
 	if (wait->marks & KERNEL_FAULT || (!event->call && wait->resource->type == RESOURCE_FILE))
-		return (struct nature){ .kind = KIND_FAULT };
+		return (struct wait_class){ .kind = KIND_FAULT };
 
-	struct nature nature = call_nature(wait);
+	struct wait_class class = classify_call(wait);
 	const struct preset_rule *rule = kind_rule(wait->model, event);
 
-	if (!rule || !is_building_block(wait, nature))
-		return nature;
-	return (struct nature){ rule->kind, rule->operation, rule->label };
+	if (!rule || !is_building_block(wait, class))
+		return class;
+	return (struct wait_class){ rule->kind, rule->operation, rule->label };
 }
 
 static const struct call *find_call(const char *name)
@@ -306,20 +307,20 @@ void classify_events(struct model *model)
 		known[id] = *find_call(capture->calls.items[id].name);
 	for (uint32_t id = 1; id < capture->events.count; id++) {
 		const struct capture_event *event = &capture->events.items[id];
-		struct nature nature = { .kind = of_state[event->state] };
+		struct wait_class class = { .kind = of_state[event->state] };
 
 		if (event->flags & EVENT_TASK)
-			nature = task_nature(&tasks, id);
+			class = classify_task(&tasks, id);
 		else if (event->state == STATE_BLOCKED)
-			nature = wait_nature(&(struct wait){
+			class = classify_wait(&(struct wait){
 				.model = model,
 				.event = event,
 				.resource = &capture->resources.items[event->resource],
 				.call = &known[event->call],
 				.marks = model->kernel[event->kernel_stack].marks,
 			});
-		model->events[id].kind = nature.kind;
-		model->events[id].operation = nature.operation;
-		model->events[id].resource = resource_words(&namer, id, nature.label);
+		model->events[id].kind = class.kind;
+		model->events[id].operation = class.operation;
+		model->events[id].resource = resource_words(&namer, id, class.label);
 	}
 }

@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include "base/pattern.h"
+#include "model/task_runtime.h"
 #include "model/user_stack.h"
 
 uint32_t model_holder(const struct model *model, const struct capture_event *event)
@@ -27,14 +28,14 @@ const char *model_function(const struct model *model, uint32_t user_stack)
 	if (stack)
 		return stack_leaf(capture, stack)->name;
 
-	bool parked = !strcmp(stack_leaf(capture, user_stack)->name, "runtime.gopark");
+	const char *parking = task_parking_frames(stack_leaf(capture, user_stack)->name);
 
 	/* All of it is library code: take the last function before the means of waiting. */
 	for (stack = user_stack; stack; stack = capture->stacks.items[stack].parent) {
 		const struct capture_frame *frame = stack_leaf(capture, stack);
 
 		if (!model->user[stack].kind && !frame_is_libc(frame) && frame_is_named(frame) &&
-		    !(parked && pattern_list_matches("runtime.* internal/* sync.*", frame->name)))
+		    !(parking && pattern_list_matches(parking, frame->name)))
 			return frame->name;
 	}
 	return stack_leaf(capture, user_stack)->name;

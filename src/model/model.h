@@ -1,7 +1,7 @@
 /* What happened in a capture. It holds no opinion on which waits matter, and no filter. */
 #pragma once
 
-#include "model/kind.h"
+#include "base/wait_kind.h"
 #include "model/preset.h"
 #include "model/redact.h"
 

@@ -28,15 +28,15 @@ static const struct {
 	{ "library", { .type = RULE_LIBRARY } },
 	{ "library-module", { .type = RULE_LIBRARY_MODULE } },
 	{ "wrapper", { .type = RULE_WRAPPER } },
-	{ "idle", { .type = RULE_STANDING, .claim = CLAIM_IDLE } },
-	{ "busy", { .type = RULE_STANDING, .claim = CLAIM_BUSY } },
-	{ "idle-under", { .type = RULE_STANDING_UNDER, .claim = CLAIM_IDLE } },
-	{ "busy-under", { .type = RULE_STANDING_UNDER, .claim = CLAIM_BUSY } },
-	{ "idle-call", { .type = RULE_STANDING_CALL, .claim = CLAIM_IDLE } },
-	{ "idle-thread", { .type = RULE_THREAD, .claim = CLAIM_IDLE } },
-	{ "idle-word", { .type = RULE_WORD, .claim = CLAIM_IDLE } },
-	{ "busy-word", { .type = RULE_WORD, .claim = CLAIM_BUSY } },
-	{ "timer-word", { .type = RULE_WORD, .claim = CLAIM_TIMER } },
+	{ "idle", { .type = RULE_IDLENESS, .hint = HINT_IDLE } },
+	{ "busy", { .type = RULE_IDLENESS, .hint = HINT_BUSY } },
+	{ "idle-under", { .type = RULE_IDLENESS_UNDER, .hint = HINT_IDLE } },
+	{ "busy-under", { .type = RULE_IDLENESS_UNDER, .hint = HINT_BUSY } },
+	{ "idle-call", { .type = RULE_IDLENESS_CALL, .hint = HINT_IDLE } },
+	{ "idle-thread", { .type = RULE_THREAD, .hint = HINT_IDLE } },
+	{ "idle-word", { .type = RULE_WORD, .hint = HINT_IDLE } },
+	{ "busy-word", { .type = RULE_WORD, .hint = HINT_BUSY } },
+	{ "timer-word", { .type = RULE_WORD, .hint = HINT_TIMER } },
 	{ "lock", { .type = RULE_KIND, .kind = KIND_LOCK } },
 	{ "lock-on", { .type = RULE_FUTEX, .kind = KIND_LOCK, .pooled = true } },
 	{ "lock-class", { .type = RULE_KIND, .kind = KIND_LOCK, .pooled = true } },
@@ -60,16 +60,16 @@ struct preset {
 	bool chosen;
 };
 
-struct shelf {
+struct catalog {
 	VEC(struct preset) presets;
 	struct arena *arena;
 };
 
-static void shelf_deinit(struct shelf *shelf)
+static void catalog_deinit(struct catalog *catalog)
 {
-	vec_for_each(preset, &shelf->presets)
+	vec_for_each(preset, &catalog->presets)
 		vec_deinit(&preset->rules);
-	vec_deinit(&shelf->presets);
+	vec_deinit(&catalog->presets);
 }
 
 static bool is_path(const char *wanted)
@@ -77,9 +77,9 @@ static bool is_path(const char *wanted)
 	return strchr(wanted, '/') || pattern_matches("*" ENDING, wanted);
 }
 
-static struct preset *find_preset(const struct shelf *shelf, const char *name)
+static struct preset *find_preset(const struct catalog *catalog, const char *name)
 {
-	vec_for_each(preset, &shelf->presets)
+	vec_for_each(preset, &catalog->presets)
 		if ((is_path(name) ? strcmp : strcasecmp)(preset->name, name) == 0)
 			return preset;
 	return NULL;
@@ -139,13 +139,13 @@ static struct error *parse_line(struct preset *preset, char *line)
 	return NULL;
 }
 
-static struct preset *add_preset(struct shelf *shelf, const char *name)
+static struct preset *add_preset(struct catalog *catalog, const char *name)
 {
-	struct preset *preset = find_preset(shelf, name);
+	struct preset *preset = find_preset(catalog, name);
 
 	if (!preset) {
-		preset = vec_add(&shelf->presets);
-		preset->name = arena_strdup(shelf->arena, name);
+		preset = vec_add(&catalog->presets);
+		preset->name = arena_strdup(catalog->arena, name);
 	}
 	return preset;
 }
@@ -202,10 +202,10 @@ static struct error *add_line(struct preset *preset, char *line, const char *ori
 			  "a line is a rule and its patterns, such as `idle wait_for_job, next_*`");
 }
 
-static struct error *parse_built_in(struct shelf *shelf, const char *name, const char *text)
+static struct error *parse_built_in(struct catalog *catalog, const char *name, const char *text)
 {
-	struct preset *preset = add_preset(shelf, name);
-	char *rest = arena_strdup(shelf->arena, text);
+	struct preset *preset = add_preset(catalog, name);
+	char *rest = arena_strdup(catalog->arena, text);
 
 	for (size_t number = 1; rest; number++)
 		TRY(add_line(preset, strsep(&rest, "\n"), name, number));
@@ -222,10 +222,10 @@ static char *composed(struct arena *arena, const struct line *line)
 	return arena_strdup(arena, text ? (const char *)text : line->text);
 }
 
-static struct error *read_preset(struct shelf *shelf, const char *name, const char *path)
+static struct error *read_preset(struct catalog *catalog, const char *name, const char *path)
 {
 	_cleanup_(line_reader_destroyp) struct line_reader *reader = NULL;
-	struct preset *preset = add_preset(shelf, name);
+	struct preset *preset = add_preset(catalog, name);
 	struct line line;
 
 	TRY(line_reader_open(path, MAX_FILE_SIZE, &reader));
@@ -233,12 +233,12 @@ static struct error *read_preset(struct shelf *shelf, const char *name, const ch
 		TRY(line_reader_next(reader, &line));
 		if (!line.text)
 			return NULL;
-		TRY(add_line(preset, composed(shelf->arena, &line), path, line.number));
+		TRY(add_line(preset, composed(catalog->arena, &line), path, line.number));
 	}
 	return error_new("%s is no preset: it is larger than 1 MiB", path);
 }
 
-static struct error *read_directory(struct shelf *shelf, const char *parent, const char *below)
+static struct error *read_directory(struct catalog *catalog, const char *parent, const char *below)
 {
 	_cleanup_free_ char *pattern = xasprintf("%s%s/wallprof/presets/*" ENDING, parent, below);
 	_cleanup_(globfree) glob_t found = {};
@@ -249,22 +249,22 @@ static struct error *read_directory(struct shelf *shelf, const char *parent, con
 		const char *file = basename(found.gl_pathv[i]);
 		_cleanup_free_ char *name = xstrndup(file, strlen(file) - strlen(ENDING));
 
-		TRY(read_preset(shelf, name, found.gl_pathv[i]));
+		TRY(read_preset(catalog, name, found.gl_pathv[i]));
 	}
 	return NULL;
 }
 
-static struct error *fill_shelf(struct shelf *shelf)
+static struct error *fill_catalog(struct catalog *catalog)
 {
 	const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
 
 	if (config && *config)
-		TRY(read_directory(shelf, config, ""));
+		TRY(read_directory(catalog, config, ""));
 	else if (home)
-		TRY(read_directory(shelf, home, "/.config"));
-	TRY(read_directory(shelf, "/etc", ""));
+		TRY(read_directory(catalog, home, "/.config"));
+	TRY(read_directory(catalog, "/etc", ""));
 	for (size_t i = 0; i < ARRAY_SIZE(built_in); i++)
-		TRY(parse_built_in(shelf, built_in[i].name, built_in[i].text));
+		TRY(parse_built_in(catalog, built_in[i].name, built_in[i].text));
 	return NULL;
 }
 
@@ -296,18 +296,18 @@ static bool recognises(const struct preset *preset, const struct capture *captur
 	return !particular;
 }
 
-static struct error *choose_by_name(struct shelf *shelf, const char *name)
+static struct error *choose_by_name(struct catalog *catalog, const char *name)
 {
-	struct preset *preset = find_preset(shelf, name);
+	struct preset *preset = find_preset(catalog, name);
 	const char *known = "none";
 
 	if (preset)
 		preset->chosen = true;
 	if (preset || strcasecmp(name, "none") == 0)
 		return NULL;
-	vec_for_each(other, &shelf->presets)
+	vec_for_each(other, &catalog->presets)
 		if (!is_path(other->name))
-			known = arena_printf(shelf->arena, "%s, %s", known, other->name);
+			known = arena_printf(catalog->arena, "%s, %s", known, other->name);
 	return error_hint(error_usage("unknown preset '%s'", name),
 			  "give a file's path, or one of %s", known);
 }
@@ -324,22 +324,22 @@ static void adopt(struct rules *rules, const struct preset *preset)
 struct error *rules_load(struct rules *rules, const struct capture *capture,
 			 const char *const *wanted, size_t count)
 {
-	_cleanup_(shelf_deinit) struct shelf shelf = { .arena = &rules->arena };
+	_cleanup_(catalog_deinit) struct catalog catalog = { .arena = &rules->arena };
 	bool automatic = capture;
 
 	for (size_t i = 0; i < count; i++) {
 		if (is_path(wanted[i]))
-			TRY(read_preset(&shelf, wanted[i], wanted[i]));
+			TRY(read_preset(&catalog, wanted[i], wanted[i]));
 		else
 			automatic = false;
 	}
-	TRY(fill_shelf(&shelf));
+	TRY(fill_catalog(&catalog));
 	for (size_t i = 0; i < count; i++)
-		TRY(choose_by_name(&shelf, wanted[i]));
+		TRY(choose_by_name(&catalog, wanted[i]));
 
-	const struct preset *last = find_preset(&shelf, ALWAYS_ON);
+	const struct preset *last = find_preset(&catalog, ALWAYS_ON);
 
-	vec_for_each(preset, &shelf.presets)
+	vec_for_each(preset, &catalog.presets)
 		if (preset != last &&
 		    (preset->chosen || (automatic && recognises(preset, capture))))
 			adopt(rules, preset);

@@ -1,8 +1,8 @@
 /* Presets: rules, kept in data files, that say what a runtime's frames mean. */
 #pragma once
 
+#include "base/wait_kind.h"
 #include "capture/capture.h"
-#include "model/kind.h"
 
 enum rule_type {
 	RULE_DETECT,
@@ -11,19 +11,19 @@ enum rule_type {
 	RULE_WRAPPER, /* the program's own, but it only waits on its caller's behalf */
 	RULE_KIND,
 	RULE_FUTEX,    /* as RULE_KIND, but by the name of the futex */
-	RULE_STANDING, /* idle or busy, for the function that waits and the library below it */
-	RULE_STANDING_UNDER, /* likewise, from anywhere in the stack */
-	RULE_STANDING_CALL,  /* likewise, by the text "CALLER > CALLEE" */
+	RULE_IDLENESS, /* idle or busy, for the function that waits and the library below it */
+	RULE_IDLENESS_UNDER, /* likewise, from anywhere in the stack */
+	RULE_IDLENESS_CALL,  /* likewise, by the text "CALLER > CALLEE" */
 	RULE_THREAD,
 	RULE_WORD,
 	RULE_TYPE_COUNT,
 };
 
-enum rule_claim {
-	CLAIM_NONE,
-	CLAIM_IDLE,
-	CLAIM_BUSY,
-	CLAIM_TIMER,
+enum rule_hint {
+	HINT_NONE,
+	HINT_IDLE,
+	HINT_BUSY,
+	HINT_TIMER,
 };
 
 struct preset_rule {
@@ -32,7 +32,7 @@ struct preset_rule {
 	const char *advice; /* RULE_KIND: what to do about it, or NULL */
 	uint32_t preset;    /* an index into the rule set's names */
 	uint8_t type;
-	uint8_t claim;
+	uint8_t hint;
 	uint8_t kind, operation;
 	bool pooled; /* all waits with its label are one finding, whoever makes them */
 };

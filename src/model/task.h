@@ -6,8 +6,8 @@
 /* Set `model` and zero the rest. It remembers its answers. */
 struct task_classifier {
 	const struct model *model;
-	struct map rows; /* by stack and reason */
+	struct map classes; /* by stack, reason and runtime */
 };
 
-struct nature task_nature(struct task_classifier *classifier, uint32_t event);
+struct wait_class classify_task(struct task_classifier *classifier, uint32_t event);
 void task_classifier_deinit(struct task_classifier *classifier);

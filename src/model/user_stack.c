@@ -5,7 +5,7 @@
 #include "base/pattern.h"
 
 struct frame_facts {
-	const struct preset_rule *kind, *standing, *under;
+	const struct preset_rule *kind, *idleness, *under;
 	uint8_t word;
 	bool library, wrapper;
 };
@@ -22,9 +22,9 @@ bool frame_is_libc(const struct capture_frame *frame)
 }
 
 /* Words end at signs and where case rises: "pool_getConnection" has three. Arguments have none. */
-static enum rule_claim claim_of_words(const struct rules *rules, const char *name)
+static enum rule_hint hint_of_words(const struct rules *rules, const char *name)
 {
-	enum rule_claim claim = CLAIM_NONE;
+	enum rule_hint hint = HINT_NONE;
 	char word[32];
 	size_t length = 0;
 
@@ -35,10 +35,10 @@ static enum rule_claim claim_of_words(const struct rules *rules, const char *nam
 
 			const struct preset_rule *rule = rules_match(rules, RULE_WORD, word);
 
-			claim = rule ? rule->claim : claim;
+			hint = rule ? rule->hint : hint;
 		}
 		if (!*at || (*at == '(' && at != (const uint8_t *)name && isalnum(at[-1])))
-			return claim;
+			return hint;
 		if (isalpha(*at) && length < sizeof(word) - 1)
 			word[length++] = (char)tolower(*at);
 	}
@@ -56,9 +56,9 @@ static struct frame_facts judge_frame(const struct rules *rules, const struct ca
 	facts.library = facts.library || rules_match(rules, RULE_LIBRARY, frame->name);
 	facts.wrapper = !facts.library && rules_match(rules, RULE_WRAPPER, frame->name);
 	facts.kind = rules_match(rules, RULE_KIND, frame->name);
-	facts.standing = rules_match(rules, RULE_STANDING, frame->name);
-	facts.under = rules_match(rules, RULE_STANDING_UNDER, frame->name);
-	facts.word = facts.library ? CLAIM_NONE : claim_of_words(rules, frame->name);
+	facts.idleness = rules_match(rules, RULE_IDLENESS, frame->name);
+	facts.under = rules_match(rules, RULE_IDLENESS_UNDER, frame->name);
+	facts.word = facts.library ? HINT_NONE : hint_of_words(rules, frame->name);
 	return facts;
 }
 
@@ -75,10 +75,10 @@ static const struct preset_rule *combine_kinds(const struct preset_rule *outer,
 }
 
 /* A library may run a task that blocks below its own idle loop, so busy wins over idle. */
-static const struct preset_rule *combine_standings(const struct preset_rule *outer,
-						   const struct preset_rule *inner)
+static const struct preset_rule *combine_idleness(const struct preset_rule *outer,
+						  const struct preset_rule *inner)
 {
-	return !outer || (inner && inner->claim == CLAIM_BUSY) ? inner : outer;
+	return !outer || (inner && inner->hint == HINT_BUSY) ? inner : outer;
 }
 
 static struct user_facts extend(struct user_facts facts, uint32_t stack,
@@ -99,11 +99,11 @@ static struct user_facts extend(struct user_facts facts, uint32_t stack,
 		/* The code that takes a lock calls none of the program's. */
 		facts.kind =
 			!frame_is_named(frame) && is_plain_lock(facts.kind) ? facts.kind : NULL;
-		facts.standing = NULL;
+		facts.idleness = NULL;
 		facts.word = leaf->word;
 	}
 	facts.kind = combine_kinds(facts.kind, leaf->kind);
-	facts.standing = combine_standings(facts.standing, leaf->standing);
+	facts.idleness = combine_idleness(facts.idleness, leaf->idleness);
 	facts.under = leaf->under ?: facts.under;
 	return facts;
 }
@@ -123,11 +123,11 @@ static const struct preset_rule *rule_of_call(const struct rules *rules,
 {
 	char call[512];
 
-	if (!rules->of_type[RULE_STANDING_CALL].count || callee->kind == FRAME_KERNEL ||
+	if (!rules->of_type[RULE_IDLENESS_CALL].count || callee->kind == FRAME_KERNEL ||
 	    !frame_is_named(callee))
 		return NULL;
 	snprintf(call, sizeof(call), "%s > %s", caller->name, callee->name);
-	return rules_match(rules, RULE_STANDING_CALL, call);
+	return rules_match(rules, RULE_IDLENESS_CALL, call);
 }
 
 struct user_facts *user_facts_create(const struct capture *capture, const struct rules *rules)

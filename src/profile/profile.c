@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "model/task_runtime.h"
 
 struct builder {
 	const struct view *view;
@@ -10,15 +11,16 @@ struct builder {
 	struct map woke_markers; /* by thread */
 };
 
-const char *profile_title(enum profile_kind kind)
+const char *profile_title(const struct capture *capture, enum profile_kind kind)
 {
 	static const char *const titles[PROFILE_KIND_COUNT] = {
-		[PROFILE_WALL] = "Wall-clock time", [PROFILE_CPU] = "On-CPU time",
-		[PROFILE_OFFCPU] = "Off-CPU time",  [PROFILE_WAKEUP] = "Blocked time by waker",
-		[PROFILE_TASK] = "Goroutine waits",
+		[PROFILE_WALL] = "Wall-clock time",
+		[PROFILE_CPU] = "On-CPU time",
+		[PROFILE_OFFCPU] = "Off-CPU time",
+		[PROFILE_WAKEUP] = "Blocked time by waker",
 	};
 
-	return titles[kind];
+	return kind == PROFILE_TASK ? task_traits_of_all(capture)->title : titles[kind];
 }
 
 bool profile_kind_covers(enum profile_kind kind, const struct capture_event *event)

@@ -14,7 +14,7 @@ enum profile_kind {
 };
 
 /* "Wall-clock time", ... */
-const char *profile_title(enum profile_kind kind);
+const char *profile_title(const struct capture *capture, enum profile_kind kind);
 
 #define PROFILE_IDLE_MARKER "[idle]"
 

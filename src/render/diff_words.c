@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "diagnose/call_path.h"
+#include "model/task_runtime.h"
 #include "render/diff.h"
 
 const char *side_name(enum side side)
@@ -239,11 +240,11 @@ char *diff_describe_gate(const struct diff *diff)
 
 char *diff_describe_gaps(const struct diff *diff)
 {
-	static const char *const lacks[GAP_COUNT] = {
+	const char *const lacks[GAP_COUNT] = {
 		[GAP_ALL_THREADS] = "any thread (for --thread give a name, since tids differ)",
 		[GAP_THREADS] = "the threads that -t left out",
 		[GAP_CPU_SAMPLES] = "on-CPU stacks",
-		[GAP_TASKS] = "goroutines",
+		[GAP_TASKS] = task_traits_of_all(diff_capture_with_tasks(diff))->plural,
 	};
 	char *text = NULL;
 

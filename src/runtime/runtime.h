@@ -8,6 +8,7 @@
 #include "base/registry.h"
 #include "bpf/events.h"
 #include "runtime/frame_store.h"
+#include "runtime/task_traits.h"
 #include "symbols/function.h"
 #include "unwind/inspect.h"
 #include "unwind/jit_frames.h"
@@ -122,7 +123,7 @@ struct runtime {
 	void (*amend_stack)(void *state, const struct runtime_sample *sample, struct unwound *stack,
 			    struct runtime_facts *facts);
 
-	const char *tasks_noun; /* such as "goroutines" */
+	const struct task_traits *tasks; /* needed if it has any */
 	/* Looks at each task once, and sets *count to how many there are. */
 	enum look_result (*look_at_tasks)(void *state, const struct task_sink *sink,
 					  uint64_t deadline_ns, size_t *count);

@@ -3,7 +3,7 @@
 
 #include "agent/metrics/exposition.h"
 #include "agent/metrics/service.h"
-#include "model/kind.h"
+#include "base/wait_kind.h"
 
 /* The values of the label "reason": a kind of wait, or this. */
 enum {

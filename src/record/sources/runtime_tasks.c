@@ -198,7 +198,7 @@ static void explain_pace(const struct runtime_source *source, const struct trace
 		window_add_note(window,
 				"some %s of %s (pid %d) were never sampled, to stay within "
 				"%g%% of a CPU; record for longer",
-				tracee->runtime->tasks_noun, tracee->identity.process_comm,
+				tracee->runtime->tasks->plural, tracee->identity.process_comm,
 				tracee->process.pid, percent);
 	else if (sampling->most_tasks && length_ns / sampling->rounds > 4 * PERIOD_NS)
 		window_add_note(
@@ -206,7 +206,7 @@ static void explain_pace(const struct runtime_source *source, const struct trace
 			"the %zu %s of %s (pid %d) were sampled every %s instead of "
 			"every %s, as wallprof spends at most %g%% of a CPU on them; record "
 			"for longer to make up for it",
-			sampling->most_tasks, tracee->runtime->tasks_noun,
+			sampling->most_tasks, tracee->runtime->tasks->plural,
 			tracee->identity.process_comm, tracee->process.pid,
 			format_duration(length_ns / sampling->rounds).text,
 			format_duration(PERIOD_NS).text, percent);

@@ -46,8 +46,9 @@ static void write_graph(const struct diff_input *input, bool embedded, FILE *out
 	_cleanup_free_ char *gaps = diff_describe_gaps(input->diff);
 	_cleanup_free_ char *warning =
 		xasprintf("%s%s%s", gaps ?: "", gaps && losses ? " " : "", losses ?: "");
-	_cleanup_free_ char *title =
-		xasprintf("%s, before and after", profile_title(input->diff->options->kind));
+	_cleanup_free_ char *title = xasprintf(
+		"%s, before and after",
+		profile_title(diff_capture_with_tasks(input->diff), input->diff->options->kind));
 	_cleanup_free_ char *subtitle = xasprintf(
 		"A stack is as wide as the larger of its two times. %s", embedded ? "" : scale);
 

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "model/kind.h"
+#include "base/wait_kind.h"
 
 /* The palettes of --color. */
 enum flame_palette {

@@ -1,6 +1,7 @@
 /* --format svg: the flame graph of one kind of time. */
 #include "base/escape.h"
 #include "base/units.h"
+#include "model/task_runtime.h"
 #include "profile/source.h"
 #include "render/export/flame_colors.h"
 #include "render/export/flame_graph.h"
@@ -189,7 +190,8 @@ static char *subtitle_of(const struct render_input *input, const struct profile 
 			hidden_ns += view_weight_ns(input->view, event);
 	return xasprintf("%s%s%s of %s time in %s%s%s", capture->info.target,
 			 *capture->info.target ? ": " : "", format_duration(profile->total_ns).text,
-			 profile->kind == PROFILE_TASK ? "goroutine" : "thread",
+			 profile->kind == PROFILE_TASK ? task_traits_of_all(capture)->noun
+						       : "thread",
 			 format_duration(input->view->until_ns - input->view->since_ns).text,
 			 hidden_ns ? "; filters hide " : "",
 			 hidden_ns ? format_duration(hidden_ns).text : "");
@@ -214,7 +216,7 @@ static struct error *write_svg(const struct render_input *input, FILE *out)
 
 	const struct flame_graph graph = {
 		.tree = painter.tree,
-		.title = profile_title(input->kind),
+		.title = profile_title(profile->capture, input->kind),
 		.subtitle = subtitle,
 		.warning = warning,
 		.legend = painter.legend.items,

@@ -3,6 +3,7 @@
 
 #include "base/escape.h"
 #include "base/units.h"
+#include "model/task_runtime.h"
 #include "render/format.h"
 #include "render/json/json.h"
 
@@ -137,7 +138,9 @@ static struct track task_track(struct tracer *tracer, const struct capture_event
 	struct track track = { process_pid(tracer, process), known->value };
 
 	if (!track.tid) {
-		_cleanup_free_ char *name = xasprintf("goroutine %" PRIu64, event->task);
+		_cleanup_free_ char *name = xasprintf(
+			"%s %" PRIu64, task_traits_of(tracer->capture, event->thread)->noun,
+			event->task);
 
 		track.tid = known->value = unique_id(tracer, true, 0);
 		write_name(tracer, "thread_name", track, name);

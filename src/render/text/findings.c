@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "diagnose/call_path.h"
+#include "model/task_runtime.h"
 #include "render/text/page.h"
 
 enum {
@@ -109,6 +110,11 @@ static const char *relation(enum wait_kind kind, enum wait_operation operation)
 										    : "held up by";
 }
 
+static const struct task_traits *tasks_of(const struct page *page, const struct finding *finding)
+{
+	return task_traits_of(page->view->capture, finding->thread);
+}
+
 static void print_link(struct page *page, const struct finding *finding,
 		       const struct chain_link *link)
 {
@@ -120,7 +126,7 @@ static void print_link(struct page *page, const struct finding *finding,
 		   before ? relation(before->kind, before->operation)
 			  : relation(finding->kind, finding->operation));
 	if (finding->task_count)
-		page_print(page, STYLE_PLAIN, "a goroutine");
+		page_print(page, STYLE_PLAIN, "a %s", tasks_of(page, finding)->noun);
 	else
 		text_thread(page, link->thread, before ? before->thread : finding->thread,
 			    link->thread_count);
@@ -162,8 +168,8 @@ void text_chain(struct page *page, const struct finding *finding)
 
 static void print_title(struct page *page, const struct finding *finding, size_t number)
 {
-	struct short_text total =
-		format_time_of(finding->task_count ? "goroutine" : "thread", finding->total_ns);
+	struct short_text total = format_time_of(
+		finding->task_count ? tasks_of(page, finding)->noun : "thread", finding->total_ns);
 	enum style style = finding->severity >= SEVERITY_MAJOR ? STYLE_RED : STYLE_BOLD;
 	const char *subject = *finding->resource || finding->kind == KIND_RUNQUEUE
 				      ? finding->resource
@@ -194,11 +200,12 @@ static void print_title(struct page *page, const struct finding *finding, size_t
 /* Samples cannot count short waits, but they do show how long the queue is. */
 static void print_task_figures(struct page *page, const struct finding *finding)
 {
+	const struct task_traits *tasks = tasks_of(page, finding);
 	const struct view *view = page->view;
 
 	page_pad(page, INDENT);
-	page_print(page, STYLE_PLAIN, "%u goroutine%s of ", finding->task_count,
-		   plural(finding->task_count));
+	page_print(page, STYLE_PLAIN, "%u %s of ", finding->task_count,
+		   finding->task_count == 1 ? tasks->noun : tasks->plural);
 	text_thread(page, finding->thread, finding->thread, finding->thread_count);
 	page_print(page, STYLE_PLAIN, ": %.1f waiting on average",
 		   (double)finding->total_ns / (double)(view->until_ns - view->since_ns ?: 1));

@@ -3,6 +3,7 @@
 
 #include "diagnose/call_path.h"
 #include "diagnose/requests.h"
+#include "model/task_runtime.h"
 #include "render/text/page.h"
 
 enum {
@@ -240,7 +241,9 @@ static void print_request(struct page *page, const struct request_group *group)
 	print_query(page, "", *group->ids.ids);
 	page_print(page, STYLE_PLAIN, "    at %.3f s in ", (double)request->start_ns / NS_PER_S);
 	if (request->task)
-		page_print(page, STYLE_PLAIN, "goroutine %" PRIu64, request->task);
+		page_print(page, STYLE_PLAIN, "%s %" PRIu64,
+			   task_traits_of(page->view->capture, request->thread)->noun,
+			   request->task);
 	else
 		text_thread(page, request->thread, request->thread, 1);
 	if (request->flags & EVENT_CLIPPED_END)

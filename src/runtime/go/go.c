@@ -5,6 +5,7 @@
 #include "runtime/go/code.h"
 #include "runtime/go/functions.h"
 #include "runtime/go/process.h"
+#include "runtime/go/task_traits.h"
 #include "runtime/outside.h"
 
 static void find_globals(struct go_process *go, const struct elf_file *file)
@@ -103,7 +104,7 @@ static const struct runtime go_runtime = {
 	.attach = attach,
 	.detach = detach,
 	.amend_stack = amend_stack,
-	.tasks_noun = "goroutines",
+	.tasks = &go_task_traits,
 	.look_at_tasks = go_look_at_goroutines,
 	.end_tasks = go_end_goroutines,
 };
