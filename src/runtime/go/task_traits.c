@@ -53,8 +53,8 @@ const struct task_traits go_task_traits = {
 	.title = "Goroutine waits",
 	.waits = waits,
 	.wait_count = ARRAY_SIZE(waits),
-	.advice[KIND_RUNQUEUE] = "more goroutines want to run than GOMAXPROCS and the CPUs allow: "
-				 "do less work, or raise them",
+	.advice[KIND_RUNQUEUE] = ("more goroutines want to run than GOMAXPROCS and the CPUs allow: "
+				  "do less work, or raise them"),
 	.advice[KIND_CONDITION] = "speed up the goroutines that it waits for",
 	.advice[KIND_GC] = "allocate less, or raise GOGC or GOMEMLIMIT",
 	.park_frame = "runtime.gopark",
