@@ -1,11 +1,10 @@
 #include "agent/agent.h"
 
-#include <signal.h>
-
 #include "agent/analyzer.h"
 #include "agent/http/server.h"
 #include "agent/http/token.h"
 #include "base/units.h"
+#include "host/signals.h"
 #include "render/message.h"
 
 /* A cut costs a stack for every parked thread, so requests that end close together share one. */
@@ -26,22 +25,6 @@ struct agent {
 	uint64_t unix_lead_ns; /* of real time over monotonic time, at the window's start */
 	uint64_t cut_ns, interval_end_ns;
 };
-
-static volatile sig_atomic_t stop_requested;
-
-static void request_stop(int signal_number)
-{
-	stop_requested = signal_number;
-}
-
-static void catch_signals(void)
-{
-	signal(SIGINT, request_stop);
-	signal(SIGTERM, request_stop);
-	/* Under nohup, a hangup must not end the agent. */
-	if (signal(SIGHUP, request_stop) == SIG_IGN)
-		signal(SIGHUP, SIG_IGN);
-}
 
 static void mark_window_start(struct agent *agent)
 {
@@ -101,7 +84,7 @@ static struct error *record(struct agent *agent)
 	const struct agent_options *options = agent->options;
 	struct recorder_progress progress = {};
 
-	while (!stop_requested) {
+	while (!stop_signal_is_pending()) {
 		TRY(poll_at_leisure(agent, &progress));
 		/* A name or a cgroup may come back, but an id will not. */
 		if (progress.target_gone && options->target.ids.count) {
@@ -204,7 +187,7 @@ struct error *agent_run(const struct agent_options *options)
 		.sinks = { .self_metrics = &agent.self_metrics, .mailbox = &agent.mailbox },
 	};
 
-	catch_signals();
+	stop_signals_block(NULL);
 	TRY(start(&agent));
 	announce(&agent);
 	return record(&agent);

@@ -3,6 +3,7 @@
 
 #include "bcc/tool.h"
 #include "bcc/waiter.h"
+#include "host/signals.h"
 #include "render/message.h"
 
 /* Events taken before the clock and the signals are looked at again. */
@@ -30,7 +31,7 @@ void tool_announce(struct tool *tool, const char *banner_format, ...)
 {
 	va_list arguments;
 
-	waiter_hold_signals();
+	stop_signals_block(NULL);
 	tool->start_ns = clock_ns(CLOCK_MONOTONIC);
 	if (tool->json) {
 		_cleanup_free_ char *target = target_describe(&tool->target);

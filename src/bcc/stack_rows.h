@@ -1,9 +1,9 @@
 /* Sums a capture's events by stack, and prints them as BCC's blocks, folded lines or JSON. */
 #pragma once
 
-#include "bcc/kernel_addresses.h"
 #include "bcc/tool.h"
 #include "capture/capture.h"
+#include "host/kallsyms.h"
 
 enum stack_layout {
 	LAYOUT_OFF_CPU,

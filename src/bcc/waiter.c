@@ -1,11 +1,10 @@
 #include "bcc/waiter.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 
 #include "base/units.h"
+#include "host/signals.h"
 
 enum {
 	AT_INPUT,
@@ -13,36 +12,13 @@ enum {
 	AT_PROCESSES
 };
 
-static sigset_t stop_signals(void)
-{
-	struct sigaction hangup;
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	/* A blocked signal arrives even if it is ignored, which would undo nohup. */
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
-		sigaddset(&signals, SIGHUP);
-	return signals;
-}
-
-void waiter_hold_signals(void)
-{
-	sigset_t signals = stop_signals();
-
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-}
-
 struct error *waiter_init(struct waiter *waiter, const struct target *target, int input_fd)
 {
-	sigset_t signals = stop_signals();
+	int signal_fd;
 
-	waiter_hold_signals();
+	TRY(stop_signals_open(&signal_fd, NULL));
 	vec_push(&waiter->polled, { .fd = input_fd, .events = POLLIN });
-	vec_push(&waiter->polled, { .fd = signalfd(-1, &signals, SFD_CLOEXEC), .events = POLLIN });
-	if (waiter->polled.items[AT_SIGNALS].fd < 0)
-		return error_from_errno("cannot wait for signals");
+	vec_push(&waiter->polled, { .fd = signal_fd, .events = POLLIN });
 	if (target->mode != TARGET_PIDS && target->mode != TARGET_COMMAND)
 		return NULL;
 	vec_for_each(pid, &target->ids) {

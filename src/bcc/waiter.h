@@ -9,11 +9,9 @@
 struct waiter {
 	VEC(struct pollfd) polled; /* the input, the signals, and then each listed process */
 	size_t living;
-	bool stopped; /* by SIGINT, SIGTERM or SIGHUP, or because every listed process has ended */
+	bool stopped; /* by a signal, or because every listed process has ended */
 };
 
-/* From now on those signals wait for waiter_wait(), and do not end the program. */
-void waiter_hold_signals(void);
 /* `input_fd` is borrowed, and may be -1. */
 struct error *waiter_init(struct waiter *waiter, const struct target *target, int input_fd);
 /* May return early. The deadline is of CLOCK_MONOTONIC; UINT64_MAX is none. */

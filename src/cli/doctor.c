@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "command/command.h"
 #include "host/host.h"
+#include "host/kallsyms.h"
 #include "record/recorder.h"
 #include "render/message.h"
 #include "trace/kernel_types.h"
@@ -72,7 +73,7 @@ static void check_rights(void)
 		  GRADE_LIMITED, "deleted and replaced programs can be read",
 		  "no names for a program that was deleted or replaced while it runs",
 		  "run it with sudo, or add CAP_CHECKPOINT_RESTORE and CAP_DAC_READ_SEARCH" },
-		{ "kernel symbols", host_shows_kernel_symbols(), GRADE_LIMITED,
+		{ "kernel symbols", kallsyms_shows_addresses(), GRADE_LIMITED,
 		  "/proc/kallsyms shows addresses",
 		  "hidden: kernel frames have no names, and wakers are unknown",
 		  "run it with sudo or add CAP_SYSLOG, with kernel.kptr_restrict at 0 or 1" },
@@ -91,7 +92,7 @@ static void check_kernel(void)
 
 	_cleanup_free_ char *name = xasprintf("Linux %s on %s", host.release, host.machine);
 	const struct check checks[] = {
-		{ "kernel", !host_kernel_is_too_old(), GRADE_LIMITED, name, name,
+		{ "kernel", !kernel_is_too_old(), GRADE_LIMITED, name, name,
 		  "wallprof needs Linux 5.15 or later, or backports of its BPF features" },
 		{ "BTF", !error, GRADE_FAILED, HOST_BTF_PATH,
 		  "no type information at " HOST_BTF_PATH,

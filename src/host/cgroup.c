@@ -1,5 +1,6 @@
 #include "host/cgroup.h"
 
+#include <dirent.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include <sys/vfs.h>
 
 #include "base/file/text_file.h"
+#include "base/units.h"
 
 enum {
 	CONTAINER_ID_LENGTH = 64,
@@ -14,6 +16,7 @@ enum {
 };
 
 DEFINE_CLEANUP(FILE *, endmntent)
+DEFINE_CLEANUP(DIR *, closedir)
 
 /* A line of /proc/PID/cgroup. */
 struct membership {
@@ -85,30 +88,74 @@ struct error *cgroup_find(const char *path, struct cgroup_ref *out)
 		"give a directory under /sys/fs/cgroup; /proc/PID/cgroup names a process's");
 }
 
-static bool has_cpu_controller(char *controllers)
+struct error *cgroup_directory_of(const char *path, char **out)
 {
-	for (const char *name; (name = strsep(&controllers, ","));)
-		if (strcmp(name, "cpu") == 0)
-			return true;
-	return false;
+	_cleanup_(endmntentp) FILE *mounts = setmntent("/proc/self/mounts", "re");
+	struct cgroup_ref wanted, found;
+
+	TRY(cgroup_find(path, &wanted));
+	for (const struct mntent *mount; mounts && (mount = getmntent(mounts));) {
+		if (strncmp(mount->mnt_type, "cgroup", strlen("cgroup")) != 0 &&
+		    strcmp(mount->mnt_dir, "/sys/fs/cgroup") != 0)
+			continue;
+
+		_cleanup_free_ char *directory = xasprintf("%s/%s", mount->mnt_dir, path);
+		_cleanup_error_ struct error *error = cgroup_find(directory, &found);
+
+		if (!error && found.id == wanted.id && found.hierarchy == wanted.hierarchy) {
+			*out = take_ptr(&directory);
+			return NULL;
+		}
+	}
+	*out = xstrdup(path);
+	return NULL;
+}
+
+static void add_processes(const char *path, pid_list *pids)
+{
+	_cleanup_free_ char *members = text_file_read("%s/cgroup.procs", path);
+	_cleanup_(closedirp) DIR *directory = opendir(path);
+
+	for (char *rest = members, *line; (line = strsep(&rest, "\n"));)
+		vec_push(pids, (pid_t)strtol(line, NULL, 10));
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, ".."))
+			continue;
+
+		_cleanup_free_ char *below = xasprintf("%s/%s", path, entry->d_name);
+
+		add_processes(below, pids);
+	}
+}
+
+pid_list cgroup_list_processes(const char *directory)
+{
+	pid_list pids = {};
+
+	add_processes(directory, &pids);
+	return pids;
+}
+
+char *cgroup_cpu_path(pid_t pid, bool unified)
+{
+	_cleanup_free_ char *text = text_file_read("/proc/%d/cgroup", pid);
+	struct membership line;
+
+	for (char *rest = text; next_membership(&rest, &line);)
+		for (const char *name; (name = strsep(&line.controllers, ","));)
+			if (strcmp(name, unified ? "" : "cpu") == 0)
+				return xstrdup(line.path);
+	return NULL;
 }
 
 char *cgroup_of_process(pid_t pid)
 {
-	_cleanup_free_ char *text = text_file_read("/proc/%d/cgroup", pid);
-	const char *unified = NULL, *cpu = NULL;
-	struct membership line;
+	_cleanup_free_ char *unified = cgroup_cpu_path(pid, true);
 
-	for (char *rest = text; next_membership(&rest, &line);) {
-		if (!line.hierarchy)
-			unified = line.path;
-		else if (has_cpu_controller(line.controllers))
-			cpu = line.path;
-	}
-
-	const char *best = unified && (!cpu || strcmp(unified, "/") != 0) ? unified : cpu;
-
-	return best ? xstrdup(best) : NULL;
+	if (unified && strcmp(unified, "/") != 0)
+		return take_ptr(&unified);
+	return cgroup_cpu_path(pid, false) ?: take_ptr(&unified);
 }
 
 char *cgroup_container(const char *path)
@@ -138,4 +185,58 @@ char *cgroup_container(const char *path)
 		return xasprintf("lxc %.*s", (int)strcspn(lxc, "/"), lxc);
 	}
 	return id ? xasprintf("container %.*s", SHORT_ID_LENGTH, id) : NULL;
+}
+
+const char *cgroup_cpu_mount(struct arena *arena, bool *unified)
+{
+	_cleanup_(endmntentp) FILE *mounts = setmntent("/proc/self/mounts", "re");
+	const char *found = NULL;
+
+	*unified = true;
+	for (const struct mntent *mount; mounts && (mount = getmntent(mounts));) {
+		if (!strcmp(mount->mnt_type, "cgroup") && hasmntopt(mount, "cpu")) {
+			*unified = false;
+			return arena_strdup(arena, mount->mnt_dir);
+		}
+		if (!strcmp(mount->mnt_type, "cgroup2") && !found)
+			found = arena_strdup(arena, mount->mnt_dir);
+	}
+	return found;
+}
+
+double cgroup_read_quota(const char *directory, bool unified)
+{
+	_cleanup_free_ char *quota =
+		text_file_read("%s/%s", directory, unified ? "cpu.max" : "cpu.cfs_quota_us");
+	_cleanup_free_ char *period =
+		unified ? NULL : text_file_read("%s/cpu.cfs_period_us", directory);
+	char *rest;
+
+	if (!quota)
+		return 0;
+
+	double quota_us = strtod(quota, &rest), period_us = strtod(period ?: rest, NULL);
+
+	return quota_us > 0 && period_us > 0 ? quota_us / period_us : 0;
+}
+
+struct cgroup_throttling cgroup_read_throttling(const char *directory)
+{
+	_cleanup_free_ char *text = text_file_read("%s/cpu.stat", directory);
+	struct cgroup_throttling reading = {};
+
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		const char *key = strsep(&line, " ");
+		uint64_t value = strtoull(line ?: "", NULL, 10);
+
+		if (!strcmp(key, "nr_periods"))
+			reading.periods = value;
+		else if (!strcmp(key, "nr_throttled"))
+			reading.throttled_periods = value;
+		else if (!strcmp(key, "throttled_time"))
+			reading.throttled_ns = value;
+		else if (!strcmp(key, "throttled_usec"))
+			reading.throttled_ns = value * NS_PER_US;
+	}
+	return reading;
 }

@@ -8,10 +8,9 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
+#include <sys/sysmacros.h>
 
 #include "base/file/text_file.h"
-#include "trace/kernel_types.h"
 
 bool host_has_capability(int capability)
 {
@@ -65,32 +64,6 @@ bool host_has_kprobes(void)
 	return access("/sys/bus/event_source/devices/kprobe/type", R_OK) == 0;
 }
 
-bool host_shows_kernel_symbols(void)
-{
-	_cleanup_fclose_ FILE *file = fopen("/proc/kallsyms", "re");
-	char line[1024];
-
-	/* Per-CPU symbols come first, and some of them really are at 0. */
-	while (file && fgets(line, sizeof(line), file))
-		if (strstr(line, " T ") || strstr(line, " t "))
-			return strtoull(line, NULL, 16) != 0;
-	return false;
-}
-
-bool host_kernel_is_too_old(void)
-{
-	struct utsname names;
-
-	if (uname(&names) || strverscmp(names.release, "5.15") >= 0)
-		return false;
-
-	/* RHEL 9 calls itself 5.14, and has the newest helper that we cannot do without. */
-	_cleanup_(kernel_types_deinit) struct kernel_types types = {};
-
-	error_destroy(kernel_types_init(&types));
-	return !kernel_has_helper(&types, "task_pt_regs");
-}
-
 int host_cpu_limit(void)
 {
 	/* Such as "0-3,8-11". */
@@ -105,4 +78,42 @@ int host_cpu_limit(void)
 		if (*at == '-' || *at == ',')
 			last = at + 1;
 	return (int)strtol(last, NULL, 10) + 1;
+}
+
+char *host_load_text(void)
+{
+	return text_file_read("/proc/loadavg");
+}
+
+size_t host_runnable_threads(void)
+{
+	_cleanup_free_ char *load = host_load_text();
+	const char *slash = load ? strchr(load, '/') : NULL;
+	const char *field = slash ? memrchr(load, ' ', slash - load) : NULL;
+
+	return field ? strtoul(field, NULL, 10) : 0;
+}
+
+dev_t host_mount_device(uint64_t mount_id)
+{
+	_cleanup_free_ char *mounts = text_file_read("/proc/self/mountinfo");
+
+	/* A line starts "ID PARENT MAJOR:MINOR". */
+	for (char *rest = mounts, *at; (at = strsep(&rest, "\n"));) {
+		if (strtoull(at, &at, 10) != mount_id)
+			continue;
+		strtoul(at, &at, 10);
+
+		unsigned int major = strtoul(at, &at, 10);
+
+		return makedev(major, strtoul(at + (*at == ':'), NULL, 10));
+	}
+	return 0;
+}
+
+int host_uprobe_event_type(void)
+{
+	_cleanup_free_ char *type = text_file_read("/sys/bus/event_source/devices/uprobe/type");
+
+	return type ? (int)strtol(type, NULL, 10) : -1;
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
 
 #define HOST_BTF_PATH "/sys/kernel/btf/vmlinux"
 
@@ -17,9 +19,12 @@ int host_perf_refusal(void);
 bool host_seccomp_refuses(long call);
 bool host_has_btf(void);
 bool host_has_kprobes(void);
-/* Whether /proc/kallsyms shows us addresses. */
-bool host_shows_kernel_symbols(void);
-/* Older than 5.15, and without backports of its BPF features. */
-bool host_kernel_is_too_old(void);
 /* One more than the highest number that a CPU can have. There may be gaps below it. */
 int host_cpu_limit(void);
+/* Such as "0.20 0.18 0.12 1/80 11206": averages, runnable and all threads; or NULL. Free it. */
+char *host_load_text(void);
+size_t host_runnable_threads(void);
+/* The device of a mount's superblock, which on Btrfs is not the one that stat() gives; or 0. */
+dev_t host_mount_device(uint64_t mount_id);
+/* For perf_event_attr.type, or -1 if there are no uprobes. */
+int host_uprobe_event_type(void);

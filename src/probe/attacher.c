@@ -1,7 +1,6 @@
 #include "probe/attacher.h"
 
 #include <bpf/bpf.h>
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -10,6 +9,8 @@
 #include <sys/resource.h>
 
 #include "base/units.h"
+#include "host/proc.h"
+#include "host/signals.h"
 #include "probe/catalog.h"
 #include "probe/outline.h"
 #include "probe/uprobe.h"
@@ -64,8 +65,9 @@ static bool probe_file(struct attacher *attacher, struct probed_process *process
 	if (!file->sites.count || file->wide ||
 	    map_insert(&process->files, (uintptr_t)file)->value++)
 		return false;
-	complain(attacher, uprobes_attach(attacher->with.on_hit, file->object, &file->sites,
-					  process->pid, &process->links));
+	complain(attacher,
+		 uprobes_attach(attacher->with.on_hit, file->object->file, file->object->path,
+				&file->sites, process->pid, &process->links));
 	return true;
 }
 
@@ -162,7 +164,7 @@ static struct error *probe_return_address(struct attacher *attacher, struct prob
 	site.offset = offset + site.cookie.value;
 	if (has_site(file, site.offset))
 		return NULL;
-	return uprobes_attach(attacher->with.on_hit, file->object,
+	return uprobes_attach(attacher->with.on_hit, file->object->file, file->object->path,
 			      &(site_list){ .items = &site, .count = 1 }, process->pid,
 			      &process->links);
 }
@@ -204,8 +206,8 @@ static struct error *widen(struct attacher *attacher, struct planned_file *file)
 		return NULL;
 	mark_sites(file, true);
 	attacher->wide_file = file;
-	return uprobes_attach(attacher->with.on_hit, file->object, &file->sites, 0,
-			      &attacher->wide_links);
+	return uprobes_attach(attacher->with.on_hit, file->object->file, file->object->path,
+			      &file->sites, 0, &attacher->wide_links);
 }
 
 /* Both sets of probes are in place when the BPF program changes over, so no hit is missed. */
@@ -343,19 +345,17 @@ static bool is_own_program(const struct attacher *attacher, const struct planned
 {
 	struct stat wanted, actual;
 	size_t own = 0, others = 0;
-	DIR *processes = fstat(file->object->file->fd, &wanted) ? NULL : opendir("/proc");
+	_cleanup_vec_ pid_list pids = proc_list_processes();
 
-	if (!processes)
+	if (!pids.count || fstat(file->object->file->fd, &wanted))
 		return false;
-	for (const struct dirent *entry; (entry = readdir(processes));) {
-		long pid = strtol(entry->d_name, NULL, 10);
-		_cleanup_free_ char *path = xasprintf("/proc/%ld/exe", pid);
+	vec_for_each(pid, &pids) {
+		_cleanup_free_ char *path = xasprintf("/proc/%d/exe", *pid);
 
-		if (pid && !stat(path, &actual) && actual.st_dev == wanted.st_dev &&
+		if (!stat(path, &actual) && actual.st_dev == wanted.st_dev &&
 		    actual.st_ino == wanted.st_ino)
-			++*(map_find(&attacher->processes, pid) ? &own : &others);
+			++*(map_find(&attacher->processes, *pid) ? &own : &others);
 	}
-	closedir(processes);
 	return own >= enough && !others;
 }
 

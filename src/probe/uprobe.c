@@ -2,11 +2,11 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <signal.h>
 #include <sys/syscall.h>
 
-#include "base/file/text_file.h"
 #include "host/host.h"
+#include "host/proc.h"
+#include "host/signals.h"
 #include "trace/loader.h"
 
 enum {
@@ -104,15 +104,15 @@ static int attach_multi(int program, const char *path, const site_list *sites, p
 static int attach_events(int program, const char *path, const site_list *sites, pid_t pid,
 			 fd_list *out)
 {
-	_cleanup_free_ char *type = text_file_read("/sys/bus/event_source/devices/uprobe/type");
+	int type = host_uprobe_event_type();
 
-	if (!type)
+	if (type < 0)
 		return ENOSYS;
 	for (size_t i = 0; i < sites->count; i++) {
 		const struct probe_site *site = &sites->items[i];
 		const struct perf_event_attr attributes = {
 			.size = sizeof(attributes),
-			.type = strtoul(type, NULL, 10),
+			.type = type,
 			.config = site->semaphore_offset << SEMAPHORE_SHIFT | site->uretprobe,
 			.uprobe_path = (uintptr_t)path,
 			.probe_offset = site->offset,
@@ -133,7 +133,7 @@ static int attach_events(int program, const char *path, const site_list *sites, 
 	return 0;
 }
 
-struct error *uprobes_error(int code, const char *path)
+static struct error *uprobes_error(int code, const char *path)
 {
 	if ((code == ENOSYS || code == EPERM) && host_seccomp_refuses(SYS_perf_event_open))
 		return perf_event_error(code, "attach uprobes");
@@ -146,48 +146,34 @@ struct error *uprobes_error(int code, const char *path)
 	return error_from_code(code, "cannot probe %s", path);
 }
 
-struct error *uprobes_attach(const struct bpf_program *program, const struct object *object,
-			     const site_list *sites, pid_t pid, fd_list *out)
+struct error *uprobes_attach(const struct bpf_program *program, struct elf_file *file,
+			     const char *path, const site_list *sites, pid_t pid, fd_list *out)
 {
 	/* The path may lead to another file by now, or only in the target's mount namespace. */
-	_cleanup_free_ char *path = xasprintf("/proc/self/fd/%d", object->file->fd);
+	_cleanup_free_ char *held = xasprintf("/proc/self/fd/%d", file->fd);
 	bool multi = (int)bpf_program__expected_attach_type(program) == ATTACH_UPROBE_MULTI;
 
-	if (!elf_file_is_unchanged(object->file))
-		return error_new("will not probe %s: it was overwritten", object->path);
+	if (!elf_file_is_unchanged(file))
+		return error_new("will not probe %s: it was overwritten", path);
 
-	int code = (multi ? attach_multi : attach_events)(bpf_program__fd(program), path, sites,
+	int code = (multi ? attach_multi : attach_events)(bpf_program__fd(program), held, sites,
 							  pid, out);
 
 	if (code == KERNEL_ENOTSUPP || code == EOPNOTSUPP || code == ENOEXEC)
 		return error_hint(
-			error_new("the kernel cannot probe an instruction in %s", object->module),
+			error_new("the kernel cannot probe an instruction in %s", basename(path)),
 			"time another function");
-	return code ? uprobes_error(code, object->path) : NULL;
+	return code ? uprobes_error(code, path) : NULL;
 }
 
 struct error *uprobes_check_process(pid_t pid)
 {
-	_cleanup_free_ char *status = text_file_read("/proc/%d/status", pid);
+	struct proc_status status;
 
-	if (!status || *(text_field(status, "State") ?: "") != 'Z' ||
-	    strtol(text_field(status, "Threads") ?: "", NULL, 10) < 2)
+	if (!proc_read_status(pid, &status) || !status.is_zombie || status.threads < 2)
 		return NULL;
 	return error_hint(error_new("cannot probe process %d: its main thread has exited", pid),
 			  "start it as wallprof's command, or keep its main thread alive");
-}
-
-int start_quiet_thread(pthread_t *thread, void *(*function)(void *), void *argument)
-{
-	sigset_t all, usual;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &usual);
-
-	int code = pthread_create(thread, NULL, function, argument);
-
-	pthread_sigmask(SIG_SETMASK, &usual, NULL);
-	return code;
 }
 
 struct closing {

@@ -17,14 +17,9 @@ typedef VEC(int) fd_list;
 void uprobes_choose_method(struct bpf_program *program);
 
 /* Probes the file in one process, or in all if `pid` is 0. ESRCH says that the process is gone. */
-struct error *uprobes_attach(const struct bpf_program *program, const struct object *object,
-			     const site_list *sites, pid_t pid, fd_list *out);
-/* Explains the errno value with which the kernel refused to probe a file. */
-struct error *uprobes_error(int code, const char *path);
+struct error *uprobes_attach(const struct bpf_program *program, struct elf_file *file,
+			     const char *path, const site_list *sites, pid_t pid, fd_list *out);
 /* Fails if the process runs on without its main thread, through which the kernel sets probes. */
 struct error *uprobes_check_process(pid_t pid);
 /* Closes them, many at a time, since each waits for the kernel; and empties the list. */
 void uprobes_close(fd_list *fds);
-
-/* Starts a thread that takes no signals. Returns an errno value, or 0. */
-int start_quiet_thread(pthread_t *thread, void *(*function)(void *), void *argument);

@@ -30,6 +30,8 @@ struct error *launch_prepare(struct launch *launch, char *const *argv, const sig
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error_from_errno("cannot start %s", argv[0]);
+	/* Were SIGCHLD ignored, the kernel would reap the command and its status would be lost. */
+	signal(SIGCHLD, SIG_DFL);
 
 	_cleanup_close_ int ours = ends[0], theirs = ends[1];
 	pid_t pid = fork();

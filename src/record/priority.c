@@ -2,8 +2,9 @@
 
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
-#include "base/file/text_file.h"
+#include "host/host.h"
 
 enum {
 	RAISED_NICE = -20,
@@ -22,13 +23,8 @@ static void set_raised(struct priority *priority, bool raised)
 
 void priority_check_load(struct priority *priority)
 {
-	/* Such as "0.20 0.18 0.12 1/80 11206": three averages, then runnable and all threads. */
-	_cleanup_free_ char *load = text_file_read("/proc/loadavg");
-	const char *slash = load ? strchr(load, '/') : NULL;
-	const char *field = slash ? memrchr(load, ' ', slash - load) : NULL;
-
 	priority->crowd = OVERLOAD_THREADS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN);
-	priority->host_overloaded = field && strtoul(field, NULL, 10) > priority->crowd;
+	priority->host_overloaded = host_runnable_threads() > priority->crowd;
 	if (priority->host_overloaded)
 		set_raised(priority, true);
 }

@@ -2,9 +2,9 @@
 #include <poll.h>
 #include <sys/param.h>
 
-#include "base/file/text_file.h"
 #include "base/units.h"
 #include "base/version.h"
+#include "host/proc.h"
 #include "record/recorder.h"
 #include "record/state.h"
 #include "record/threads.h"
@@ -34,12 +34,11 @@ static uint64_t default_ring_size(const struct target *target)
 		return OPEN_ENDED_RING;
 
 	uint64_t threads = 0;
+	struct proc_status status;
 
-	vec_for_each(id, &target->ids) {
-		_cleanup_free_ char *status = text_file_read("/proc/%d/status", *id);
-
-		threads += strtoull(text_field(status, "Threads") ?: "", NULL, 10);
-	}
+	vec_for_each(id, &target->ids)
+		if (proc_read_status(*id, &status))
+			threads += status.threads;
 	return MIN(MAX(threads * RING_BYTES_PER_THREAD, SMALLEST_DEFAULT_RING),
 		   LARGEST_DEFAULT_RING);
 }

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/file/text_file.h"
 #include "host/cgroup.h"
+#include "host/proc.h"
 #include "record/stack_record.h"
 #include "trace/wait_calls.h"
 
@@ -75,7 +75,7 @@ static const char *peer_name(struct window *window, uint32_t pid)
 	struct map_entry *entry = map_insert(&window->peer_names, pid);
 
 	if (!entry->pointer) {
-		_cleanup_free_ char *comm = text_file_read("/proc/%u/comm", pid);
+		_cleanup_free_ char *comm = proc_read_comm((pid_t)pid);
 
 		entry->pointer = arena_strdup(&window->text, comm ?: "");
 	}

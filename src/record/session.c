@@ -4,32 +4,13 @@
 #include <sys/param.h>
 #include <sys/signalfd.h>
 
+#include "host/signals.h"
+
 enum {
 	COMMAND_POLL_MS = 20,
 	/* A report takes up to three times the capture's size in memory. */
 	MEMORY_PER_CAPTURE_BYTE = 4,
 };
-
-static struct error *hold_signals(struct session *session)
-{
-	struct sigaction hangup;
-	sigset_t stops;
-
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGINT);
-	sigaddset(&stops, SIGTERM);
-	/* Under nohup, a hangup must not end the recording. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&stops, SIGHUP);
-	/* Were SIGCHLD ignored, the kernel would reap the command and its status would be lost. */
-	signal(SIGCHLD, SIG_DFL);
-	session->signal_fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (session->signal_fd < 0)
-		return error_from_errno("cannot watch for signals");
-	sigprocmask(SIG_BLOCK, &stops, &session->usual_mask);
-	session->holds_signals = true;
-	return NULL;
-}
 
 static void take_signals(struct session *session)
 {
@@ -153,7 +134,8 @@ struct error *session_record(struct session *session, const struct session_optio
 			     struct capture **loaded)
 {
 	session->max_bytes = options->max_bytes ?: default_max_bytes(loaded);
-	TRY(hold_signals(session));
+	TRY(stop_signals_open(&session->signal_fd, &session->usual_mask));
+	session->holds_signals = true;
 	if (!options->command) {
 		struct error *error =
 			record_target(session, options, options->recorder.target, loaded);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "base/intern.h"
 #include "host/host.h"
@@ -160,4 +161,18 @@ bool kernel_has_helper(const struct kernel_types *types, const char *name)
 			   constant) == 0)
 			return true;
 	return false;
+}
+
+bool kernel_is_too_old(void)
+{
+	struct utsname names;
+
+	if (uname(&names) || strverscmp(names.release, "5.15") >= 0)
+		return false;
+
+	/* RHEL 9 calls itself 5.14, and has the newest helper that we cannot do without. */
+	_cleanup_(kernel_types_deinit) struct kernel_types types = {};
+
+	error_destroy(kernel_types_init(&types));
+	return !kernel_has_helper(&types, "task_pt_regs");
 }

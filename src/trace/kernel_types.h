@@ -30,3 +30,5 @@ struct error *kernel_types_subset(struct kernel_types *types, const struct bpf_o
 bool kernel_has_tracepoint(const struct kernel_types *types, const char *name);
 /* `name` is without "bpf_", such as "find_vma". */
 bool kernel_has_helper(const struct kernel_types *types, const char *name);
+/* Older than 5.15, and without backports of its BPF features. */
+bool kernel_is_too_old(void);

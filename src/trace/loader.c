@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "host/host.h"
+#include "trace/kernel_types.h"
 
 static _printf_(2, 0) int print_debug(enum libbpf_print_level level, const char *format,
 				      va_list arguments)
@@ -64,7 +65,7 @@ struct error *loader_error(int code, const char *action)
 				      : error_from_code(code, "cannot %s", action);
 
 	/* The version only explains a failure: a backport may well work. */
-	if (host_kernel_is_too_old())
+	if (kernel_is_too_old())
 		return error_hint(error, "wallprof needs Linux 5.15 or later");
 	if (error->code == EPERM)
 		return denied(error);

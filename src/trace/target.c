@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "base/file/text_file.h"
 #include "base/units.h"
 #include "host/cgroup.h"
+#include "host/proc.h"
 
 static struct error *add_ids(struct target *target, const char *flag, const char *list)
 {
@@ -48,32 +48,30 @@ struct error *target_add(struct target *target, enum target_mode mode, const cha
 static struct error *check_id(enum target_mode mode, pid_t id)
 {
 	const char *what = mode == TARGET_TIDS ? "thread" : "process";
-	_cleanup_free_ char *status = text_file_read("/proc/%d/status", id);
+	struct proc_status status;
+	bool found = proc_read_status(id, &status);
 
-	if (!status && errno != ENOENT && errno != ESRCH)
+	if (!found && errno != ENOENT && errno != ESRCH)
 		return error_from_errno("cannot look at %s %d", what, id);
-	if (!status)
+	if (!found)
 		return error_hint(error_new("no such %s: %d", what, id),
 				  "find its id with `ps -e%s`", mode == TARGET_TIDS ? "L" : "");
-
-	long pid = strtol(text_field(status, "Tgid") ?: "", NULL, 10);
-
-	if (mode != TARGET_TIDS && pid != id)
+	if (mode != TARGET_TIDS && status.pid != id)
 		return error_hint(
-			error_new("%d is a thread of process %ld, not a process", id, pid),
-			"use -p %ld for the process, or -t %d for that thread alone", pid, id);
+			error_new("%d is a thread of process %d, not a process", id, status.pid),
+			"use -p %d for the process, or -t %d for that thread alone", status.pid,
+			id);
 	return NULL;
 }
 
 /* Every pid that we read from /proc or look up there must mean what it means to the kernel side. */
 static struct error *check_proc(struct target_filter *filter)
 {
-	_cleanup_free_ char *status = text_file_read("/proc/self/status");
-	const char *ids = status ? text_field(status, "NSpid") : NULL;
+	struct proc_status status;
 	struct stat namespace;
 
-	if (stat("/proc/self/ns/pid", &namespace) ||
-	    (ids && ids[strspn(ids, "0123456789")] == '\t'))
+	proc_read_status(PROC_SELF, &status);
+	if (stat("/proc/self/ns/pid", &namespace) || status.in_inner_namespace)
 		return error_hint(error_new("/proc does not show this PID namespace"),
 				  "mount it anew, as `unshare --mount-proc` does");
 	filter->pid_namespace = namespace.st_ino;

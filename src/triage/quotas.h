@@ -1,16 +1,13 @@
 /* The CPU quotas over a snapshot's processes, on either version of the cgroup hierarchy. */
 #pragma once
 
+#include "host/cgroup.h"
 #include "triage/snapshot.h"
-
-struct quota_reading {
-	uint64_t periods, throttled_periods, throttled_ns;
-};
 
 struct quota {
 	const char *directory, *name;
 	double cpus;
-	struct quota_reading start;
+	struct cgroup_throttling start;
 };
 
 /* Zero-initialise it. */
@@ -24,6 +21,3 @@ void quotas_begin(struct quotas *quotas, const struct snapshot *snapshot);
 /* Adds those that have throttled since. Needs the figures' window. */
 void quotas_end(const struct quotas *quotas, struct figures *figures);
 void quotas_deinit(struct quotas *quotas);
-
-/* The directory of the cgroup that --cgroup `path` means. The caller frees it. */
-struct error *cgroup_directory_of(const char *path, char **out);

@@ -14,21 +14,21 @@ struct comparison {
 	VEC(struct confinement) confinements; /* likewise, from 1 */
 };
 
-static const struct snapshot_task *find_same(const struct snapshot_tasks *tasks,
-					     const struct snapshot_task *task)
+static const struct proc_task *find_same(const struct snapshot_tasks *tasks,
+					 const struct proc_task *task)
 {
 	size_t position = map_value(&tasks->index, task->tid);
-	const struct snapshot_task *found = position ? &tasks->all.items[position - 1] : NULL;
+	const struct proc_task *found = position ? &tasks->all.items[position - 1] : NULL;
 
 	return found && found->start_ticks == task->start_ticks ? found : NULL;
 }
 
 /* The counters at the window's start; NULL for an older task that has only now come into view. */
-static const struct snapshot_task *starting_point(const struct comparison *comparison,
-						  const struct snapshot_tasks *earlier,
-						  const struct snapshot_task *task)
+static const struct proc_task *starting_point(const struct comparison *comparison,
+					      const struct snapshot_tasks *earlier,
+					      const struct proc_task *task)
 {
-	static const struct snapshot_task unborn;
+	static const struct proc_task unborn;
 
 	return find_same(earlier, task)
 		       ?: (task->start_ticks >= comparison->before->boot_ticks ? &unborn : NULL);
@@ -41,7 +41,7 @@ static struct map time_of_reaped(const struct comparison *comparison)
 	struct map by_reaper = {};
 
 	vec_for_each(process, &before->all) {
-		const struct snapshot_task *heir = process;
+		const struct proc_task *heir = process;
 
 		/* The count bounds the climb, should reused ids have made a circle. */
 		for (size_t i = 0; heir && i < before->all.count; i++) {
@@ -65,7 +65,7 @@ static void compare_processes(const struct comparison *comparison)
 	double window_ns = comparison->window_ns;
 
 	vec_for_each(after, &comparison->after->processes.all) {
-		const struct snapshot_task *before =
+		const struct proc_task *before =
 			starting_point(comparison, &comparison->before->processes, after);
 
 		if (!before)
@@ -135,7 +135,7 @@ static void compare_threads(struct comparison *comparison)
 	uint64_t all_queued_ns = 0, all_runs = 0;
 
 	vec_for_each(after, &comparison->after->threads.all) {
-		const struct snapshot_task *before =
+		const struct proc_task *before =
 			starting_point(comparison, &comparison->before->threads, after);
 
 		if (!before || after->running_ns == before->running_ns)

@@ -1,8 +1,8 @@
 #include "unwind/kernel.h"
 
-#include <signal.h>
-
 #include "base/units.h"
+#include "host/kallsyms.h"
+#include "host/signals.h"
 #include "symbols/demangle.h"
 
 /* kallsyms has no sizes, so a symbol runs to the next, but not across a gap between modules. */
@@ -59,25 +59,19 @@ static enum role role_by_name(const char *name)
 	return ROLE_PLAIN;
 }
 
-/* "ADDRESS TYPE NAME", and a tab and "[MODULE]" outside the kernel proper. */
-static void add_symbol(struct kernel_names *kernel, char *line)
+static void add_symbol(struct kernel_names *kernel, const struct kallsyms_entry *entry)
 {
-	char *at;
-	struct kernel_symbol symbol = { .address = strtoull(line, &at, 16) };
+	struct kernel_symbol symbol = { .address = entry->address };
+	const char *name = entry->name;
+	size_t length = strlen(name);
 
-	if (!symbol.address || strnlen(at, 4) < 4)
+	if (!symbol.address)
 		return;
-
-	char *name = at + 3;
-	size_t length = strcspn(name, "\t\n");
-	bool is_bpf = !strncmp(name + length, "\t[bpf]", 6), is_code = strchr("tTwW", at[1]);
-
-	name[length] = '\0';
 	/* Padding before each function has a symbol too, which doubles the table. */
 	if (!strncmp(name, "__pfx_", 6) || !strncmp(name, "__cfi_", 6) || name[0] == '$')
 		return;
-	if (is_code && strcmp(name, "_etext") != 0 && strcmp(name, "_einittext") != 0)
-		symbol.role = is_bpf ? ROLE_TRACING : ROLE_PLAIN;
+	if (entry->is_code && strcmp(name, "_etext") != 0 && strcmp(name, "_einittext") != 0)
+		symbol.role = entry->is_bpf ? ROLE_TRACING : ROLE_PLAIN;
 	else if (!kernel->symbols.count || !kernel->symbols.items[kernel->symbols.count - 1].role)
 		return; /* Of a run of data, only the first symbol is needed, to end the code. */
 	if (symbol.role == ROLE_PLAIN) {
@@ -100,24 +94,17 @@ static int compare_symbols(const void *left, const void *right)
 static void *read_symbols(void *context)
 {
 	struct kernel_names *kernel = context;
-	_cleanup_fclose_ FILE *file = fopen(kernel->path, "re");
-	char line[1024];
+	_cleanup_fclose_ FILE *file = fopen(kernel->path ?: KALLSYMS_PATH, "re");
 
-	while (file && fgets_unlocked(line, sizeof(line), file))
-		add_symbol(kernel, line);
+	for (struct kallsyms_entry entry; kallsyms_next(file, &entry);)
+		add_symbol(kernel, &entry);
 	vec_sort(&kernel->symbols, compare_symbols);
 	return NULL;
 }
 
 void kernel_names_read_ahead(struct kernel_names *kernel)
 {
-	sigset_t all, usual;
-
-	/* The thread inherits the mask, and must take no signal that was meant for ours. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &usual);
-	kernel->reading = pthread_create(&kernel->reader, NULL, read_symbols, kernel) == 0;
-	pthread_sigmask(SIG_SETMASK, &usual, NULL);
+	kernel->reading = start_quiet_thread(&kernel->reader, read_symbols, kernel) == 0;
 }
 
 static void load(struct kernel_names *kernel)

@@ -12,10 +12,10 @@ struct kernel_symbol {
 	uint32_t role;
 };
 
-/* Zero-initialise it, and set `notes` and `path`. The file is read on first use. */
+/* Zero-initialise it, and set `notes`. The file is read on first use. */
 struct kernel_names {
 	struct notes *notes;
-	const char *path;
+	const char *path; /* NULL for the running kernel's */
 	bool loaded;
 	bool reading; /* `reader` owns the symbols and names until it is joined */
 	pthread_t reader;

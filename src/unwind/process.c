@@ -1,10 +1,10 @@
 #include "unwind/process.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 
 #include "base/units.h"
+#include "host/proc.h"
 
 /* Stacks of a process still arrive for a while after its end. */
 #define LINGER_NS NS_PER_S
@@ -240,19 +240,14 @@ static int read_maps_of_any_thread(struct process *process, struct space **space
 	if (*space || code == EACCES || code == EPERM)
 		return code;
 
-	_cleanup_free_ char *path = xasprintf("/proc/%d/task", process->owner.pid);
-	DIR *threads = opendir(path);
+	_cleanup_vec_ pid_list tids = proc_list_threads(process->owner.pid);
 
-	for (const struct dirent *entry; threads && !*space && (entry = readdir(threads));) {
-		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (!tid || space_read_proc(space, tid) || !*space)
+	vec_for_each(tid, &tids) {
+		if (*space || space_read_proc(space, *tid) || !*space)
 			continue;
-		process->owner.tid = tid;
-		process->exited |= tid != process->owner.pid;
+		process->owner.tid = *tid;
+		process->exited |= *tid != process->owner.pid;
 	}
-	if (threads)
-		closedir(threads);
 	return 0;
 }
 

@@ -7,7 +7,6 @@ struct error *unwinder_create(struct unwinder **out)
 	_cleanup_(unwinder_destroyp) struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
 
 	unwinder->objects.notes = unwinder->kernel.notes = &unwinder->notes;
-	unwinder->kernel.path = "/proc/kallsyms";
 	kernel_names_read_ahead(&unwinder->kernel);
 	TRY(process_table_init(&unwinder->processes, &unwinder->objects, &unwinder->notes));
 	*out = take_ptr(&unwinder);

@@ -1,11 +1,11 @@
 #include "agent/common/worker.h"
 
-#include <signal.h>
 #include <sys/param.h>
 #include <sys/queue.h>
 
 #include "agent/common/lock.h"
 #include "base/units.h"
+#include "host/signals.h"
 
 struct entry {
 	STAILQ_ENTRY(entry) link;
@@ -26,14 +26,8 @@ struct worker {
 
 struct error *thread_start(const char *name, void *(*run)(void *), void *argument, pthread_t *out)
 {
-	sigset_t all, usual;
+	int code = start_quiet_thread(out, run, argument);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &usual);
-
-	int code = pthread_create(out, NULL, run, argument);
-
-	pthread_sigmask(SIG_SETMASK, &usual, NULL);
 	if (code)
 		return error_from_code(code, "cannot start the %s thread", name);
 	pthread_setname_np(*out, name);

@@ -1,33 +1,19 @@
 #include "agent/metrics/self_metrics.h"
 
-#include <dirent.h>
-
 #include "agent/metrics/exposition.h"
-#include "base/file/text_file.h"
 #include "base/units.h"
 #include "base/version.h"
+#include "host/proc.h"
 #include "render/message.h"
 
 const char *const push_server_names[SERVER_COUNT] = { "pyroscope", "parca" };
 
-static double count_descriptors(void)
-{
-	DIR *directory = opendir("/proc/self/fd");
-	int count = -3; /* ".", "..", and the listing's own */
-
-	if (!directory)
-		return 0;
-	while (readdir(directory))
-		count++;
-	closedir(directory);
-	return count;
-}
-
 static double resident_bytes(void)
 {
-	_cleanup_free_ char *status = text_file_read("/proc/self/status");
+	struct proc_status status;
 
-	return strtod((status ? text_field(status, "VmRSS") : NULL) ?: "", NULL) * KIB;
+	proc_read_status(PROC_SELF, &status);
+	return (double)status.resident_bytes;
 }
 
 static void write_push(const struct self_metrics *self_metrics, const struct agent_options *options,
@@ -82,7 +68,7 @@ void self_metrics_write(const struct self_metrics *self_metrics,
 		{ { "process_resident_memory_bytes", "gauge", "Memory of the agent itself." },
 		  resident_bytes() },
 		{ { "process_open_fds", "gauge", "Descriptors of the agent itself." },
-		  count_descriptors() },
+		  (double)proc_count_own_descriptors() },
 		{ { "process_start_time_seconds", "gauge", "When the agent started." },
 		  seconds(self_metrics->start_unix_ns) },
 		{ { "wallprof_recorded_seconds_total", "counter", "Time that the metrics cover." },

@@ -33,13 +33,3 @@ char *text_file_read(const char *format, ...)
 	text.items[text.count - (text.count && text.items[text.count - 1] == '\n')] = '\0';
 	return take_ptr(&text.items);
 }
-
-const char *text_field(const char *text, const char *key)
-{
-	size_t length = strlen(key);
-
-	for (const char *line = text; line; line = strchr(line, '\n'), line += line != NULL)
-		if (strncmp(line, key, length) == 0 && line[length] == ':')
-			return line + length + 1 + strspn(line + length + 1, " \t");
-	return NULL;
-}

@@ -8,6 +8,3 @@
  * set. The caller frees it.
  */
 _must_use_ _printf_(1, 2) char *text_file_read(const char *format, ...);
-
-/* What follows "KEY:" and its blanks at the start of a line, as in /proc/PID/status; or NULL. */
-const char *text_field(const char *text, const char *key);

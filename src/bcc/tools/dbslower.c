@@ -1,11 +1,10 @@
 /* dbslower, mysqld_qslower and dbstat: the queries of PostgreSQL, MariaDB and MySQL. */
 #include <ctype.h>
-#include <dirent.h>
 
-#include "base/file/text_file.h"
 #include "bcc/histogram.h"
 #include "bcc/probe_tool.h"
 #include "bcc/table.h"
+#include "host/proc.h"
 #include "probe/db/sql.h"
 #include "render/message.h"
 
@@ -72,9 +71,9 @@ static bool is_server_name(enum spec_kind kind, const char *comm)
 	return strcmp(comm, "mariadbd") == 0 || strcmp(comm, "mysqld") == 0;
 }
 
-static bool is_server(enum spec_kind kind, const char *pid)
+static bool is_server(enum spec_kind kind, pid_t pid)
 {
-	_cleanup_free_ char *comm = text_file_read("/proc/%ld/comm", strtol(pid, NULL, 10));
+	_cleanup_free_ char *comm = proc_read_comm(pid);
 
 	return comm && is_server_name(kind, comm);
 }
@@ -84,19 +83,13 @@ static struct error *find_servers(struct db_tool *self)
 {
 	struct target *target = &self->base.tool.target;
 	enum spec_kind kind = self->base.spec.kind;
-	DIR *processes = opendir("/proc");
+	_cleanup_vec_ pid_list pids = proc_list_processes();
+	struct proc_status status;
 
-	for (const struct dirent *entry; processes && (entry = readdir(processes));) {
-		if (!is_server(kind, entry->d_name))
-			continue;
-
-		_cleanup_free_ char *status = text_file_read("/proc/%s/status", entry->d_name);
-
-		if (status && !is_server(kind, text_field(status, "PPid") ?: ""))
-			vec_push(&target->ids, (pid_t)strtol(entry->d_name, NULL, 10));
-	}
-	if (processes)
-		closedir(processes);
+	vec_for_each(pid, &pids)
+		if (is_server(kind, *pid) && proc_read_status(*pid, &status) &&
+		    !is_server(kind, status.parent))
+			vec_push(&target->ids, *pid);
 	target->mode = TARGET_PIDS;
 	if (target->ids.count)
 		return NULL;

@@ -2,11 +2,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
-#include "base/file/text_file.h"
 #include "bcc/table.h"
 #include "bpf/bcc/file_io.h"
 #include "bpf/bcc/file_io.skel.h"
+#include "host/host.h"
 
 enum {
 	KERNEL_MINOR_BITS = 20
@@ -64,7 +65,7 @@ static int compare_ranks(const void *a, const void *b, void *weights)
 
 static void print_heading(const struct filetop *self)
 {
-	_cleanup_free_ char *load = text_file_read("/proc/loadavg");
+	_cleanup_free_ char *load = host_load_text();
 	bool clear = !self->keep_screen && isatty(STDOUT_FILENO);
 
 	printf("%s%s loadavg: %s\n\n", clear ? "\033[H\033[2J" : "\n",
@@ -125,19 +126,11 @@ static struct error *find_directory(const char *path, struct file_io_settings *s
 	if (!S_ISDIR(status.stx_mode))
 		return error_usage("-d: %s is not a directory", path);
 
-	_cleanup_free_ char *mounts = text_file_read("/proc/self/mountinfo");
-	unsigned long major = status.stx_dev_major, minor = status.stx_dev_minor;
+	dev_t device = host_mount_device(status.stx_mnt_id)
+			       ?: makedev(status.stx_dev_major, status.stx_dev_minor);
 
-	/* A line starts "ID PARENT MAJOR:MINOR". */
-	for (char *rest = mounts, *at; (at = strsep(&rest, "\n"));) {
-		if (strtoull(at, &at, 10) != status.stx_mnt_id)
-			continue;
-		strtoul(at, &at, 10);
-		major = strtoul(at, &at, 10);
-		minor = strtoul(at + (*at == ':'), NULL, 10);
-	}
 	settings->directory_inode = status.stx_ino;
-	settings->directory_device = major << KERNEL_MINOR_BITS | minor;
+	settings->directory_device = major(device) << KERNEL_MINOR_BITS | minor(device);
 	return NULL;
 }
 

@@ -1,9 +1,9 @@
 /* funclatency: how long functions take, as a histogram. */
 #include <signal.h>
 
-#include "base/file/text_file.h"
 #include "bcc/histogram.h"
 #include "bcc/probe_tool.h"
+#include "host/proc.h"
 #include "render/message.h"
 
 struct section {
@@ -73,11 +73,10 @@ static void report(struct tool *tool, struct tallies *unused)
 }
 
 /* A handler of one of these may throw through any function, or walk the stack. */
-static bool may_unwind_from_signal(const char *status)
+static bool may_unwind_from_signal(uint64_t caught)
 {
 	/* The first real-time signal is the one by which the C library cancels a thread. */
 	static const int signals[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF, __SIGRTMIN };
-	uint64_t caught = strtoull(text_field(status, "SigCgt") ?: "", NULL, 16);
 
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
 		if (caught >> (signals[i] - 1) & 1)
@@ -88,13 +87,12 @@ static bool may_unwind_from_signal(const char *status)
 /* On Linux 6.11 to 6.13 a uretprobe makes a system call, which a seccomp filter can make fatal. */
 static bool can_bear_uretprobes(const struct target *target)
 {
-	vec_for_each(pid, &target->ids) {
-		_cleanup_free_ char *status = text_file_read("/proc/%d/status", *pid);
+	struct proc_status status;
 
-		if (!status || *(text_field(status, "Seccomp") ?: "0") != '0' ||
-		    may_unwind_from_signal(status))
+	vec_for_each(pid, &target->ids)
+		if (!proc_read_status(*pid, &status) || status.has_seccomp ||
+		    may_unwind_from_signal(status.caught_signals))
 			return false;
-	}
 	return target->mode == TARGET_PIDS;
 }
 

@@ -123,8 +123,6 @@ static struct error *hold_command(struct syscount *self, struct launch *command)
 	if (target->mode != TARGET_ALL || self->parent_pid)
 		return error_hint(error_usage("--exec gives a second target"), "give only one");
 	sigprocmask(SIG_BLOCK, NULL, &usual_mask);
-	/* Were SIGCHLD ignored, the command's status would be lost. */
-	signal(SIGCHLD, SIG_DFL);
 	TRY(launch_prepare(command, self->command, &usual_mask));
 	target->mode = TARGET_COMMAND;
 	target->name = self->command[0];

@@ -1,12 +1,12 @@
 /* threadsnoop: a line for each new thread, with the function that it starts in. */
 #include <errno.h>
-#include <glob.h>
 
 #include "base/file/text_file.h"
 #include "base/map.h"
 #include "bcc/table.h"
 #include "bpf/bcc/threads.h"
 #include "bpf/bcc/threads.skel.h"
+#include "host/proc.h"
 #include "probe/uprobe.h"
 #include "render/message.h"
 #include "unwind/inspect.h"
@@ -16,6 +16,7 @@ struct threadsnoop {
 	struct table table;
 	struct unwinder *unwinder;
 	const struct bpf_program *probe;
+	fd_list uprobes;
 	struct map probed; /* the libraries that were seen, by device and inode */
 };
 
@@ -46,15 +47,13 @@ static struct error *probe_library(struct threadsnoop *self, int held, const cha
 	if (!segment || !(segment->p_flags & PF_X))
 		return NULL;
 
-	struct bpf_link *link = bpf_program__attach_uprobe(
-		self->probe, false, only_pid, short_printf("/proc/self/fd/%d", file->fd).text,
-		address - segment->p_vaddr + segment->p_offset);
+	struct probe_site site = { .offset = address - segment->p_vaddr + segment->p_offset };
 
-	return link ? links_add(&self->tool.collector.links, self->probe, link)
-		    : uprobes_error(errno, path);
+	return uprobes_attach(self->probe, file, path, &(site_list){ .items = &site, .count = 1 },
+			      only_pid, &self->uprobes);
 }
 
-/* Probes the process's thread libraries: for it alone if `only_pid` is its id, or -1 for all. */
+/* Probes the process's thread libraries: for it alone if `only_pid` is its id, or 0 for all. */
 static struct error *probe_process(struct threadsnoop *self, pid_t pid, pid_t only_pid)
 {
 	_cleanup_free_ char *maps = text_file_read("/proc/%d/maps", pid);
@@ -74,7 +73,7 @@ static struct error *probe_process(struct threadsnoop *self, pid_t pid, pid_t on
 
 		uint64_t identity = hash_number(status.st_dev) ^ status.st_ino;
 
-		if (only_pid > 0 || !map_insert(&self->probed, identity)->value++)
+		if (only_pid || !map_insert(&self->probed, identity)->value++)
 			TRY(probe_library(self, held, path, only_pid));
 	}
 	return NULL;
@@ -83,16 +82,16 @@ static struct error *probe_process(struct threadsnoop *self, pid_t pid, pid_t on
 static struct error *probe_targets(struct threadsnoop *self)
 {
 	const struct target *target = &self->tool.target;
-	_cleanup_(globfree) glob_t processes = {};
 
 	vec_for_each(pid, &target->ids)
 		TRY(probe_process(self, *pid, *pid));
 	if (target->ids.count)
 		return NULL;
-	glob("/proc/[1-9]*", GLOB_NOSORT, NULL, &processes);
-	for (size_t i = 0; i < processes.gl_pathc; i++)
-		TRY(probe_process(self, (pid_t)strtol(basename(processes.gl_pathv[i]), NULL, 10),
-				  -1));
+
+	_cleanup_vec_ pid_list pids = proc_list_processes();
+
+	vec_for_each(pid, &pids)
+		TRY(probe_process(self, *pid, 0));
 	return NULL;
 }
 
@@ -142,6 +141,7 @@ static struct error *run(struct tool *tool)
 	struct threads_bpf *bpf;
 
 	COLLECTOR_OPEN(&tool->collector, threads_bpf, bpf, &tool->target);
+	uprobes_choose_method(bpf->progs.on_pthread_create);
 	TRY(unwinder_create(&self->unwinder));
 	vec_for_each(pid, &tool->target.ids)
 		unwinder_watch(self->unwinder, *pid, *pid, clock_ns(CLOCK_MONOTONIC));
@@ -169,6 +169,7 @@ static struct error *threadsnoop_main(struct command_line *line)
 	const struct command_option options[] = { { OPTION_PID('p') }, {} };
 	struct error *error = tool_main(&self.tool, options, line);
 
+	uprobes_close(&self.uprobes);
 	unwinder_destroyp(&self.unwinder);
 	map_deinit(&self.probed);
 	return error;

@@ -2,8 +2,8 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "base/file/text_file.h"
 #include "base/units.h"
+#include "host/proc.h"
 #include "record/events.h"
 #include "record/sources/runtime_state.h"
 #include "record/stack_record.h"
@@ -15,20 +15,7 @@ enum {
 	/* A new process has yet to load its runtime. After these, only its records bring a try. */
 	EAGER_TRIES = 7,
 	MAX_RETRY_SHIFT = 9,
-	/* Fields of /proc/PID/stat. */
-	STAT_STATE = 3,
-	STAT_CODE_END = 27,
-	STAT_STACK_START = 28,
 };
-
-static uint64_t stat_field(const char *stat, int number)
-{
-	const char *at = stat ? strrchr(stat, ')') : NULL;
-
-	for (int field = STAT_STATE; at && field <= number; field++)
-		at = strchr(at + 1, ' ');
-	return at ? strtoull(at, NULL, 10) : 0;
-}
 
 static volatile struct runtime_slot *find_slot(struct runtime_source *source, uint64_t key,
 					       uint64_t holding)
@@ -44,14 +31,15 @@ static volatile struct runtime_slot *find_slot(struct runtime_source *source, ui
 /* Tells the BPF side. */
 static void publish_layout(struct runtime_source *source, struct tracee *tracee)
 {
-	_cleanup_free_ char *stat = text_file_read("/proc/%d/stat", tracee->process.pid);
-	uint64_t stack_start = stat_field(stat, STAT_STACK_START);
-	uint64_t key = runtime_key(stack_start, stat_field(stat, STAT_CODE_END));
+	struct proc_task task;
+
+	if (!proc_read_process(tracee->process.pid, &task) || !task.stack_start)
+		return;
+
+	uint64_t key = runtime_key(task.stack_start, task.code_end);
 	volatile struct runtime_slot *slot =
 		find_slot(source, key, key) ?: find_slot(source, key, 0);
 
-	if (!stack_start)
-		return;
 	if (!slot) {
 		notes_add(unwinder_notes(source->recorder->unwinder),
 			  "pid %d has only native stacks, as too many programs with a runtime are "

@@ -242,18 +242,18 @@ static void test_stat_line_is_read_whatever_the_name(void **state)
 		"42 (a) R 9 (b) D 7 42 42 0 -1 4194304 120 0 0 0 300 100 20 5 20 0 1 0 9000 0 0 "
 		"0 0 0 0 0 0 0 0 0 0 0 0 0 17 3 0 0";
 	char cut[] = "42 (a)";
-	struct snapshot_task task;
+	struct proc_task task;
 
 	(void)state;
-	assert_true(snapshot_parse_stat(line, &task));
+	assert_true(proc_parse_stat(line, &task));
 	assert_string_equal(task.comm, "a) R 9 (b");
 	assert_true(task.state == 'D' && task.parent == 7 && task.cpu == 3 &&
 		    task.start_ticks == 9000);
 	assert_int_equal(task.children_ns, ticks_to_ns(25));
-	assert_false(snapshot_parse_stat(cut, &task));
+	assert_false(proc_parse_stat(cut, &task));
 }
 
-static void add_to_snapshot(struct snapshot *snapshot, struct snapshot_task task)
+static void add_to_snapshot(struct snapshot *snapshot, struct proc_task task)
 {
 	task.tid = task.pid;
 	vec_push(&snapshot->processes.all, task);
@@ -266,13 +266,12 @@ static void test_old_child_that_is_reaped_is_not_short_lived(void **state)
 	_cleanup_(snapshot_deinit) struct snapshot before = { .boot_ticks = 100 };
 	_cleanup_(snapshot_deinit) struct snapshot after = { .time_ns = NS_PER_S };
 
-	add_to_snapshot(&before, (struct snapshot_task){ .pid = 1 });
+	add_to_snapshot(&before, (struct proc_task){ .pid = 1 });
 	add_to_snapshot(&before,
-			(struct snapshot_task){ .pid = 2, .parent = 1, .user_ns = 90 * NS_PER_S });
-	add_to_snapshot(&after,
-			(struct snapshot_task){ .pid = 1, .children_ns = 90250 * NS_PER_MS });
+			(struct proc_task){ .pid = 2, .parent = 1, .user_ns = 90 * NS_PER_S });
+	add_to_snapshot(&after, (struct proc_task){ .pid = 1, .children_ns = 90250 * NS_PER_MS });
 	/* An old process that has only now come into view. */
-	add_to_snapshot(&after, (struct snapshot_task){ .pid = 3, .user_ns = 50 * NS_PER_S });
+	add_to_snapshot(&after, (struct proc_task){ .pid = 3, .user_ns = 50 * NS_PER_S });
 	snapshot_compare(&before, &after, figures);
 	figures_finish(figures);
 	assert_float_equal(process_load(&figures->total), 0.25, 1e-6);
