@@ -1,18 +1,10 @@
 # Sources that the build writes, and files that it builds into the program.
 
-# The names of the system calls, from the C library's headers for the target architecture.
-GENERATED += $(BUILD)/gen/syscall_names.inc
+# The table of system calls, from the headers of the target architecture. BPF programs need it too.
+GENERATED += $(BUILD)/gen/syscalls.inc
+$(BPF_SOURCES:%.c=$(BUILD)/obj/%.o): | $(BUILD)/gen/syscalls.inc
 
-$(BUILD)/gen/syscall_names.inc:
-	@mkdir -p $(@D)
-	echo '#include <sys/syscall.h>' | $(CC) -E -dM - | \
-		sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/[SYS_\1] = "\1",/p' | sort > $@
-
-# Those of 32-bit programs, which the BPF programs need too.
-GENERATED += $(BUILD)/gen/compat_calls.inc
-$(BPF_SOURCES:%.c=$(BUILD)/obj/%.o): | $(BUILD)/gen/compat_calls.inc
-
-$(BUILD)/gen/compat_calls.inc: scripts/compat-syscalls
+$(BUILD)/gen/syscalls.inc: scripts/syscall-table
 	@mkdir -p $(@D)
 	$< $(CC) > $@
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/file/text_file.h"
+#include "base/text_file.h"
 #include "base/units.h"
 
 static int64_t monotonic_offset_ns;

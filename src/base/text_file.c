@@ -1,4 +1,4 @@
-#include "base/file/text_file.h"
+#include "base/text_file.h"
 
 #include <fcntl.h>
 

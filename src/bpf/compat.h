@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/arch.h"
-#include "bpf/call_numbers.h"
 #include "bpf/kernel.h"
+#include "host/call_numbers.h"
 
 #define TS_COMPAT 0x2            /* x86-64 */
 #define TIF_32BIT_MASK (1 << 22) /* arm64 */
@@ -25,8 +25,10 @@ static const struct {
 	bool has_native, same_name;
 	__u16 native;
 } compat_calls[MAX_SYSCALLS] = {
+#define NATIVE_CALL(number, name)
 #define COMPAT_CALL(number, name, twin, same) [number] = { (twin) >= 0, same, (__u16)(twin) },
-#include "compat_calls.inc"
+#include "syscalls.inc"
+#undef NATIVE_CALL
 #undef COMPAT_CALL
 };
 

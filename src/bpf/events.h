@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/arch.h"
-#include "bpf/call_numbers.h"
 #include "bpf/ledger.h"
 #include "bpf/runtime_layout.h"
 #include "bpf/target_filter.h"
+#include "host/call_numbers.h"
 
 #define MAX_KERNEL_DEPTH 127
 #define MAX_SPANS 4

@@ -1,7 +1,7 @@
 /* Tells when the code of a process changes, where perf events may not be opened to do so. */
 #include "bpf/map_changes.h"
 
-#include "bpf/bcc/syscall.h"
+#include "bpf/syscall.h"
 #include "bpf/target.h"
 
 #define PROT_EXEC 0x4

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "base/file/text_file.h"
+#include "base/text_file.h"
 #include "base/units.h"
 
 enum {

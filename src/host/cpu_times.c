@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "base/file/text_file.h"
+#include "base/text_file.h"
 #include "base/units.h"
 
 uint64_t ticks_to_ns(uint64_t ticks)

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-#include "base/file/text_file.h"
+#include "base/text_file.h"
 
 bool host_has_capability(int capability)
 {

@@ -4,7 +4,7 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
-#include "base/file/text_file.h"
+#include "base/text_file.h"
 #include "base/units.h"
 #include "host/cpu_times.h"
 

@@ -6,10 +6,10 @@
 const char *syscall_name(long number)
 {
 	static const char *const names[CALL_NUMBER_LIMIT] = {
-#include "syscall_names.inc"
+#define NATIVE_CALL(number, name) [number] = (name),
 #define COMPAT_CALL(number, name, twin, same) \
 	[COMPAT_CALL_BASE + (number)] = (same) ? NULL : (name),
-#include "compat_calls.inc"
+#include "syscalls.inc"
 	};
 
 	return number >= 0 && number < CALL_NUMBER_LIMIT ? names[number] : NULL;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bpf/call_numbers.h"
+#include "host/call_numbers.h"
 
 /*
  * "read", "futex", ...; NULL for a number that the build's headers do not know. A name has one

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <sys/syscall.h>
 
-#include "base/file/text_file.h"
+#include "base/text_file.h"
 #include "host/memory.h"
 #include "record/stack_record.h"
 #include "trace/wait_calls.h"

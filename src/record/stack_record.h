@@ -37,7 +37,7 @@ static inline const uint8_t *record_user_stack(const struct stack_record *record
 	return (const uint8_t *)record_runtime_context(record) + padded(record->runtime_size);
 }
 
-/* The system call in progress, as bpf/call_numbers.h numbers it, or -1. */
+/* The system call in progress, as host/call_numbers.h numbers it, or -1. */
 static inline int record_syscall(const struct stack_record *record)
 {
 	bool known = record->flags & STACK_HAS_REGS;

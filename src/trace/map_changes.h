@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "trace/map_feed.h"
+#include "base/error.h"
+#include "trace/map_event.h"
 
 struct map_changes;
 

@@ -1,7 +1,7 @@
 /* killsnoop: a line for each signal. */
 #include <sys/syscall.h>
 
-#include "base/file/text_file.h"
+#include "base/text_file.h"
 #include "bcc/table.h"
 #include "bpf/bcc/signals.h"
 #include "bpf/bcc/signals.skel.h"

@@ -1,8 +1,8 @@
 /* threadsnoop: a line for each new thread, with the function that it starts in. */
 #include <errno.h>
 
-#include "base/file/text_file.h"
 #include "base/map.h"
+#include "base/text_file.h"
 #include "bcc/table.h"
 #include "bpf/bcc/threads.h"
 #include "bpf/bcc/threads.skel.h"

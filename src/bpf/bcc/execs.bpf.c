@@ -2,7 +2,7 @@
 #include "bpf/bcc/execs.h"
 #include "bpf/bcc/kernel.h"
 #include "bpf/bcc/ring.h"
-#include "bpf/bcc/syscall.h"
+#include "bpf/syscall.h"
 
 #define TEXT_SIZE (EXEC_PATH_SIZE + EXEC_ARGUMENTS_SIZE)
 #define MAX_FAILED_ARGUMENTS 256

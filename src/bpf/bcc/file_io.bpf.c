@@ -4,9 +4,9 @@
 #define TALLY_COUNTERS struct file_counters
 #define TALLY_DENSE_COUNT 1
 #include "bpf/bcc/kernel.h"
-#include "bpf/bcc/syscall.h"
 #include "bpf/bcc/tally.h"
 #include "bpf/bcc/tasks.h"
+#include "bpf/syscall.h"
 
 #define MAX_DIRECTORY_DEPTH 64
 

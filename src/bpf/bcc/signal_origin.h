@@ -3,7 +3,7 @@
 
 #include "bpf/bcc/kernel.h"
 #include "bpf/bcc/signals.h"
-#include "bpf/bcc/syscall.h"
+#include "bpf/syscall.h"
 
 /* What the kernel may pass in place of a siginfo. */
 #define SEND_SIG_NOINFO 0

@@ -3,7 +3,7 @@
 #include "bpf/bcc/kernel.h"
 #include "bpf/bcc/ring.h"
 #include "bpf/bcc/signal_origin.h"
-#include "bpf/bcc/syscall.h"
+#include "bpf/syscall.h"
 
 #include <linux/errno.h>
 

@@ -3,9 +3,9 @@
 
 #define TALLY_COUNTERS struct syscall_counters
 #define TALLY_DENSE_COUNT CALL_DENSE_LIMIT
-#include "bpf/bcc/syscall.h"
 #include "bpf/bcc/tally.h"
 #include "bpf/bcc/tasks.h"
+#include "bpf/syscall.h"
 
 #define MAX_ERRNO 4095
 

@@ -3,7 +3,7 @@
 
 #include "bpf/bcc/shared.h"
 
-/* A call is known by its number in bpf/call_numbers.h. */
+/* A call is known by its number in host/call_numbers.h. */
 /* Marks a number above the native calls, which must not pass for that of a 32-bit call. */
 #define CALL_UNASSIGNED 0x80000000U
 #define CALL_DENSE_LIMIT 512
