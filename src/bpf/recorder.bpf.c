@@ -271,7 +271,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	return 0;
 }
 
-/* The task's other threads move with it, and the next snapshot finds them. */
+/* The process's other threads move with it, and the next snapshot finds them. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_cgroup_attach, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {

@@ -28,7 +28,7 @@ struct {
 	__uint(max_entries, ADOPTER_COUNT);
 	__type(key, __u32);
 	__type(value, struct traced_thread);
-} newcomers SEC(".maps");
+} initial_threads SEC(".maps");
 
 static struct ledger_record snapshot_record;
 
@@ -56,7 +56,7 @@ static __noinline struct traced_thread *adopt(struct task_struct *task, enum tas
 	}
 
 	/* The hooks see the storage as soon as it exists, so it is born complete. */
-	struct traced_thread *initial = bpf_map_lookup_elem(&newcomers, &adopter);
+	struct traced_thread *initial = bpf_map_lookup_elem(&initial_threads, &adopter);
 	__u64 now_ns = bpf_ktime_get_ns();
 	bool newborn = adopter == BY_FORK;
 

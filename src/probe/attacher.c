@@ -234,7 +234,7 @@ static int take_notice(void *context, void *record, size_t size)
 	const struct notice *notice = record;
 
 	(void)size;
-	if (notice->type == NOTICE_STRANGER) {
+	if (notice->type == NOTICE_NON_TARGET) {
 		narrow(attacher);
 	} else if (notice->type == NOTICE_CALLER) {
 		probe_caller(attacher, notice);

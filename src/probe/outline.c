@@ -14,7 +14,7 @@ enum {
 	MAX_CODE_BYTES = 512 * MIB,
 };
 
-struct survey {
+struct disassembly {
 	const struct binary *binary;
 	const struct function *function;
 	struct outline *outline;
@@ -24,12 +24,12 @@ struct survey {
 	struct map targets;         /* and those that they lead to */
 };
 
-static void survey_deinit(struct survey *survey)
+static void disassembly_deinit(struct disassembly *disasm)
 {
-	vec_deinit(&survey->regions);
-	vec_deinit(&survey->code);
-	map_deinit(&survey->starts);
-	map_deinit(&survey->targets);
+	vec_deinit(&disasm->regions);
+	vec_deinit(&disasm->code);
+	map_deinit(&disasm->starts);
+	map_deinit(&disasm->targets);
 }
 
 static bool holds(struct region region, uint64_t address)
@@ -55,66 +55,66 @@ static struct error *check_region(const instruction_list *code, struct region re
 	return NULL;
 }
 
-static struct error *add_region(struct survey *survey, struct region region)
+static struct error *add_region(struct disassembly *disasm, struct region region)
 {
 	_cleanup_vec_ instruction_list code = {};
 
-	if (!binary_decode(survey->binary, region, &code))
+	if (!binary_decode(disasm->binary, region, &code))
 		return error_new("its code cannot be decoded to the end");
 	TRY(check_region(&code, region));
-	vec_push(&survey->regions, region);
+	vec_push(&disasm->regions, region);
 	vec_for_each(instruction, &code) {
-		vec_push(&survey->code, *instruction);
-		map_insert(&survey->starts, instruction->address);
-		map_insert(&survey->targets,
+		vec_push(&disasm->code, *instruction);
+		map_insert(&disasm->starts, instruction->address);
+		map_insert(&disasm->targets,
 			   instruction->flow == FLOW_CALL ? 0 : instruction->target);
 	}
 	return NULL;
 }
 
 /* The target is a part that the compiler moved away as cold, or another function. */
-static bool follow(struct survey *survey, uint64_t target)
+static bool follow(struct disassembly *disasm, uint64_t target)
 {
 	struct region region;
 
-	if (survey->regions.count == MAX_REGIONS || is_linker_stub(survey->binary->file, target) ||
-	    !binary_region_at(survey->binary, target, &region))
+	if (disasm->regions.count == MAX_REGIONS || is_linker_stub(disasm->binary->file, target) ||
+	    !binary_region_at(disasm->binary, target, &region))
 		return false;
 
-	_cleanup_error_ struct error *error = add_region(survey, region);
+	_cleanup_error_ struct error *error = add_region(disasm, region);
 
-	return !error && map_find(&survey->starts, target);
+	return !error && map_find(&disasm->starts, target);
 }
 
-static void visit(struct survey *survey, struct instruction instruction)
+static void visit(struct disassembly *disasm, struct instruction instruction)
 {
-	struct outline *outline = survey->outline;
+	struct outline *outline = disasm->outline;
 
 	if (instruction.flow == FLOW_RETURN)
 		vec_push(&outline->returns, instruction.address);
 	if ((instruction.flow != FLOW_JUMP && instruction.flow != FLOW_BRANCH) ||
-	    map_find(&survey->starts, instruction.target))
+	    map_find(&disasm->starts, instruction.target))
 		return;
 
 	/* A computed jump with the frame in place is a switch, as is every one in a task. */
-	bool may_leave = !binary_has_frame_at(survey->binary, instruction.address);
+	bool may_leave = !binary_has_frame_at(disasm->binary, instruction.address);
 
-	if (!instruction.target && (!may_leave || survey->function->in_task))
+	if (!instruction.target && (!may_leave || disasm->function->in_task))
 		return;
 	outline->tail_calls |= may_leave;
-	outline->open_ended |= !instruction.target || !follow(survey, instruction.target);
+	outline->open_ended |= !instruction.target || !follow(disasm, instruction.target);
 }
 
 /*
  * A task's function first checks its stack, and starts again once that has grown. The call begins
  * after the last branch to that code, which lies past every return.
  */
-static size_t past_stack_check(const struct survey *survey)
+static size_t past_stack_check(const struct disassembly *disasm)
 {
-	const struct instruction *code = survey->code.items;
+	const struct instruction *code = disasm->code.items;
 	size_t restart = 0, entry = 0;
 
-	for (size_t i = 0; i < survey->code.count; i++)
+	for (size_t i = 0; i < disasm->code.count; i++)
 		if (code[i].flow == FLOW_JUMP && code[i].target == code[0].address)
 			restart = i;
 	for (size_t i = 0; i < restart && code[i].flow != FLOW_CALL; i++) {
@@ -136,23 +136,23 @@ static size_t past_stack_check(const struct survey *survey)
  * Of the instructions that every call gets to, once and at once, takes the first that is cheap to
  * probe, or else the first that is safe. False if none is.
  */
-static bool place_entry(struct survey *survey, size_t first, bool arguments)
+static bool place_entry(struct disassembly *disasm, size_t first, bool arguments)
 {
-	const struct instruction *code = survey->code.items;
+	const struct instruction *code = disasm->code.items;
 	uint64_t frame_size = 0;
 	bool placed = false;
 
 	for (size_t i = first; code[i].flow != FLOW_RETURN; i++) {
 		if (!code[i].unsafe && (!placed || code[i].emulated)) {
-			survey->outline->entry = code[i].address;
-			survey->outline->frame_size = frame_size;
+			disasm->outline->entry = code[i].address;
+			disasm->outline->frame_size = frame_size;
 			placed = true;
 		}
 		frame_size += code[i].grows_stack;
 		if (code[i].emulated || !(arguments ? code[i].inert : code[i].plain) ||
-		    frame_size > MAX_FRAME_SIZE || i + 1 == survey->code.count ||
+		    frame_size > MAX_FRAME_SIZE || i + 1 == disasm->code.count ||
 		    code[i + 1].address != code[i].address + code[i].size ||
-		    map_find(&survey->targets, code[i + 1].address))
+		    map_find(&disasm->targets, code[i + 1].address))
 			break;
 	}
 	return placed;
@@ -168,31 +168,31 @@ static struct error *check_function(const struct function *function)
 struct error *outline_init(struct outline *outline, const struct binary *binary,
 			   const struct function *function, bool arguments)
 {
-	_cleanup_(survey_deinit) struct survey survey = { .binary = binary,
-							  .function = function,
-							  .outline = outline };
+	_cleanup_(disassembly_deinit) struct disassembly disasm = { .binary = binary,
+								    .function = function,
+								    .outline = outline };
 	struct region own;
 
 	*outline = (struct outline){};
 	TRY(check_function(function));
 	if (!binary_region_at(binary, function->address, &own) || own.start != function->address)
 		return error_new("nothing says where its code ends");
-	TRY(add_region(&survey, own));
+	TRY(add_region(&disasm, own));
 
-	size_t first = function->in_task ? past_stack_check(&survey) : 0;
+	size_t first = function->in_task ? past_stack_check(&disasm) : 0;
 
-	for (size_t i = 0; i < survey.code.count; i++)
-		visit(&survey, survey.code.items[i]);
-	if (first >= survey.code.count || survey.code.items[first].flow == FLOW_RETURN)
+	for (size_t i = 0; i < disasm.code.count; i++)
+		visit(&disasm, disasm.code.items[i]);
+	if (first >= disasm.code.count || disasm.code.items[first].flow == FLOW_RETURN)
 		return error_new("it returns at once");
-	if (map_find(&survey.targets, survey.code.items[first].address))
+	if (map_find(&disasm.targets, disasm.code.items[first].address))
 		return error_new("it loops back to its first instruction, so calls cannot be told "
 				 "from turns");
 	if (!outline->returns.count && !outline->open_ended)
 		return error_new("it never returns");
 	if (function->in_task && outline->open_ended)
 		return error_new("it jumps to code that cannot be followed");
-	if (!place_entry(&survey, first, arguments))
+	if (!place_entry(&disasm, first, arguments))
 		return error_new("it begins with instructions, such as AVX's, that the kernel may "
 				 "run wrongly under a probe");
 	return NULL;
@@ -251,12 +251,12 @@ static bool calls_into_middle(const struct binary *binary, const struct instruct
 
 bool is_self_contained(const struct binary *binary, const struct function *function)
 {
-	_cleanup_(survey_deinit) struct survey survey = { .binary = binary };
+	_cleanup_(disassembly_deinit) struct disassembly disasm = { .binary = binary };
 
-	if (function->in_task || !follow(&survey, function->address))
+	if (function->in_task || !follow(&disasm, function->address))
 		return false;
-	for (size_t i = 0; i < survey.code.count; i++) {
-		struct instruction instruction = survey.code.items[i];
+	for (size_t i = 0; i < disasm.code.count; i++) {
+		struct instruction instruction = disasm.code.items[i];
 
 		if (instruction.address == function->address && instruction.unsafe)
 			return false;
@@ -267,8 +267,8 @@ bool is_self_contained(const struct binary *binary, const struct function *funct
 		    reaches_harmless_import(binary, &instruction))
 			continue;
 		if (!instruction.target || calls_into_middle(binary, &instruction) ||
-		    (!map_find(&survey.starts, instruction.target) &&
-		     !follow(&survey, instruction.target)))
+		    (!map_find(&disasm.starts, instruction.target) &&
+		     !follow(&disasm, instruction.target)))
 			return false;
 	}
 	return true;

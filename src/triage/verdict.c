@@ -26,7 +26,7 @@
 #define STEAL_SHARE 0.1
 
 /* What a rule is given: the figures, and a diagnosis to fill in if it holds. */
-struct hearing {
+struct rule_context {
 	const struct figures *figures;
 	const struct process_figures *total;
 	double used, cpu_count;
@@ -34,37 +34,37 @@ struct hearing {
 	struct arena *arena;
 };
 
-#define STATE(hearing, ...) \
-	vec_push(&(hearing)->diagnosis->evidence, arena_printf((hearing)->arena, __VA_ARGS__))
-#define ADVISE(hearing, ...) \
-	((hearing)->diagnosis->next = arena_printf((hearing)->arena, "wallprof " __VA_ARGS__))
+#define STATE(context, ...) \
+	vec_push(&(context)->diagnosis->evidence, arena_printf((context)->arena, __VA_ARGS__))
+#define ADVISE(context, ...) \
+	((context)->diagnosis->next = arena_printf((context)->arena, "wallprof " __VA_ARGS__))
 /* The process that has the most of a figure. */
-#define MOST(hearing, member) most(hearing, offsetof(struct process_figures, member))
+#define MOST(context, member) most(context, offsetof(struct process_figures, member))
 
-static const struct process_figures *most(const struct hearing *hearing, size_t offset)
+static const struct process_figures *most(const struct rule_context *context, size_t offset)
 {
 	static const struct process_figures nobody = { .comm = "nobody" };
 	const struct process_figures *best = &nobody;
 
-	vec_for_each(process, &hearing->figures->processes)
+	vec_for_each(process, &context->figures->processes)
 		if (*(const double *)((const char *)process + offset) >
 		    *(const double *)((const char *)best + offset))
 			best = process;
 	return best;
 }
 
-static double mean_share(const struct hearing *hearing, enum cpu_use use)
+static double mean_share(const struct rule_context *context, enum cpu_use use)
 {
 	double sum = 0;
 
-	vec_for_each(core, &hearing->figures->cores)
+	vec_for_each(core, &context->figures->cores)
 		sum += core->share[use];
-	return sum / hearing->cpu_count;
+	return sum / context->cpu_count;
 }
 
-static double machine_busy(const struct hearing *hearing)
+static double machine_busy(const struct rule_context *context)
 {
-	return 1 - mean_share(hearing, CPU_IDLE) - mean_share(hearing, CPU_IOWAIT);
+	return 1 - mean_share(context, CPU_IDLE) - mean_share(context, CPU_IOWAIT);
 }
 
 /* A cgroup's name is chosen by others, and the user is about to paste it into a root shell. */
@@ -82,115 +82,115 @@ static const char *shell_word(struct arena *arena, const char *text)
 }
 
 /* Keeps a command to what triage was asked about. */
-static const char *same_scope(const struct hearing *hearing)
+static const char *same_scope(const struct rule_context *context)
 {
-	const char *cgroup = hearing->figures->cgroup;
+	const char *cgroup = context->figures->cgroup;
 
-	return cgroup ? arena_printf(hearing->arena, " --cgroup %s",
-				     shell_word(hearing->arena, cgroup))
+	return cgroup ? arena_printf(context->arena, " --cgroup %s",
+				     shell_word(context->arena, cgroup))
 		      : "";
 }
 
-static bool is_throttled(struct hearing *hearing)
+static bool is_throttled(struct rule_context *context)
 {
-	vec_for_each(cgroup, &hearing->figures->cgroups) {
+	vec_for_each(cgroup, &context->figures->cgroups) {
 		if (cgroup->periods < THROTTLED_PERIODS || cgroup->throttled < THROTTLED_LOAD)
 			continue;
-		STATE(hearing, "cgroup %s used up its quota of %.2f CPUs in %.0f%% of its periods",
+		STATE(context, "cgroup %s used up its quota of %.2f CPUs in %.0f%% of its periods",
 		      cgroup->path, cgroup->quota, 100 * cgroup->periods);
-		STATE(hearing,
+		STATE(context,
 		      "it was held back for %s, summed over CPUs, while the CPUs were %.0f%% busy",
 		      format_duration(
-			      (uint64_t)(cgroup->throttled * (double)hearing->figures->window_ns))
+			      (uint64_t)(cgroup->throttled * (double)context->figures->window_ns))
 			      .text,
-		      100 * machine_busy(hearing));
-		ADVISE(hearing, "--cgroup %s -d 10", shell_word(hearing->arena, cgroup->path));
+		      100 * machine_busy(context));
+		ADVISE(context, "--cgroup %s -d 10", shell_word(context->arena, cgroup->path));
 		return true;
 	}
 	return false;
 }
 
-static bool is_notable(const struct hearing *hearing, double load)
+static bool is_notable(const struct rule_context *context, double load)
 {
-	return hearing->used >= NOTABLE_LOAD && load >= NOTABLE_SHARE * hearing->used;
+	return context->used >= NOTABLE_LOAD && load >= NOTABLE_SHARE * context->used;
 }
 
-static bool has_short_lived_tasks(struct hearing *hearing)
+static bool has_short_lived_tasks(struct rule_context *context)
 {
-	const struct process_figures *total = hearing->total, *parent = MOST(hearing, short_lived);
-	const struct process_figures *creator = MOST(hearing, thread_rate);
+	const struct process_figures *total = context->total, *parent = MOST(context, short_lived);
+	const struct process_figures *creator = MOST(context, thread_rate);
 
-	if (is_notable(hearing, total->short_lived)) {
-		STATE(hearing, "processes that came and went took %.2f of the %.2f CPUs in use",
-		      total->short_lived, hearing->used);
-		STATE(hearing, "%s (pid %d) is behind %.2f of that", parent->comm, parent->pid,
+	if (is_notable(context, total->short_lived)) {
+		STATE(context, "processes that came and went took %.2f of the %.2f CPUs in use",
+		      total->short_lived, context->used);
+		STATE(context, "%s (pid %d) is behind %.2f of that", parent->comm, parent->pid,
 		      parent->short_lived);
 		if (parent->short_lived_comm)
-			STATE(hearing, "it starts %.0f a second, such as %s",
+			STATE(context, "it starts %.0f a second, such as %s",
 			      parent->short_lived_rate, parent->short_lived_comm);
-		ADVISE(hearing, "execsnoop -M%s", same_scope(hearing));
+		ADVISE(context, "execsnoop -M%s", same_scope(context));
 		return true;
 	}
-	if (creator->thread_rate < THREAD_STORM_RATE || !is_notable(hearing, process_load(creator)))
+	if (creator->thread_rate < THREAD_STORM_RATE || !is_notable(context, process_load(creator)))
 		return false;
-	STATE(hearing, "%s (pid %d) starts %.0f threads a second, and takes %.2f CPUs",
+	STATE(context, "%s (pid %d) starts %.0f threads a second, and takes %.2f CPUs",
 	      creator->comm, creator->pid, creator->thread_rate, process_load(creator));
-	ADVISE(hearing, "threadsnoop -p %d", creator->pid);
+	ADVISE(context, "threadsnoop -p %d", creator->pid);
 	return true;
 }
 
 /* System time is the only sign left, once page faults are ruled out. */
-static bool looks_like_syscall_storm(struct hearing *hearing)
+static bool looks_like_syscall_storm(struct rule_context *context)
 {
-	const struct process_figures *total = hearing->total, *caller = MOST(hearing, system);
+	const struct process_figures *total = context->total, *caller = MOST(context, system);
 
-	if (hearing->used < NOTABLE_LOAD || total->system < UNTRACED_SYSTEM_SHARE * hearing->used ||
+	if (context->used < NOTABLE_LOAD || total->system < UNTRACED_SYSTEM_SHARE * context->used ||
 	    total->fault_rate > FAULT_STORM_RATE_PER_CPU * total->system)
 		return false;
-	STATE(hearing, "%.2f of the %.2f CPUs in use are system time, with few page faults",
-	      total->system, hearing->used);
-	STATE(hearing, "%s (pid %d) has %.2f of that", caller->comm, caller->pid, caller->system);
-	STATE(hearing, "this is an inference: the calls could not be counted");
-	ADVISE(hearing, "syscount -L -p %d -d 5", caller->pid);
+	STATE(context, "%.2f of the %.2f CPUs in use are system time, with few page faults",
+	      total->system, context->used);
+	STATE(context, "%s (pid %d) has %.2f of that", caller->comm, caller->pid, caller->system);
+	STATE(context, "this is an inference: the calls could not be counted");
+	ADVISE(context, "syscount -L -p %d -d 5", caller->pid);
 	return true;
 }
 
-static bool has_syscall_storm(struct hearing *hearing)
+static bool has_syscall_storm(struct rule_context *context)
 {
-	const struct figures *figures = hearing->figures;
-	const struct process_figures *total = hearing->total, *caller = MOST(hearing, syscall_rate);
-	const struct process_figures *sender = MOST(hearing, signal_rate);
+	const struct figures *figures = context->figures;
+	const struct process_figures *total = context->total, *caller = MOST(context, syscall_rate);
+	const struct process_figures *sender = MOST(context, signal_rate);
 	bool signals = sender->signal_rate >= SIGNAL_STORM_RATE &&
-		       is_notable(hearing, process_load(sender));
+		       is_notable(context, process_load(sender));
 
 	if (!figures->traced)
-		return looks_like_syscall_storm(hearing);
-	if (hearing->used < NOTABLE_LOAD || total->system < STORM_SYSTEM_SHARE * hearing->used ||
-	    (!signals && total->syscall_rate < STORM_RATE_PER_CPU * hearing->used))
+		return looks_like_syscall_storm(context);
+	if (context->used < NOTABLE_LOAD || total->system < STORM_SYSTEM_SHARE * context->used ||
+	    (!signals && total->syscall_rate < STORM_RATE_PER_CPU * context->used))
 		return false;
-	STATE(hearing, "%.0f system calls a second; %.2f of the %.2f CPUs in use are system time",
-	      total->syscall_rate, total->system, hearing->used);
+	STATE(context, "%.0f system calls a second; %.2f of the %.2f CPUs in use are system time",
+	      total->syscall_rate, total->system, context->used);
 	if (figures->syscalls.count)
-		STATE(hearing, "the commonest is %s, at %.0f a second",
+		STATE(context, "the commonest is %s, at %.0f a second",
 		      figures->syscalls.items[0].name, figures->syscalls.items[0].rate);
-	STATE(hearing, "%s (pid %d) makes %.0f a second", caller->comm, caller->pid,
+	STATE(context, "%s (pid %d) makes %.0f a second", caller->comm, caller->pid,
 	      caller->syscall_rate);
-	ADVISE(hearing, "syscount -L -p %d -d 5", caller->pid);
+	ADVISE(context, "syscount -L -p %d -d 5", caller->pid);
 	if (signals) {
-		STATE(hearing, "%s (pid %d) sends %.0f signals a second", sender->comm, sender->pid,
+		STATE(context, "%s (pid %d) sends %.0f signals a second", sender->comm, sender->pid,
 		      sender->signal_rate);
-		ADVISE(hearing, "killsnoop -p %d", sender->pid);
+		ADVISE(context, "killsnoop -p %d", sender->pid);
 	}
 	return true;
 }
 
-static bool has_interrupt_load(struct hearing *hearing)
+static bool has_interrupt_load(struct rule_context *context)
 {
-	const struct figures *figures = hearing->figures;
+	const struct figures *figures = context->figures;
 	const struct core_figures *worst = figures->cores.items;
 	const struct named_rate *source =
 		figures->interrupts.count ? figures->interrupts.items : NULL;
-	double busy = machine_busy(hearing) * hearing->cpu_count;
+	double busy = machine_busy(context) * context->cpu_count;
 
 	vec_for_each(core, &figures->cores)
 		worst = core->share[CPU_INTERRUPT] > worst->share[CPU_INTERRUPT] ? core : worst;
@@ -201,67 +201,67 @@ static bool has_interrupt_load(struct hearing *hearing)
 		source && source->load >= INTERRUPT_LOAD && source->load >= NOTABLE_SHARE * busy;
 
 	/* Interrupts are the machine's: they concern a part of it only if that has to wait. */
-	if ((!on_core && !timed) || (figures->scope && hearing->total->queued < QUEUED_LOAD))
+	if ((!on_core && !timed) || (figures->scope && context->total->queued < QUEUED_LOAD))
 		return false;
 	if (on_core)
-		STATE(hearing, "CPU %u spends %.0f%% of its time in interrupts", worst->cpu,
+		STATE(context, "CPU %u spends %.0f%% of its time in interrupts", worst->cpu,
 		      100 * worst->share[CPU_INTERRUPT]);
 	if (source)
-		STATE(hearing, "%s takes %.2f CPUs, at %.0f a second", source->name, source->load,
+		STATE(context, "%s takes %.2f CPUs, at %.0f a second", source->name, source->load,
 		      source->rate);
-	ADVISE(hearing, "%.7ss 1 5", source ? source->name : "softirq");
+	ADVISE(context, "%.7ss 1 5", source ? source->name : "softirq");
 	return true;
 }
 
 /* Queueing that more CPUs would not cure: the threads may not use those that there are. */
-static bool is_pinned(const struct hearing *hearing)
+static bool is_pinned(const struct rule_context *context)
 {
-	const struct confinement *confined = &hearing->figures->confined;
+	const struct confinement *confined = &context->figures->confined;
 
 	return confined->queued >= QUEUED_LOAD &&
-	       confined->queued >= PINNED_SHARE * hearing->total->queued &&
-	       hearing->used < FULL_SHARE * hearing->cpu_count;
+	       confined->queued >= PINNED_SHARE * context->total->queued &&
+	       context->used < FULL_SHARE * context->cpu_count;
 }
 
-static bool is_full(const struct hearing *hearing)
+static bool is_full(const struct rule_context *context)
 {
 	/* A part of the machine suffers from a full one only if it has to queue. */
-	return !is_pinned(hearing) &&
-	       (hearing->used >= FULL_SHARE * hearing->cpu_count ||
-		(machine_busy(hearing) >= FULL_SHARE &&
-		 (!hearing->figures->scope || hearing->total->queued >= QUEUED_LOAD)));
+	return !is_pinned(context) &&
+	       (context->used >= FULL_SHARE * context->cpu_count ||
+		(machine_busy(context) >= FULL_SHARE &&
+		 (!context->figures->scope || context->total->queued >= QUEUED_LOAD)));
 }
 
-static bool is_saturated(struct hearing *hearing)
+static bool is_saturated(struct rule_context *context)
 {
-	const struct figures *figures = hearing->figures;
+	const struct figures *figures = context->figures;
 
-	if (!is_full(hearing))
+	if (!is_full(context))
 		return false;
-	STATE(hearing, "the %zu CPUs are %.0f%% busy, under a load average of %.2f",
-	      figures->cores.count, 100 * machine_busy(hearing), figures->load_average[0]);
-	STATE(hearing, "%.1f threads are waiting for a CPU on average, %s at a time",
-	      hearing->total->queued, format_duration(figures->mean_latency_ns).text);
+	STATE(context, "the %zu CPUs are %.0f%% busy, under a load average of %.2f",
+	      figures->cores.count, 100 * machine_busy(context), figures->load_average[0]);
+	STATE(context, "%.1f threads are waiting for a CPU on average, %s at a time",
+	      context->total->queued, format_duration(figures->mean_latency_ns).text);
 	if (figures->processes.count)
-		STATE(hearing, "%s (pid %d) takes the most: %.2f of the %.2f CPUs used%s%s",
+		STATE(context, "%s (pid %d) takes the most: %.2f of the %.2f CPUs used%s%s",
 		      figures->processes.items[0].comm, figures->processes.items[0].pid,
-		      process_load(figures->processes.items), hearing->used,
+		      process_load(figures->processes.items), context->used,
 		      figures->scope ? " by " : "", figures->scope ?: "");
-	if (mean_share(hearing, CPU_STEAL) >= STEAL_SHARE)
-		STATE(hearing, "the hypervisor takes %.0f%% of the time for other guests",
-		      100 * mean_share(hearing, CPU_STEAL));
-	ADVISE(hearing, "profile%s 10", same_scope(hearing));
+	if (mean_share(context, CPU_STEAL) >= STEAL_SHARE)
+		STATE(context, "the hypervisor takes %.0f%% of the time for other guests",
+		      100 * mean_share(context, CPU_STEAL));
+	ADVISE(context, "profile%s 10", same_scope(context));
 	return true;
 }
 
 /* A core that is full while the rest are not, whichever threads take turns on it. */
-static const struct core_figures *find_hot_core(const struct hearing *hearing)
+static const struct core_figures *find_hot_core(const struct rule_context *context)
 {
-	double busy = machine_busy(hearing) * hearing->cpu_count;
+	double busy = machine_busy(context) * context->cpu_count;
 
-	vec_for_each(core, &hearing->figures->cores)
+	vec_for_each(core, &context->figures->cores)
 		if (core_busy(core) >= FULL_SHARE &&
-		    busy - core_busy(core) <= (hearing->cpu_count - 1) / 2)
+		    busy - core_busy(core) <= (context->cpu_count - 1) / 2)
 			return core;
 	return NULL;
 }
@@ -270,100 +270,100 @@ static const struct core_figures *find_hot_core(const struct hearing *hearing)
  * The share of the time that a thread was kept from running by a hypervisor, or by tasks that came
  * and went. Under a quota or on a full machine, queueing has another cause and another cure.
  */
-static double held_off(const struct hearing *hearing, const struct thread_figures *thread)
+static double held_off(const struct rule_context *context, const struct thread_figures *thread)
 {
-	bool has_room = !hearing->figures->cgroups.count && machine_busy(hearing) < FULL_SHARE;
+	bool has_room = !context->figures->cgroups.count && machine_busy(context) < FULL_SHARE;
 	double share = has_room ? thread->queued : 0;
 
-	vec_for_each(core, &hearing->figures->cores)
+	vec_for_each(core, &context->figures->cores)
 		if (core->cpu == thread->cpu)
 			share += core->share[CPU_STEAL];
 	return fmin(share, 1 - thread->running);
 }
 
-static bool has_hot_core(struct hearing *hearing)
+static bool has_hot_core(struct rule_context *context)
 {
-	const struct confinement *confined = &hearing->figures->confined;
-	const struct thread_figures *hottest = &hearing->figures->hottest;
-	const struct core_figures *core = hearing->figures->scope ? NULL : find_hot_core(hearing);
-	double held = held_off(hearing, hottest);
+	const struct confinement *confined = &context->figures->confined;
+	const struct thread_figures *hottest = &context->figures->hottest;
+	const struct core_figures *core = context->figures->scope ? NULL : find_hot_core(context);
+	double held = held_off(context, hottest);
 
-	if (is_full(hearing))
+	if (is_full(context))
 		return false;
-	if (is_pinned(hearing)) {
-		STATE(hearing, "%u busy threads may run only on CPU %s, of %.0f", confined->threads,
-		      confined->cpus, hearing->cpu_count);
-		STATE(hearing, "they run for %.2f CPUs and queue for %.2f; %s (pid %d) queues most",
+	if (is_pinned(context)) {
+		STATE(context, "%u busy threads may run only on CPU %s, of %.0f", confined->threads,
+		      confined->cpus, context->cpu_count);
+		STATE(context, "they run for %.2f CPUs and queue for %.2f; %s (pid %d) queues most",
 		      confined->running, confined->queued, confined->comm, confined->pid);
-		ADVISE(hearing, "runqlat -L -p %d 5 1", confined->pid);
+		ADVISE(context, "runqlat -L -p %d 5 1", confined->pid);
 	} else if (hottest->running >= LEAST_HOT_RUNNING && hottest->running + held >= HOT_SHARE) {
-		STATE(hearing, "%s (tid %d of pid %d) runs %.0f%% of the time, lately on CPU %u",
+		STATE(context, "%s (tid %d of pid %d) runs %.0f%% of the time, lately on CPU %u",
 		      hottest->comm, hottest->tid, hottest->pid, 100 * hottest->running,
 		      hottest->cpu);
 		if (hottest->running < HOT_SHARE)
-			STATE(hearing,
+			STATE(context,
 			      "for another %.0f%%, other tasks or the hypervisor have its CPU",
 			      100 * held);
-		STATE(hearing, "%.2f of %.0f CPUs are in use, so more of them would not help",
-		      hearing->used, hearing->cpu_count);
-		ADVISE(hearing, "profile -L %d 10", hottest->tid);
+		STATE(context, "%.2f of %.0f CPUs are in use, so more of them would not help",
+		      context->used, context->cpu_count);
+		ADVISE(context, "profile -L %d 10", hottest->tid);
 	} else if (core) {
-		STATE(hearing, "CPU %u is %.0f%% busy, and all %.0f together %.0f%%", core->cpu,
-		      100 * core_busy(core), hearing->cpu_count, 100 * machine_busy(hearing));
-		ADVISE(hearing, "profile -C %u 10", core->cpu);
+		STATE(context, "CPU %u is %.0f%% busy, and all %.0f together %.0f%%", core->cpu,
+		      100 * core_busy(core), context->cpu_count, 100 * machine_busy(context));
+		ADVISE(context, "profile -C %u 10", core->cpu);
 	}
-	return hearing->diagnosis->next;
+	return context->diagnosis->next;
 }
 
-static bool is_waiting(struct hearing *hearing)
+static bool is_waiting(struct rule_context *context)
 {
-	const struct process_figures *total = hearing->total;
-	const struct process_figures *stuck = MOST(hearing, stuck), *locked = MOST(hearing, locked);
-	double iowait = hearing->figures->scope ? 0 : mean_share(hearing, CPU_IOWAIT);
+	const struct process_figures *total = context->total;
+	const struct process_figures *stuck = MOST(context, stuck), *locked = MOST(context, locked);
+	double iowait = context->figures->scope ? 0 : mean_share(context, CPU_IOWAIT);
 	double waiting = total->stuck + total->locked;
 
-	if ((waiting < WAITING_THREADS || waiting < hearing->used) && iowait < IOWAIT_SHARE)
+	if ((waiting < WAITING_THREADS || waiting < context->used) && iowait < IOWAIT_SHARE)
 		return false;
-	STATE(hearing, "%.2f of %.0f CPUs are in use, under a load average of %.2f", hearing->used,
-	      hearing->cpu_count, hearing->figures->load_average[0]);
+	STATE(context, "%.2f of %.0f CPUs are in use, under a load average of %.2f", context->used,
+	      context->cpu_count, context->figures->load_average[0]);
 	if (iowait >= IOWAIT_SHARE)
-		STATE(hearing, "the CPUs are in iowait %.0f%% of the time", 100 * iowait);
+		STATE(context, "the CPUs are in iowait %.0f%% of the time", 100 * iowait);
 	if (stuck->pid)
-		STATE(hearing,
+		STATE(context,
 		      "%.1f threads are in uninterruptible sleep on average, %.1f in %s (pid %d)",
 		      total->stuck, stuck->stuck, stuck->comm, stuck->pid);
 	if (locked->pid)
-		STATE(hearing,
+		STATE(context,
 		      "%.1f threads are waiting for a mutex on average, %.1f in %s (pid %d)",
 		      total->locked, locked->locked, locked->comm, locked->pid);
 	if (stuck->pid || locked->pid)
-		ADVISE(hearing, "-p %d -d 10",
+		ADVISE(context, "-p %d -d 10",
 		       stuck->stuck > locked->locked ? stuck->pid : locked->pid);
 	else
-		ADVISE(hearing, "offcputime --state 2 10");
+		ADVISE(context, "offcputime --state 2 10");
 	return true;
 }
 
-static bool is_healthy(struct hearing *hearing)
+static bool is_healthy(struct rule_context *context)
 {
-	STATE(hearing,
+	STATE(context,
 	      "%.2f of %.0f CPUs are in use, and %.2f threads are waiting for one on average",
-	      hearing->used, hearing->cpu_count, hearing->total->queued);
-	STATE(hearing, "nothing here is short of CPU; a program that is still slow waits for "
+	      context->used, context->cpu_count, context->total->queued);
+	STATE(context, "nothing here is short of CPU; a program that is still slow waits for "
 		       "something else");
-	if (machine_busy(hearing) >= FULL_SHARE)
-		STATE(hearing, "the CPUs are %.0f%% busy, but with work outside %s",
-		      100 * machine_busy(hearing), hearing->figures->scope ?: "these processes");
-	if (hearing->figures->cgroup)
-		ADVISE(hearing, "%s -d 10", same_scope(hearing) + 1);
+	if (machine_busy(context) >= FULL_SHARE)
+		STATE(context, "the CPUs are %.0f%% busy, but with work outside %s",
+		      100 * machine_busy(context), context->figures->scope ?: "these processes");
+	if (context->figures->cgroup)
+		ADVISE(context, "%s -d 10", same_scope(context) + 1);
 	else
-		ADVISE(hearing, "-p PID -d 10");
+		ADVISE(context, "-p PID -d 10");
 	return true;
 }
 
 static const struct {
 	const char *key, *title;
-	bool (*holds)(struct hearing *hearing);
+	bool (*holds)(struct rule_context *context);
 } rules[SITUATION_COUNT] = {
 	[SITUATION_THROTTLED] = { "throttled", "throttled", is_throttled },
 	[SITUATION_SHORT_LIVED] = { "short_lived", "short-lived processes or threads",
@@ -380,15 +380,15 @@ void triage_judge(const struct figures *figures, struct triage_verdict *verdict)
 {
 	for (enum situation situation = 0; situation < SITUATION_COUNT; situation++) {
 		struct diagnosis diagnosis = { .situation = situation };
-		struct hearing hearing = { .figures = figures,
-					   .total = &figures->total,
-					   .used = process_load(&figures->total),
-					   .cpu_count = (double)figures->cores.count,
-					   .diagnosis = &diagnosis,
-					   .arena = &verdict->arena };
+		struct rule_context context = { .figures = figures,
+						.total = &figures->total,
+						.used = process_load(&figures->total),
+						.cpu_count = (double)figures->cores.count,
+						.diagnosis = &diagnosis,
+						.arena = &verdict->arena };
 
 		if ((situation != SITUATION_HEALTHY || !verdict->all.count) &&
-		    rules[situation].holds(&hearing))
+		    rules[situation].holds(&context))
 			vec_push(&verdict->all, diagnosis);
 	}
 }

@@ -62,10 +62,10 @@ struct hit {
 };
 
 enum notice_type {
-	NOTICE_PROCESS,  /* a process of the target exists */
-	NOTICE_NEW,      /* one was born, or runs a new program */
-	NOTICE_CALLER,   /* an open-ended function will return to `address` */
-	NOTICE_STRANGER, /* a wide probe stopped a process that is no target */
+	NOTICE_PROCESS,    /* a process of the target exists */
+	NOTICE_NEW,        /* one was born, or runs a new program */
+	NOTICE_CALLER,     /* an open-ended function will return to `address` */
+	NOTICE_NON_TARGET, /* a wide probe stopped a process that is no target */
 };
 
 struct notice {
@@ -82,5 +82,5 @@ struct probe_settings {
 struct probe_control {
 	__u32 lost;
 	bool narrowed; /* the standby probes have taken over */
-	bool stranger_met;
+	bool non_target_hit;
 };

@@ -6,7 +6,7 @@
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
 #define SHORT_TEXT 384
-#define VERDICT_LIFE_NS 100000000
+#define CACHE_LIFE_NS 100000000
 #define MAX_COPY_TRIES 4
 #define COM_QUERY 3
 #define COM_STMT_EXECUTE 23
@@ -33,7 +33,7 @@ struct {
 } known_callers SEC(".maps");
 
 /* What is slow to find out about a thread. */
-struct verdict {
+struct task_cache {
 	__u64 until_ns;
 	struct identity identity;
 	bool is_target;
@@ -43,8 +43,8 @@ struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, int);
-	__type(value, struct verdict);
-} verdicts SEC(".maps");
+	__type(value, struct task_cache);
+} task_caches SEC(".maps");
 
 struct registers {
 	__u64 words[ARCH_PERF_REG_COUNT];
@@ -106,18 +106,18 @@ static __always_inline bool is_target(struct task_struct *task)
 	return recorded(task) || task_is_target(as_number(task));
 }
 
-static __always_inline const struct verdict *judge(struct task_struct *task, __u64 now_ns)
+static __always_inline const struct task_cache *cache_of(struct task_struct *task, __u64 now_ns)
 {
-	struct verdict *verdict =
-		bpf_task_storage_get(&verdicts, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct task_cache *cache =
+		bpf_task_storage_get(&task_caches, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
 	/* A task may change its name or its cgroup. */
-	if (verdict && now_ns >= verdict->until_ns) {
-		identify(&verdict->identity, task, NULL);
-		verdict->is_target = is_target(task);
-		verdict->until_ns = now_ns + VERDICT_LIFE_NS;
+	if (cache && now_ns >= cache->until_ns) {
+		identify(&cache->identity, task, NULL);
+		cache->is_target = is_target(task);
+		cache->until_ns = now_ns + CACHE_LIFE_NS;
 	}
-	return verdict;
+	return cache;
 }
 
 /* The thread may be preempted here, and its ledger must be the one of the hit's instant. */
@@ -273,19 +273,19 @@ int on_hit(struct registers *regs)
 	} else {
 		hit.time_ns = bpf_ktime_get_ns();
 
-		const struct verdict *verdict = judge(task, hit.time_ns);
+		const struct task_cache *cache = cache_of(task, hit.time_ns);
 
-		if (!verdict) {
+		if (!cache) {
 			__sync_fetch_and_add(&probe_control.lost, 1);
 			return 0;
 		}
-		if (!verdict->is_target && hit.site.wide && !probe_control.stranger_met) {
-			probe_control.stranger_met = true;
-			notify(task, NOTICE_STRANGER, 0);
+		if (!cache->is_target && hit.site.wide && !probe_control.non_target_hit) {
+			probe_control.non_target_hit = true;
+			notify(task, NOTICE_NON_TARGET, 0);
 		}
-		if (!verdict->is_target || probe_settings.with_ledgers)
+		if (!cache->is_target || probe_settings.with_ledgers)
 			return 0;
-		who = &verdict->identity;
+		who = &cache->identity;
 	}
 	hit.thread_key = who->key;
 	hit.pid = who->pid;

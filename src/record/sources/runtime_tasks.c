@@ -1,4 +1,4 @@
-/* Samples tasks within a budget of CPU time, and stores their waits as events. */
+/* Samples the tasks of runtimes within a budget of CPU time, and stores their waits as events. */
 #include <inttypes.h>
 #include <sys/param.h>
 
