@@ -52,3 +52,7 @@ bench_libs_empty_hooks := -lbpf
 $(BUILD)/bench/%: bench/%.c tests/workloads/workload.h
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_CFLAGS) -Itests/workloads -o $@ $< $(bench_libs_$*)
+
+$(BUILD)/bench/ring_readers: bench/ring_readers.c $(BUILD)/libwallprof.a
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_CFLAGS) -Isrc -isystem $(BUILD)/gen -Itests/workloads -o $@ $^ $(LIBS)

@@ -10,8 +10,7 @@ struct error *ring_init(struct ring *ring, const struct bpf_map *map, size_t max
 {
 	size_t page = getpagesize();
 
-	/* The kernel repeats the data after its end, so that a record that wraps is in one piece.
-	 */
+	/* The kernel repeats the data after its end, so a record that wraps is in one piece. */
 	ring->size = bpf_map__max_entries(map);
 	ring->mapped_size = page + ring->size +
 			    MIN(roundup(max_record_size + BPF_RINGBUF_HDR_SZ, page), ring->size);

@@ -1,6 +1,7 @@
 /*
- * Reads a BPF ring buffer. libbpf's reader maps all of it twice, which doubles our resident size,
- * and goes on for as long as records come.
+ * Reads a BPF ring buffer. libbpf's reader maps all of it twice, so that a ring of 32 MiB adds 64
+ * to our resident size. It also goes on for as long as records come, so a busy target could hold
+ * off the end of a window. `make bench ONLY=ring` measures both.
  */
 #pragma once
 
