@@ -47,6 +47,20 @@ static inline void *vec_grown(void *items, size_t *capacity, size_t wanted, size
 #define vec_sort(vec, compare) \
 	((vec)->count ? qsort((vec)->items, (vec)->count, vec_item_size(vec), compare) : (void)0)
 
+/* In a vec that is sorted by `member`: how many items have one of at most `key`. */
+#define vec_upper_bound(vec, member, key)                           \
+	({                                                          \
+		size_t low_ = 0;                                    \
+		for (size_t high_ = (vec)->count; low_ < high_;) {  \
+			size_t middle_ = low_ + (high_ - low_) / 2; \
+			if ((vec)->items[middle_].member <= (key))  \
+				low_ = middle_ + 1;                 \
+			else                                        \
+				high_ = middle_;                    \
+		}                                                   \
+		low_;                                               \
+	})
+
 #define vec_deinit(vec) (free((vec)->items), memset((vec), 0, sizeof(*(vec))))
 
 /* For `_cleanup_vec_ VEC(int) numbers = {};`: `items` is the first member. */

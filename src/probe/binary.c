@@ -146,16 +146,8 @@ static bool unwind_region_at(const struct binary *binary, uint64_t address, stru
 bool binary_region_at(const struct binary *binary, uint64_t address, struct region *out)
 {
 	const struct function *functions = binary->functions.items;
-	size_t after = 0;
+	size_t after = vec_upper_bound(&binary->functions, address, address);
 
-	for (size_t end = binary->functions.count; after < end;) {
-		size_t middle = after + (end - after) / 2;
-
-		if (functions[middle].address <= address)
-			after = middle + 1;
-		else
-			end = middle;
-	}
 	if (!after || address - functions[after - 1].address >= functions[after - 1].size)
 		return unwind_region_at(binary, address, out);
 	out->start = functions[after - 1].address;

@@ -133,17 +133,9 @@ char *symtab_name(struct symtab *symtab, enum symbol_kind kind, uint64_t address
 		load(symtab, kind);
 
 	const struct symtab_entry *entries = symtab->entries[kind].items, *found = NULL;
-	size_t after = 0;
+	size_t after = vec_upper_bound(&symtab->entries[kind], address, address);
 	char *best = NULL;
 
-	for (size_t end = symtab->entries[kind].count; after < end;) {
-		size_t middle = after + (end - after) / 2;
-
-		if (entries[middle].address <= address)
-			after = middle + 1;
-		else
-			end = middle;
-	}
 	for (size_t back = 1; back <= after && back <= MAX_NEIGHBOURS; back++) {
 		const struct symtab_entry *entry = &entries[after - back];
 

@@ -130,16 +130,8 @@ static bool is_section_marker(const char *name)
 static const struct kernel_symbol *find_symbol(const struct kernel_names *kernel, uint64_t address)
 {
 	const struct kernel_symbol *symbols = kernel->symbols.items;
-	size_t after = 0;
+	size_t after = vec_upper_bound(&kernel->symbols, address, address);
 
-	for (size_t end = kernel->symbols.count; after < end;) {
-		size_t middle = after + (end - after) / 2;
-
-		if (symbols[middle].address <= address)
-			after = middle + 1;
-		else
-			end = middle;
-	}
 	if (!after || address - symbols[after - 1].address >= MAX_FUNCTION_BYTES)
 		return NULL;
 

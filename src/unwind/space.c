@@ -58,17 +58,7 @@ static struct space *make_private(struct space **space)
 
 static size_t first_ending_after(const struct space *space, uint64_t address)
 {
-	size_t low = 0;
-
-	for (size_t high = space->mappings.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->mappings.items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_upper_bound(&space->mappings, end, address);
 }
 
 const struct mapping *space_find(const struct space *space, uint64_t address)
