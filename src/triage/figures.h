@@ -67,13 +67,13 @@ struct hot_stack {
 	double share; /* of all samples */
 };
 
-/* Zero-initialise it. Each list has its largest first. */
 /* What could not be measured, or not wholly: why, and the cure. */
 struct gap {
 	const char *text;
 	bool partial; /* its figures are there, but leave something out */
 };
 
+/* Zero-initialise it. Each list has its largest first. */
 struct figures {
 	uint64_t window_ns;
 	/*
