@@ -141,7 +141,6 @@ static struct error *run(struct tool *tool)
 	struct threads_bpf *bpf;
 
 	COLLECTOR_OPEN(&tool->collector, threads_bpf, bpf, &tool->target);
-	uprobes_choose_method(bpf->progs.on_pthread_create);
 	TRY(unwinder_create(&self->unwinder));
 	vec_for_each(pid, &tool->target.ids)
 		unwinder_watch(self->unwinder, *pid, *pid, clock_ns(CLOCK_MONOTONIC));
