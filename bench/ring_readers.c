@@ -28,7 +28,7 @@ static struct ring_buffer *theirs;
 static int load_producer(int map_fd)
 {
 	const struct bpf_insn code[] = {
-		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, map_fd },
+		{ BPF_LD | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, map_fd },
 		{},
 		{ BPF_ALU64 | BPF_MOV, BPF_REG_2, 0, 0, RECORD_BYTES - BPF_RINGBUF_HDR_SZ },
 		{ BPF_ALU64 | BPF_MOV, BPF_REG_3, 0, 0, 0 },
