@@ -117,3 +117,10 @@ int host_uprobe_event_type(void)
 
 	return type ? (int)strtol(type, NULL, 10) : -1;
 }
+
+int host_pid_digits(void)
+{
+	_cleanup_free_ char *pid_max = text_file_read("/proc/sys/kernel/pid_max");
+
+	return (int)strlen(pid_max ?: "4194304");
+}

@@ -28,3 +28,5 @@ size_t host_runnable_threads(void);
 dev_t host_mount_device(uint64_t mount_id);
 /* For perf_event_attr.type, or -1 if there are no uprobes. */
 int host_uprobe_event_type(void);
+/* How wide a pid can be in print. */
+int host_pid_digits(void);

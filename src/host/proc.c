@@ -167,3 +167,35 @@ bool proc_waits_for_mutex(pid_t pid, pid_t tid)
 	return command == FUTEX_LOCK_PI ||
 	       (command == FUTEX_WAIT && (uint32_t)strtoull(at, NULL, 16) == MUTEX_CONTENDED);
 }
+
+char *proc_read_file_locks(void)
+{
+	return text_file_read("/proc/locks") ?: xstrdup("");
+}
+
+/* In /proc/locks each waiter, marked "->", stands below the lock that it waits for. */
+long proc_file_lock_owner(const char *locks, uint32_t waiter_pid, uint64_t inode)
+{
+	_cleanup_free_ char *copy = xstrdup(locks);
+	long owner = 0;
+
+	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+		char *arrow = strstr(line, "->");
+		char *fields[6] = {}, *position;
+
+		/* "1:" or "->", the kind, ADVISORY, the access, the pid, MAJOR:MINOR:INODE */
+		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+			fields[i] = strtok_r(i ? NULL : arrow ?: line, " ", &position);
+
+		const char *number = fields[5] ? strrchr(fields[5], ':') : NULL;
+
+		if (!number)
+			continue;
+		if (!arrow)
+			owner = strtol(fields[4], NULL, 10);
+		else if (strtoul(fields[4], NULL, 10) == waiter_pid &&
+			 strtoull(number + 1, NULL, 10) == inode)
+			return owner;
+	}
+	return 0;
+}

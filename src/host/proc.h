@@ -52,3 +52,8 @@ bool proc_parse_stat(char *text, struct proc_task *task);
 char *proc_read_comm(pid_t pid);
 /* Whether the thread is in a futex call that waits for a pthread mutex. */
 bool proc_waits_for_mutex(pid_t pid, pid_t tid);
+
+/* The text of /proc/locks, which the caller frees. */
+char *proc_read_file_locks(void);
+/* By that text, the pid that holds the lock on `inode` which `waiter_pid` waits for; or 0. */
+long proc_file_lock_owner(const char *locks, uint32_t waiter_pid, uint64_t inode);

@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <sys/syscall.h>
 
-#include "base/text_file.h"
 #include "host/memory.h"
+#include "host/proc.h"
 #include "record/stack_record.h"
 #include "trace/wait_calls.h"
 
@@ -104,41 +104,14 @@ static const struct window_thread *futex_holder(const struct holders *holders,
 	return holder;
 }
 
-/* In /proc/locks each waiter, marked "->", stands below the lock that it waits for. */
-static long file_lock_owner(const char *locks, uint32_t waiter_pid, uint64_t inode)
-{
-	_cleanup_free_ char *copy = xstrdup(locks);
-	long owner = 0;
-
-	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-		char *arrow = strstr(line, "->");
-		char *fields[6] = {}, *position;
-
-		/* "1:" or "->", the kind, ADVISORY, the access, the pid, MAJOR:MINOR:INODE */
-		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-			fields[i] = strtok_r(i ? NULL : arrow ?: line, " ", &position);
-
-		const char *number = fields[5] ? strrchr(fields[5], ':') : NULL;
-
-		if (!number)
-			continue;
-		if (!arrow)
-			owner = strtol(fields[4], NULL, 10);
-		else if (strtoul(fields[4], NULL, 10) == waiter_pid &&
-			 strtoull(number + 1, NULL, 10) == inode)
-			return owner;
-	}
-	return 0;
-}
-
 static const struct window_thread *file_lock_holder(struct holders *holders,
 						    const struct stack_record *record)
 {
 	if (!holders->file_locks)
-		holders->file_locks = text_file_read("/proc/locks") ?: xstrdup("");
+		holders->file_locks = proc_read_file_locks();
 
-	long pid =
-		file_lock_owner(holders->file_locks, record->header.thread.pid, record->file.inode);
+	long pid = proc_file_lock_owner(holders->file_locks, record->header.thread.pid,
+					record->file.inode);
 	const struct window_thread *holder = NULL;
 
 	/* The lock belongs to a process, so it names a thread only if there is just one. */

@@ -4,14 +4,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* One executable mapping, as /proc/PID/maps would show it. */
-struct map_region {
-	uint64_t start, end, offset;
-	dev_t device;
-	uint64_t inode;      /* 0 if no file is behind it */
-	uint32_t generation; /* of the inode; 0 if unknown */
-	char *path;
-};
+#include "host/maps.h"
 
 enum map_event_kind {
 	MAP_EVENT_MMAP,

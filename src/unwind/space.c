@@ -1,7 +1,6 @@
 #include "unwind/space.h"
 
 #include <errno.h>
-#include <sys/sysmacros.h>
 
 /* The kernel's default limit on mappings of every kind. */
 #define MAX_MAPPINGS 65530
@@ -166,40 +165,13 @@ struct mapped_file *space_map(struct space **space, const struct map_region *reg
 	return mapping.file;
 }
 
-/* "START-END r-xp OFFSET MAJOR:MINOR INODE   PATH". False unless it is executable. */
-static bool parse_maps_line(char *line, struct map_region *region)
-{
-	char *at;
-
-	line[strcspn(line, "\n")] = '\0';
-	region->start = strtoull(line, &at, 16);
-	region->end = strtoull(at + !!*at, &at, 16);
-	if (strnlen(at, 6) < 6 || at[3] != 'x')
-		return false;
-	region->offset = strtoull(at + 5, &at, 16);
-
-	unsigned int major = strtoul(at, &at, 16);
-	unsigned int minor = strtoul(at + !!*at, &at, 16);
-
-	region->device = makedev(major, minor);
-	region->inode = strtoull(at, &at, 10);
-	region->path = at + strspn(at, " ");
-	return true;
-}
-
 int space_read_proc(struct space **space, pid_t tid)
 {
-	_cleanup_free_ char *path = xasprintf("/proc/%d/maps", tid), *line = NULL;
-	_cleanup_fclose_ FILE *maps = fopen(path, "re");
-	size_t capacity = 0;
+	_cleanup_(maps_close) struct maps_reader maps = maps_open(tid);
 
-	if (!maps)
+	if (!maps.file)
 		return errno;
-	while (getline(&line, &capacity, maps) > 0) {
-		struct map_region region = {};
-
-		if (parse_maps_line(line, &region))
-			space_map(space, &region, 0);
-	}
+	for (struct map_region region; maps_next(&maps, &region);)
+		space_map(space, &region, 0);
 	return 0;
 }

@@ -1,10 +1,10 @@
 /* killsnoop: a line for each signal. */
 #include <sys/syscall.h>
 
-#include "base/text_file.h"
 #include "bcc/table.h"
 #include "bpf/bcc/signals.h"
 #include "bpf/bcc/signals.skel.h"
+#include "host/host.h"
 
 struct killsnoop {
 	struct tool tool;
@@ -61,8 +61,7 @@ static void print_signal(struct tool *tool, const void *record, size_t size)
 static struct error *run(struct tool *tool)
 {
 	struct killsnoop *self = (struct killsnoop *)tool;
-	_cleanup_free_ char *pid_max = text_file_read("/proc/sys/kernel/pid_max");
-	int pid_width = pid_max ? (int)strlen(pid_max) + 1 : 8;
+	int pid_width = host_pid_digits() + 1;
 	const struct column columns[] = {
 		{ .key = "time_unix_ns" },
 		{ .title = "TIME", .width = -9 },

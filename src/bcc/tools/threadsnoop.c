@@ -1,11 +1,10 @@
 /* threadsnoop: a line for each new thread, with the function that it starts in. */
-#include <errno.h>
 
 #include "base/map.h"
-#include "base/text_file.h"
 #include "bcc/table.h"
 #include "bpf/bcc/threads.h"
 #include "bpf/bcc/threads.skel.h"
+#include "host/maps.h"
 #include "host/proc.h"
 #include "probe/uprobe.h"
 #include "render/message.h"
@@ -56,13 +55,13 @@ static struct error *probe_library(struct threadsnoop *self, int held, const cha
 /* Probes the process's thread libraries: for it alone if `only_pid` is its id, or 0 for all. */
 static struct error *probe_process(struct threadsnoop *self, pid_t pid, pid_t only_pid)
 {
-	_cleanup_free_ char *maps = text_file_read("/proc/%d/maps", pid);
+	_cleanup_(maps_close) struct maps_reader maps = maps_open(pid);
 
-	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
-		const char *path = strchr(line, '/');
+	for (struct map_region region; maps_next(&maps, &region);) {
+		const char *path = region.path;
 		struct stat status;
 
-		if (!path || !strstr(line, " r-xp ") || !is_thread_library(path))
+		if (*path != '/' || !is_thread_library(path))
 			continue;
 
 		_cleanup_close_ int root = file_hold_root(pid);
