@@ -3,12 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/statvfs.h>
+#include <time.h>
 
 #include "base/file/outfile.h"
-#include "base/units.h"
 #include "capture/checksum.h"
 #include "capture/replace.h"
-#include "capture/rescue.h"
 #include "capture/write_vfs.h"
 
 enum {
@@ -285,11 +284,19 @@ uint64_t capture_writer_bytes(const struct capture_writer *writer)
 	return writer->committed_bytes;
 }
 
+/* SQLite also keeps a capture that has no path there. */
+static const char *temporary_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+
+	return folder && *folder ? folder : "/var/tmp";
+}
+
 uint64_t capture_writer_free_bytes(const struct capture_writer *writer)
 {
 	struct statvfs disk;
 	int failed = writer->file.stream ? fstatvfs(fileno(writer->file.stream), &disk)
-					 : statvfs(capture_temporary_folder(), &disk);
+					 : statvfs(temporary_folder(), &disk);
 
 	return failed || !disk.f_blocks ? UINT64_MAX : disk.f_bfree * disk.f_frsize;
 }
@@ -338,6 +345,37 @@ const char *capture_writer_other_path(const struct capture_writer *writer, bool 
 {
 	*yielded = writer->yielded;
 	return writer->other_path;
+}
+
+static struct error *save(const struct capture *capture, const char *path)
+{
+	_cleanup_(capture_writer_destroyp) struct capture_writer *writer = NULL;
+
+	TRY(capture_writer_create(path, &writer));
+	capture_add_all(writer, capture);
+	return capture_writer_finish(writer, &capture->info, NULL);
+}
+
+static struct error *add_to_hint(struct error *error, const char *lead, const char *text)
+{
+	_cleanup_free_ char *cure = take_ptr(&error->hint);
+
+	return error_hint(error, "%s%s%s %s", cure ?: "", cure ? "; " : "", lead, text);
+}
+
+struct error *capture_point_to(const char *path, struct error *error)
+{
+	return add_to_hint(error, "what was recorded is kept in", path);
+}
+
+struct error *capture_rescue(const struct capture *capture, struct error *error)
+{
+	_cleanup_free_ char *path =
+		xasprintf("%s/rescued-%ld-%d.wallprof", temporary_folder(), time(NULL), getpid());
+	_cleanup_error_ struct error *failure = save(capture, path);
+
+	return failure ? add_to_hint(error, "the recording is lost too:", failure->message)
+		       : capture_point_to(path, error);
 }
 
 struct error *capture_writer_salvage(struct capture_writer *writer, struct error *error)

@@ -26,6 +26,13 @@ void capture_writer_call_off(struct capture_writer *writer);
 /* After a failure: keeps what was committed, and returns `error` with a hint that says where. */
 _never_null_ struct error *capture_writer_salvage(struct capture_writer *writer,
 						  struct error *error);
+/*
+ * A recording cannot be made again, so one that has nowhere to go is saved in $TMPDIR or /var/tmp.
+ * Returns `error` with a hint that says where.
+ */
+_never_null_ struct error *capture_rescue(const struct capture *capture, struct error *error);
+/* Returns `error` with a hint that says that the capture is at `path`. */
+_never_null_ struct error *capture_point_to(const char *path, struct error *error);
 /* An unfinished capture is kept if it had a commit, and removed if not. */
 void capture_writer_destroy(struct capture_writer *writer);
 DEFINE_CLEANUP(struct capture_writer *, capture_writer_destroy)
