@@ -56,12 +56,7 @@ char *xvasprintf(const char *format, va_list arguments)
 
 char *xasprintf(const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
-	return text;
+	return FORMAT_ARGUMENTS(format);
 }
 
 void *arena_alloc(struct arena *arena, size_t size)
@@ -96,11 +91,8 @@ char *arena_strdup(struct arena *arena, const char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-	va_list arguments;
+	_cleanup_free_ char *text = FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-	_cleanup_free_ char *text = xvasprintf(format, arguments);
-	va_end(arguments);
 	return arena_strdup(arena, text);
 }
 

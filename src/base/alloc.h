@@ -31,3 +31,13 @@ _never_null_ char *arena_copy(struct arena *arena, const void *bytes, size_t siz
 _never_null_ char *arena_strdup(struct arena *arena, const char *text);
 _never_null_ _printf_(2, 3) char *arena_printf(struct arena *arena, const char *format, ...);
 void arena_deinit(struct arena *arena);
+
+/* In a function that ends in `format, ...`: the text that they make, for the caller to free. */
+#define FORMAT_ARGUMENTS(format)                              \
+	({                                                    \
+		va_list arguments_;                           \
+		va_start(arguments_, format);                 \
+		char *text_ = xvasprintf(format, arguments_); \
+		va_end(arguments_);                           \
+		text_;                                        \
+	})

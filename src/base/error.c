@@ -4,15 +4,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define FORMAT_ARGUMENTS(format)                              \
-	({                                                    \
-		va_list arguments_;                           \
-		va_start(arguments_, format);                 \
-		char *text_ = xvasprintf(format, arguments_); \
-		va_end(arguments_);                           \
-		text_;                                        \
-	})
-
 /* Takes over `message`. */
 static struct error *error_create(char *message, int code, bool usage)
 {

@@ -11,12 +11,7 @@ enum {
 
 char *text_file_read(const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	_cleanup_free_ char *path = xvasprintf(format, arguments);
-	va_end(arguments);
-
+	_cleanup_free_ char *path = FORMAT_ARGUMENTS(format);
 	_cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	_cleanup_vec_ VEC(char) text = {};
 	ssize_t got;

@@ -116,11 +116,8 @@ void window_add_loss(struct window *window, uint64_t time_ns, struct tally lost,
 
 void window_add_note(struct window *window, const char *format, ...)
 {
-	va_list arguments;
+	_cleanup_free_ char *text = FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-	_cleanup_free_ char *text = xvasprintf(format, arguments);
-	va_end(arguments);
 	capture_intern(window->writer, TABLE_NOTES, &(struct capture_note){ text });
 }
 

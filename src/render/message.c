@@ -4,30 +4,19 @@
 
 #include "base/escape.h"
 
-static _printf_(2, 0) void print_line(const char *prefix, const char *format, va_list arguments)
-{
-	_cleanup_free_ char *text = xvasprintf(format, arguments);
-	_cleanup_free_ char *safe = escape_copy(text, ESCAPE_TEXT);
-
-	fprintf(stderr, "wallprof: %s%s\n", prefix, safe);
-}
-
 void message_note(const char *format, ...)
 {
-	va_list arguments;
+	_cleanup_free_ char *text = FORMAT_ARGUMENTS(format);
+	_cleanup_free_ char *safe = escape_copy(text, ESCAPE_TEXT);
 
-	va_start(arguments, format);
-	print_line("", format, arguments);
-	va_end(arguments);
+	fprintf(stderr, "wallprof: %s\n", safe);
 }
 
 void message_warning(const char *format, ...)
 {
-	va_list arguments;
+	_cleanup_free_ char *text = FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-	print_line("warning: ", format, arguments);
-	va_end(arguments);
+	message_note("warning: %s", text);
 }
 
 void message_error(const struct error *error)

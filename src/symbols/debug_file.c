@@ -75,12 +75,7 @@ static bool has_checksum(const struct elf_file *file, uint32_t expected)
 _printf_(4, 5) static struct elf_file *try_path(const struct search *search, int root,
 						enum file_links links, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	_cleanup_free_ char *path = xvasprintf(format, arguments);
-	va_end(arguments);
-
+	_cleanup_free_ char *path = FORMAT_ARGUMENTS(format);
 	_cleanup_(elf_file_destroyp) struct elf_file *file =
 		elf_file_create(file_open_in_root(root, path, links));
 

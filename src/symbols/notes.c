@@ -13,12 +13,7 @@ void notes_add(struct notes *notes, const char *format, ...)
 	if (notes->counts.items[topic - 1] == MAX_NOTES_PER_TOPIC)
 		return;
 
-	va_list arguments;
-
-	va_start(arguments, format);
-	_cleanup_free_ char *text = xvasprintf(format, arguments);
-	va_end(arguments);
-
+	_cleanup_free_ char *text = FORMAT_ARGUMENTS(format);
 	size_t before = intern_count(&notes->texts);
 
 	if (intern_text(&notes->texts, text) > before)

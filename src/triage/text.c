@@ -13,11 +13,7 @@ enum {
 /* Prints a line that may hold raw text. */
 static _printf_(1, 2) void say(const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	_cleanup_free_ char *line = xvasprintf(format, arguments);
-	va_end(arguments);
+	_cleanup_free_ char *line = FORMAT_ARGUMENTS(format);
 
 	escape_write(stdout, line, ESCAPE_TEXT);
 	putchar('\n');

@@ -9,14 +9,9 @@ void page_print(struct page *page, enum style style, const char *format, ...)
 		[STYLE_GREEN] = "32", [STYLE_YELLOW] = "33", [STYLE_MAGENTA] = "35",
 		[STYLE_CYAN] = "36",
 	};
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	_cleanup_free_ char *raw = xvasprintf(format, arguments);
+	_cleanup_free_ char *raw = FORMAT_ARGUMENTS(format);
 	_cleanup_free_ char *safe = escape_copy(raw, ESCAPE_TEXT);
 
-	va_end(arguments);
 	if (page->color && style != STYLE_PLAIN)
 		fprintf(page->out, "\033[%sm%s\033[0m", codes[style], safe);
 	else
