@@ -1,6 +1,6 @@
 #include "base/escape.h"
 
-#include <stdbool.h>
+#include <unistr.h>
 
 #include "base/vec.h"
 
@@ -10,27 +10,11 @@ enum {
 
 size_t utf8_decode(const char *text, uint32_t *character)
 {
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	const uint8_t *bytes = (const uint8_t *)text;
+	*character = (uint8_t)*text;
 
-	*character = bytes[0];
-	if (bytes[0] < 0x80)
-		return 1;
-	if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-		return 0;
+	int length = *character < 0x80 ? 1 : u8_strmbtouc(character, (const uint8_t *)text);
 
-	size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-	uint32_t value = bytes[0] & (0x7f >> length);
-
-	for (size_t i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		value = value << 6 | (bytes[i] & 0x3f);
-	}
-	if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
-		return 0;
-	*character = value;
-	return length;
+	return length < 0 ? 0 : length;
 }
 
 static bool is_inert(uint32_t character)

@@ -1,8 +1,7 @@
 #include "probe/db/sql.h"
 
 #include <ctype.h>
-
-#include "base/escape.h"
+#include <unistr.h>
 
 static bool is_word_byte(char byte)
 {
@@ -127,16 +126,6 @@ static const char *past_blank(const char *at, enum sql_dialect dialect)
 	return mysql && may_hide_its_end(at + 2, end) ? IN_DOUBT : end;
 }
 
-static bool is_utf8(const char *at, const char *end)
-{
-	uint32_t character;
-
-	for (size_t size; at < end; at += size)
-		if (!(size = utf8_decode(at, &character)))
-			return false;
-	return true;
-}
-
 /* A name, a keyword or a sign. */
 static const char *past_other(const char *at, enum sql_dialect dialect)
 {
@@ -151,7 +140,7 @@ static const char *past_other(const char *at, enum sql_dialect dialect)
 	 * MariaDB's MSSQL mode quotes names with brackets. MySQL's text is in the client's
 	 * character set, where a backquote may be half a character.
 	 */
-	if (!end || (mysql && (*at == '[' || !is_utf8(at, end))))
+	if (!end || (mysql && (*at == '[' || u8_check((const uint8_t *)at, end - at))))
 		return IN_DOUBT;
 	return end;
 }
