@@ -68,3 +68,13 @@ static inline void *vec_grown(void *items, size_t *capacity, size_t wanted, size
 
 /* The result of a comparison function for two numbers. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Defines `name`, a comparison function that sorts by a member, and equals by a second one. */
+#define DEFINE_ORDER_THEN(name, type, first, second)                                 \
+	static int name(const void *left, const void *right)                         \
+	{                                                                            \
+		const type *a = left, *b = right;                                    \
+                                                                                     \
+		return COMPARE(a->first, b->first) ?: COMPARE(a->second, b->second); \
+	}
+#define DEFINE_ORDER(name, type, member) DEFINE_ORDER_THEN(name, type, member, member)

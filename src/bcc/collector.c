@@ -189,10 +189,7 @@ static struct error *take_keyed(const struct bpf_map *map, uint32_t generation, 
 	return NULL;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-	return COMPARE(((const struct tally *)a)->key.id, ((const struct tally *)b)->key.id);
-}
+DEFINE_ORDER(compare_ids, struct tally, key.id)
 
 struct error *collector_take_tallies(struct collector *collector, struct tallies *out)
 {

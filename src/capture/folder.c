@@ -36,12 +36,7 @@ static bool parse_name(const char *name, struct folder_entry *entry)
 	return strcmp(entry->name, name) == 0;
 }
 
-static int oldest_first(const void *left, const void *right)
-{
-	const struct folder_entry *a = left, *b = right;
-
-	return COMPARE(a->start_unix_ns, b->start_unix_ns);
-}
+DEFINE_ORDER(oldest_first, struct folder_entry, start_unix_ns)
 
 struct error *folder_list(const char *folder, folder_entries *entries)
 {
@@ -66,15 +61,6 @@ struct error *folder_list(const char *folder, folder_entries *entries)
 	return NULL;
 }
 
-static struct error *write_capture(const char *path, const struct capture *capture)
-{
-	_cleanup_(capture_writer_destroyp) struct capture_writer *writer = NULL;
-
-	TRY(capture_writer_create(path, &writer));
-	capture_add_all(writer, capture);
-	return capture_writer_finish(writer, &capture->info, NULL);
-}
-
 struct error *folder_save(const char *folder, const struct capture *capture)
 {
 	_cleanup_free_ char *draft = xasprintf("%s/.draft", folder);
@@ -86,7 +72,7 @@ struct error *folder_save(const char *folder, const struct capture *capture)
 	unlink(draft);
 	unlink(journal);
 
-	struct error *error = write_capture(draft, capture);
+	struct error *error = capture_save(capture, draft);
 
 	if (!error && rename(draft, path))
 		error = error_from_errno("cannot write %s", path);

@@ -347,7 +347,7 @@ const char *capture_writer_other_path(const struct capture_writer *writer, bool 
 	return writer->other_path;
 }
 
-static struct error *save(const struct capture *capture, const char *path)
+struct error *capture_save(const struct capture *capture, const char *path)
 {
 	_cleanup_(capture_writer_destroyp) struct capture_writer *writer = NULL;
 
@@ -372,7 +372,7 @@ struct error *capture_rescue(const struct capture *capture, struct error *error)
 {
 	_cleanup_free_ char *path =
 		xasprintf("%s/rescued-%ld-%d.wallprof", temporary_folder(), time(NULL), getpid());
-	_cleanup_error_ struct error *failure = save(capture, path);
+	_cleanup_error_ struct error *failure = capture_save(capture, path);
 
 	return failure ? add_to_hint(error, "the recording is lost too:", failure->message)
 		       : capture_point_to(path, error);

@@ -26,6 +26,7 @@ void capture_writer_call_off(struct capture_writer *writer);
 /* After a failure: keeps what was committed, and returns `error` with a hint that says where. */
 _never_null_ struct error *capture_writer_salvage(struct capture_writer *writer,
 						  struct error *error);
+struct error *capture_save(const struct capture *capture, const char *path);
 /*
  * A recording cannot be made again, so one that has nowhere to go is saved in $TMPDIR or /var/tmp.
  * Returns `error` with a hint that says where.

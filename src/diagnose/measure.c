@@ -12,11 +12,7 @@ struct length {
 	double waits; /* a sampled wait stands for several */
 };
 
-static int compare_lengths(const void *left, const void *right)
-{
-	return COMPARE(((const struct length *)left)->duration_ns,
-		       ((const struct length *)right)->duration_ns);
-}
+DEFINE_ORDER(compare_lengths, struct length, duration_ns)
 
 static void measure_lengths(const struct view *view, struct id_list events, struct finding *finding)
 {

@@ -18,12 +18,7 @@ static uint64_t event_start_ns(const struct capture_event *event)
 	return event->start_ns;
 }
 
-static int compare_timed_ids(const void *left, const void *right)
-{
-	const struct timed_id *a = left, *b = right;
-
-	return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->id, b->id);
-}
+DEFINE_ORDER_THEN(compare_timed_ids, struct timed_id, time_ns, id)
 
 static void sort_buckets(const struct capture *capture, struct buckets *buckets, size_t count,
 			 time_of_event *time_of)

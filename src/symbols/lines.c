@@ -41,12 +41,7 @@ void line_table_deinit(struct line_table *table)
 	*table = (struct line_table){};
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-	const struct unit_range *a = left, *b = right;
-
-	return COMPARE(a->start, b->start);
-}
+DEFINE_ORDER(compare_ranges, struct unit_range, start)
 
 /* From the units themselves, since clang writes no .debug_aranges. */
 static void index_units(struct line_table *table)

@@ -76,12 +76,7 @@ static bool is_of_kind(const Elf64_Sym *symbol, enum symbol_kind kind)
 }
 
 /* Of symbols at one address, those without a size come first, and so are tried last. */
-static int compare_entries(const void *left, const void *right)
-{
-	const struct symtab_entry *a = left, *b = right;
-
-	return COMPARE(a->address, b->address) ?: COMPARE(a->size, b->size);
-}
+DEFINE_ORDER_THEN(compare_entries, struct symtab_entry, address, size)
 
 static void load(struct symtab *symtab, enum symbol_kind kind)
 {

@@ -241,12 +241,7 @@ static void drain_ring(struct map_feed *feed, const struct ring *ring)
 	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
 }
 
-static int compare_events(const void *left, const void *right)
-{
-	const struct map_event *a = left, *b = right;
-
-	return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->order, b->order);
-}
+DEFINE_ORDER_THEN(compare_events, struct map_event, time_ns, order)
 
 static void drain(struct map_feed *feed)
 {

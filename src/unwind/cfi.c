@@ -219,10 +219,7 @@ static uint8_t pointer_encoding(const Dwarf_CIE *cie)
 	return DW_EH_PE_absptr;
 }
 
-static int compare_extents(const void *left, const void *right)
-{
-	return COMPARE(((const struct extent *)left)->start, ((const struct extent *)right)->start);
-}
+DEFINE_ORDER(compare_extents, struct extent, start)
 
 /* libdw tells the bounds of a row but not of its entry, so the entries are listed here. */
 static void index_entries(struct cfi *cfi)

@@ -84,12 +84,7 @@ static void add_symbol(struct kernel_names *kernel, const struct kallsyms_entry 
 }
 
 /* Of aliases, the one listed last wins: markers such as __sched_text_start come before it. */
-static int compare_symbols(const void *left, const void *right)
-{
-	const struct kernel_symbol *a = left, *b = right;
-
-	return COMPARE(a->address, b->address) ?: COMPARE(a->name_offset, b->name_offset);
-}
+DEFINE_ORDER_THEN(compare_symbols, struct kernel_symbol, address, name_offset)
 
 static void *read_symbols(void *context)
 {

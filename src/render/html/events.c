@@ -66,12 +66,7 @@ struct span {
 
 typedef VEC(struct span) spans;
 
-static int by_group_and_time(const void *left, const void *right)
-{
-	const struct span *a = left, *b = right;
-
-	return COMPARE(a->group, b->group) ?: COMPARE(a->start_ns, b->start_ns);
-}
+DEFINE_ORDER_THEN(by_group_and_time, struct span, group, start_ns)
 
 static uint64_t within_view(const struct view *view, uint64_t ns)
 {

@@ -46,12 +46,7 @@ const struct elf_file *go_image_file(const struct go_image *image)
 	return image->file;
 }
 
-static int compare_relocations(const void *left, const void *right)
-{
-	const struct relocation *a = left, *b = right;
-
-	return COMPARE(a->address, b->address);
-}
+DEFINE_ORDER(compare_relocations, struct relocation, address)
 
 static void read_relocations(struct go_image *image, const Elf64_Shdr *section)
 {
@@ -98,16 +93,8 @@ bool go_image_relocate(struct go_image *image)
 static void apply_relocations(const struct go_image *image, struct block *block, uint64_t start)
 {
 	const struct relocation *all = image->relocations.items;
-	size_t low = 0, high = image->relocations.count;
+	size_t low = start ? vec_upper_bound(&image->relocations, address, start - 1) : 0;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (all[middle].address < start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	for (; low < image->relocations.count && all[low].address - start < BLOCK_BYTES; low++)
 		memcpy(block->bytes + (all[low].address - start), &all[low].value, 8);
 }
