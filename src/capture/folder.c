@@ -1,7 +1,6 @@
 #include "capture/folder.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/units.h"

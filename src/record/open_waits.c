@@ -4,7 +4,6 @@
  */
 #include <sys/param.h>
 
-#include "base/units.h"
 #include "host/memory.h"
 #include "record/events.h"
 #include "record/holders.h"

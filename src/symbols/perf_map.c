@@ -1,7 +1,6 @@
 #include "symbols/perf_map.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 
 #include "base/map.h"
 #include "base/units.h"

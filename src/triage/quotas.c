@@ -1,7 +1,6 @@
 #include "triage/quotas.h"
 
 #include "base/intern.h"
-#include "base/units.h"
 
 void quotas_begin(struct quotas *quotas, const struct snapshot *snapshot)
 {

@@ -14,7 +14,6 @@
 #include "agent/http/token.h"
 #include "base/escape.h"
 #include "base/units.h"
-#include "render/message.h"
 
 #define TEXT_TYPE "text/plain; charset=utf-8"
 #define HEALTH_GRACE_NS (30 * NS_PER_S)

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "diagnose/call_path.h"
 #include "diagnose/lock_table.h"
 #include "render/text/page.h"
 
