@@ -151,8 +151,7 @@ static struct error *start(struct agent *agent)
 	recorder.continuous = recorder.no_source_lines = true;
 	TRY(recorder_create(&recorder, &agent->recorder));
 	if (options->keep_ns)
-		TRY(flight_create(options->folder, options, &agent->self_metrics,
-				  &agent->sinks.flight));
+		TRY(flight_create(options, &agent->self_metrics, &agent->sinks.flight));
 	TRY(analyzer_create(options, &agent->sinks, &agent->analyzer));
 	TRY(capture_writer_create_in_memory(&agent->writer));
 	TRY(recorder_start(agent->recorder, agent->writer, 0));

@@ -17,7 +17,6 @@ enum {
 };
 
 struct flight {
-	const char *folder;
 	const struct agent_options *options;
 	struct self_metrics *self_metrics;
 	struct worker *worker;
@@ -48,7 +47,7 @@ static struct error *prune(struct flight *flight, const struct capture_info *new
 	uint64_t bytes = 0, excess_bytes = 0, reach_ns = 0, recorded_ns = 0, next_ns = now_ns;
 	bool too_large = false;
 
-	TRY(folder_list(flight->folder, &entries));
+	TRY(folder_list(flight->options->folder, &entries));
 	for (size_t i = entries.count, full = false; i--;) {
 		const struct folder_entry *entry = &entries.items[i];
 
@@ -99,7 +98,7 @@ static uint64_t free_bytes(const struct flight *flight)
 static bool make_room(struct flight *flight, uint64_t needed_bytes)
 {
 	_cleanup_vec_ folder_entries entries = {};
-	_cleanup_error_ struct error *error = folder_list(flight->folder, &entries);
+	_cleanup_error_ struct error *error = folder_list(flight->options->folder, &entries);
 	uint64_t room_bytes = free_bytes(flight);
 	size_t count = 0;
 
@@ -114,7 +113,7 @@ static bool make_room(struct flight *flight, uint64_t needed_bytes)
 	}
 	warn_once(&flight->said_disk_full,
 		  error_hint(error_new("the disk of %s is full, so the oldest captures go early",
-				       flight->folder),
+				       flight->options->folder),
 			     "free some space or change --dir"));
 	return true;
 }
@@ -122,13 +121,13 @@ static bool make_room(struct flight *flight, uint64_t needed_bytes)
 /* The attempts are few, as a program that fills the disk may take all that is freed. */
 static struct error *save_over_oldest(struct flight *flight, const struct capture *capture)
 {
-	struct error *error = folder_save(flight->folder, capture);
+	struct error *error = folder_save(flight->options->folder, capture);
 	uint64_t needed_bytes = is_disk_full(error) ? folder_bytes_needed(capture) : 0;
 
 	for (int i = 0; i < MAX_RETRIES && is_disk_full(error) && make_room(flight, needed_bytes);
 	     i++) {
 		error_destroy(error);
-		error = folder_save(flight->folder, capture);
+		error = folder_save(flight->options->folder, capture);
 	}
 	return error;
 }
@@ -158,7 +157,7 @@ static void drop(void *context, void *item)
 
 static struct error *open_folder(struct flight *flight)
 {
-	const char *folder = flight->folder;
+	const char *folder = flight->options->folder;
 	bool made = mkdir(folder, 0700) == 0;
 	uid_t uid;
 	gid_t gid;
@@ -179,14 +178,12 @@ static struct error *open_folder(struct flight *flight)
 	return NULL;
 }
 
-struct error *flight_create(const char *folder, const struct agent_options *options,
-			    struct self_metrics *self_metrics, struct flight **out)
+struct error *flight_create(const struct agent_options *options, struct self_metrics *self_metrics,
+			    struct flight **out)
 {
 	_cleanup_(flight_destroyp) struct flight *flight = xmalloc(sizeof(*flight));
 
-	*flight = (struct flight){
-		.folder = folder, .options = options, .self_metrics = self_metrics, .fd = -1
-	};
+	*flight = (struct flight){ .options = options, .self_metrics = self_metrics, .fd = -1 };
 	TRY(open_folder(flight));
 	TRY(worker_create(
 		&(struct worker_job){ "flight", MAX_QUEUED_INTERVALS, save, drop, flight },

@@ -7,8 +7,8 @@
 struct flight;
 
 /* Makes the folder if need be, and keeps other agents out of it. Borrows its arguments. */
-struct error *flight_create(const char *folder, const struct agent_options *options,
-			    struct self_metrics *self_metrics, struct flight **out);
+struct error *flight_create(const struct agent_options *options, struct self_metrics *self_metrics,
+			    struct flight **out);
 /* If the error is a full disk, deletes the oldest capture, and returns whether it did. */
 bool flight_free_space(struct flight *flight, const struct error *error);
 /* Never waits for the disk. */

@@ -92,10 +92,7 @@ static const char *default_folder(struct arena *text)
 
 	if (!geteuid() || !home || !eaccess(AGENT_DEFAULT_FOLDER, W_OK))
 		return AGENT_DEFAULT_FOLDER;
-
-	_cleanup_free_ char *own = xasprintf("%s/.wallprof", home);
-
-	return arena_strdup(text, own);
+	return arena_printf(text, "%s/.wallprof", home);
 }
 
 static void forget_target(struct target *target)

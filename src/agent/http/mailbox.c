@@ -101,29 +101,14 @@ void mailbox_mark_done(struct mailbox *mailbox, struct profile_request *request)
 }
 
 struct profile_request *mailbox_withdraw(struct mailbox *mailbox,
-					 bool (*is_abandoned)(const struct profile_request *))
+					 bool (*is_wanted)(const struct profile_request *))
 {
 	HOLD(&mailbox->mutex);
 
 	vec_for_each(place, &mailbox->requests) {
 		struct profile_request *request = *place;
 
-		if (!request->taken && is_abandoned(request)) {
-			*place = mailbox->requests.items[--mailbox->requests.count];
-			return request;
-		}
-	}
-	return NULL;
-}
-
-struct profile_request *mailbox_collect(struct mailbox *mailbox, bool any)
-{
-	HOLD(&mailbox->mutex);
-
-	vec_for_each(place, &mailbox->requests) {
-		struct profile_request *request = *place;
-
-		if (any || request->done) {
+		if (!is_wanted || is_wanted(request)) {
 			*place = mailbox->requests.items[--mailbox->requests.count];
 			return request;
 		}

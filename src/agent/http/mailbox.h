@@ -50,8 +50,6 @@ uint64_t mailbox_earliest_start_ns(struct mailbox *mailbox);
 /* A waiting request that ends by then, or NULL. The caller alone may write to it. */
 struct profile_request *mailbox_next_due(struct mailbox *mailbox, uint64_t until_ns);
 void mailbox_mark_done(struct mailbox *mailbox, struct profile_request *request);
-/* Gives the caller an abandoned request that nobody has begun to work on; or NULL. */
+/* Gives the caller a request that passes the test, or any if there is no test; or NULL. */
 struct profile_request *mailbox_withdraw(struct mailbox *mailbox,
-					 bool (*is_abandoned)(const struct profile_request *));
-/* Gives a finished request, or with `any` whichever there is, to the caller; or NULL. */
-struct profile_request *mailbox_collect(struct mailbox *mailbox, bool any);
+					 bool (*is_wanted)(const struct profile_request *));

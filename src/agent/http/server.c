@@ -123,6 +123,8 @@ static bool is_abandoned(const struct profile_request *request)
 {
 	struct bufferevent *stream = stream_of(request->http);
 
+	if (request->taken)
+		return false;
 	return !stream ||
 	       poll(&(struct pollfd){ .fd = bufferevent_getfd(stream), .events = POLLRDHUP }, 1,
 		    0) > 0;
@@ -174,10 +176,15 @@ static void queue_request(struct server *server, struct evhttp_request *http,
 	}
 }
 
+static bool is_done(const struct profile_request *request)
+{
+	return request->done;
+}
+
 static void deliver_requests(struct server *server, bool waiting_too)
 {
 	for (struct profile_request *request;
-	     (request = mailbox_collect(server->mailbox, waiting_too));) {
+	     (request = mailbox_withdraw(server->mailbox, waiting_too ? NULL : is_done));) {
 		struct evhttp_request *http = request->http;
 
 		connections_set_awaiting(&server->connections, stream_of(http), false);
