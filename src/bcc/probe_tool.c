@@ -68,8 +68,12 @@ struct error *probe_tool_trace(struct probe_tool *self)
 	return NULL;
 }
 
-void probe_tool_deinit(struct probe_tool *self)
+struct error *probe_tool_main(struct probe_tool *self, const struct command_option *options,
+			      struct command_line *line)
 {
+	struct error *error = tool_main(&self->tool, options, line);
+
 	prober_destroyp(&self->prober);
 	spec_deinit(&self->spec);
+	return error;
 }

@@ -15,4 +15,6 @@ struct probe_tool {
 struct error *probe_tool_start(struct probe_tool *self, call_handler *handler);
 /* As tool_trace(). */
 struct error *probe_tool_trace(struct probe_tool *self);
-void probe_tool_deinit(struct probe_tool *self);
+/* In place of tool_main(). */
+struct error *probe_tool_main(struct probe_tool *self, const struct command_option *options,
+			      struct command_line *line);

@@ -182,7 +182,8 @@ static json_t *row_object(const struct stack_rows *rows, const struct side *targ
 }
 
 /* Rows that would print the same are one row. */
-static size_t row_for(struct stack_rows *rows, const item_list *items)
+static size_t row_for(struct stack_rows *rows, const item_list *items, const struct side *target,
+		      const struct side *waker)
 {
 	_cleanup_free_ char *text = NULL;
 	size_t size;
@@ -196,7 +197,9 @@ static size_t row_for(struct stack_rows *rows, const item_list *items)
 	uint32_t number = intern_text(&rows->texts, text);
 
 	if (number > rows->rows.count)
-		vec_push(&rows->rows, { .text = intern_get(&rows->texts, number) });
+		vec_push(&rows->rows,
+			 { .text = intern_get(&rows->texts, number),
+			   .object = rows->tool->json ? row_object(rows, target, waker) : NULL });
 	return number - 1;
 }
 
@@ -209,11 +212,8 @@ static size_t row_of_event(struct stack_rows *rows, const struct capture_event *
 	waker.comm = profile_waker_name(rows->capture, event);
 
 	_cleanup_vec_ item_list items = list_items(rows, &target, &waker);
-	size_t row = row_for(rows, &items);
 
-	if (rows->tool->json && !rows->rows.items[row].object)
-		rows->rows.items[row].object = row_object(rows, &target, &waker);
-	return row;
+	return row_for(rows, &items, &target, &waker);
 }
 
 void stack_rows_add(struct stack_rows *rows, const struct capture_event *event, uint64_t value)
@@ -237,11 +237,9 @@ void stack_rows_add_idle(struct stack_rows *rows, unsigned int cpu, uint64_t sam
 
 	vec_push(&items, { .kind = ITEM_FRAME, .name = "[idle]" });
 
-	size_t row = row_for(rows, &items);
+	size_t row = row_for(rows, &items, &idle, &idle);
 
 	rows->rows.items[row].value += samples;
-	if (rows->tool->json && !rows->rows.items[row].object)
-		rows->rows.items[row].object = row_object(rows, &idle, &idle);
 }
 
 static int compare_rows(const void *a, const void *b)

@@ -121,6 +121,11 @@ static struct error *start(struct db_tool *self, call_handler *handler)
 		message_note("probing %s, which needs no USDT probes",
 			     spec->kind == SPEC_POSTGRES ? "pgstat_report_activity"
 							 : "dispatch_command");
+
+	_cleanup_free_ char *subject = target_describe(target);
+
+	tool_announce(&self->base.tool, "Tracing database queries for %s slower than %g ms...",
+		      self->program ?: subject, (double)self->min_ns / NS_PER_MS);
 	return NULL;
 }
 
@@ -138,11 +143,6 @@ static struct error *run_slower(struct tool *tool)
 	struct db_tool *self = (struct db_tool *)tool;
 
 	TRY(start(self, print_query));
-
-	_cleanup_free_ char *target = target_describe(&tool->target);
-
-	tool_announce(tool, "Tracing database queries for %s slower than %g ms...",
-		      self->program ?: target, (double)self->min_ns / NS_PER_MS);
 	self->table = table_of_events(tool, columns);
 	return probe_tool_trace(&self->base);
 }
@@ -154,21 +154,7 @@ static struct error *run_stat(struct tool *tool)
 	self->style.unit_ns = self->microseconds ? NS_PER_US : NS_PER_MS;
 	self->style.title = self->microseconds ? "query latency (us)" : "query latency (ms)";
 	TRY(start(self, count_query));
-
-	_cleanup_free_ char *target = target_describe(&tool->target);
-
-	tool_announce(tool, "Tracing database queries for %s slower than %g ms...", target,
-		      (double)self->min_ns / NS_PER_MS);
 	return probe_tool_trace(&self->base);
-}
-
-static struct error *db_main(struct db_tool *self, const struct command_option *options,
-			     struct command_line *line)
-{
-	struct error *error = tool_main(&self->base.tool, options, line);
-
-	probe_tool_deinit(&self->base);
-	return error;
 }
 
 /* clang-format off */
@@ -195,7 +181,7 @@ static struct error *dbslower_main(struct command_line *line)
 		{},
 	};
 
-	return db_main(&self, options, line);
+	return probe_tool_main(&self.base, options, line);
 }
 REGISTER_TOOL(dbslower, "each slow query of PostgreSQL, MariaDB or MySQL",
 	      .about = "Prints each database query that is slower than a threshold.\n",
@@ -216,7 +202,7 @@ static struct error *mysqld_qslower_main(struct command_line *line)
 		{},
 	};
 
-	return db_main(&self, options, line);
+	return probe_tool_main(&self.base, options, line);
 }
 REGISTER_TOOL(mysqld_qslower, "each slow query of one MariaDB or MySQL server",
 	      .about = "Prints each query of MariaDB or MySQL that is slower than a threshold.\n",
@@ -237,7 +223,7 @@ static struct error *dbstat_main(struct command_line *line)
 		{},
 	};
 
-	return db_main(&self, options, line);
+	return probe_tool_main(&self.base, options, line);
 }
 REGISTER_TOOL(dbstat, "how long database queries take, as a histogram",
 	      .about = "Shows how long database queries take, as a histogram.\n",

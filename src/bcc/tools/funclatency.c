@@ -157,10 +157,8 @@ static struct error *funclatency_main(struct command_line *line)
 		  .flag = &self.verbose },
 		{},
 	};
-	struct error *error = tool_main(tool, options, line);
 
-	probe_tool_deinit(&self.base);
-	return error;
+	return probe_tool_main(&self.base, options, line);
 }
 REGISTER_TOOL(funclatency, "how long a function takes, as a histogram",
 	      .about = "Times the calls of a program's or a library's functions.\n",

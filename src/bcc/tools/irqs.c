@@ -114,11 +114,7 @@ static struct error *irqs_main(struct irq_tool *self, struct command_line *line)
 
 static struct error *hardirqs_main(struct command_line *line)
 {
-	struct irq_tool self = {
-		.settings.hard = true,
-	};
-
-	return irqs_main(&self, line);
+	return irqs_main(&(struct irq_tool){ .settings.hard = true }, line);
 }
 REGISTER_TOOL(hardirqs, "the time spent in each interrupt handler",
 	      .about = "Sums the time spent in each device's interrupt handler.\n"
@@ -129,11 +125,7 @@ REGISTER_TOOL(hardirqs, "the time spent in each interrupt handler",
 
 static struct error *softirqs_main(struct command_line *line)
 {
-	struct irq_tool self = {
-		.settings.soft = true,
-	};
-
-	return irqs_main(&self, line);
+	return irqs_main(&(struct irq_tool){ .settings.soft = true }, line);
 }
 REGISTER_TOOL(softirqs, "the time spent in each kind of softirq",
 	      .about = "Sums the time spent in each kind of softirq.\n"
