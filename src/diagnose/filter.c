@@ -1,7 +1,5 @@
 #include "diagnose/filter.h"
 
-#include <regex.h>
-
 #include "base/pattern.h"
 #include "base/units.h"
 

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <linux/magic.h>
 #include <mntent.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 

@@ -1,7 +1,5 @@
 #include "host/kallsyms.h"
 
-#include <string.h>
-
 /* "ADDRESS TYPE NAME", and a tab and "[MODULE]" outside the kernel proper. */
 bool kallsyms_next(FILE *file, struct kallsyms_entry *entry)
 {

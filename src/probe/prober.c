@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "bpf/events.h"
 #include "bpf/probes/probes.skel.h"
 #include "probe/attacher.h"
 #include "probe/uprobe.h"

@@ -1,7 +1,5 @@
 #include "record/wake_source.h"
 
-#include <string.h>
-
 /* Each list holds the starts of names. Several stand for one thing, as any may be inlined. */
 static const char *const interrupt_entries[] = {
 	"asm_sysvec_",

@@ -1,6 +1,5 @@
 #include "cli/common/record_options.h"
 
-#include "base/units.h"
 #include "command/groups.h"
 #include "probe/spec.h"
 

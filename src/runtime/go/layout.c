@@ -1,6 +1,5 @@
 #include "runtime/go/layout.h"
 
-#include <stddef.h>
 #include <sys/param.h>
 
 #include "base/units.h"
