@@ -102,8 +102,8 @@ static void forget_target(struct target *target)
 }
 
 /* Only the flags say where the file is, so they are stored a second time, on top of it. */
-static struct error *store_in_request(struct command_line *line, const char *config,
-				      struct arena *text)
+static struct error *store_in_order(struct command_line *line, const char *config,
+				    struct arena *text)
 {
 	bool flags_give_target = line->target->mode;
 
@@ -131,7 +131,7 @@ struct error *agent_settings_parse(struct agent_settings *settings, struct comma
 	line->stray_hint = "the agent starts no command: give -p PID, --comm NAME or --cgroup PATH";
 	add_options(line, options, &config);
 	TRY(options_parse(line, NULL));
-	TRY(store_in_request(line, config, &settings->text));
+	TRY(store_in_order(line, config, &settings->text));
 	options->target.mode = options->target.mode ?: TARGET_ALL;
 	options->folder = options->folder ?: default_folder(&settings->text);
 	return check_push(options);
