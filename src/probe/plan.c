@@ -1,5 +1,6 @@
 #include "probe/plan.h"
 
+#include "base/lock.h"
 #include "probe/lock_functions.h"
 #include "probe/outline.h"
 
@@ -21,34 +22,26 @@ void attach_log_deinit(struct attach_log *log)
 
 int32_t attach_log_add_function(struct attach_log *log, struct timed_function function)
 {
-	pthread_mutex_lock(&log->lock);
-
+	HOLD(&log->lock);
 	int32_t number = (int32_t)log->functions.count;
 
 	function.name = intern_get(&log->names, intern_text(&log->names, function.name));
 	vec_push(&log->functions, function);
-	pthread_mutex_unlock(&log->lock);
 	return number;
 }
 
 size_t attach_log_function_count(struct attach_log *log)
 {
-	pthread_mutex_lock(&log->lock);
+	HOLD(&log->lock);
 
-	size_t count = log->functions.count;
-
-	pthread_mutex_unlock(&log->lock);
-	return count;
+	return log->functions.count;
 }
 
 struct timed_function attach_log_function(struct attach_log *log, int32_t number)
 {
-	pthread_mutex_lock(&log->lock);
+	HOLD(&log->lock);
 
-	struct timed_function function = log->functions.items[number];
-
-	pthread_mutex_unlock(&log->lock);
-	return function;
+	return log->functions.items[number];
 }
 
 void attach_log_post(struct attach_log *log, struct error *error)

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 
+#include "base/lock.h"
 #include "base/units.h"
 #include "bpf/probes/probes.skel.h"
 #include "probe/attacher.h"
@@ -223,12 +224,9 @@ uint64_t prober_take_lost(struct prober *prober)
 
 char *prober_take_note(struct prober *prober)
 {
-	pthread_mutex_lock(&prober->log.lock);
+	HOLD(&prober->log.lock);
 
-	char *note = notes_take(&prober->log.notes);
-
-	pthread_mutex_unlock(&prober->log.lock);
-	return note;
+	return notes_take(&prober->log.notes);
 }
 
 static void note_cost(struct prober *prober, double elapsed_ns)
@@ -260,8 +258,8 @@ void prober_sum_up(struct prober *prober, uint64_t elapsed_ns)
 {
 	struct attach_log *log = &prober->log;
 	uint64_t abandoned = prober->calls.abandoned;
+	HOLD(&log->lock);
 
-	pthread_mutex_lock(&log->lock);
 	if (!log->functions.count && !prober->calls.hits &&
 	    prober->options.spec->kind != SPEC_POSTGRES)
 		notes_add(&log->notes, "no process of the target had %s",
@@ -279,5 +277,4 @@ void prober_sum_up(struct prober *prober, uint64_t elapsed_ns)
 			  log->late_processes == 1 ? "y" : "ies",
 			  format_duration(log->late_ns).text);
 	note_cost(prober, (double)(elapsed_ns ?: 1));
-	pthread_mutex_unlock(&log->lock);
 }

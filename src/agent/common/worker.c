@@ -3,7 +3,7 @@
 #include <sys/param.h>
 #include <sys/queue.h>
 
-#include "agent/common/lock.h"
+#include "base/lock.h"
 #include "base/units.h"
 #include "host/signals.h"
 

@@ -3,7 +3,7 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-#include "agent/common/lock.h"
+#include "base/lock.h"
 #include "base/units.h"
 
 void profile_request_destroy(struct profile_request *request)

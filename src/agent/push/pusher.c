@@ -2,11 +2,11 @@
 #include <sys/param.h>
 #include <sys/random.h>
 
-#include "agent/common/lock.h"
 #include "agent/common/worker.h"
 #include "agent/push/body.h"
 #include "agent/push/client.h"
 #include "agent/push/pusher.h"
+#include "base/lock.h"
 #include "base/units.h"
 #include "render/message.h"
 
