@@ -97,3 +97,20 @@ char *escape_copy(const char *text, enum escape_style style)
 	vec_push(&copy, '\0');
 	return copy.items;
 }
+
+char *base64_encode(const uint8_t *bytes, size_t size)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+	char *text = xcalloc(size / 3 * 4 + 5, 1), *out = text;
+
+	for (size_t at = 0; at < size; at += 3) {
+		size_t left = size - at;
+		uint32_t group = bytes[at] << 16 | (left > 1 ? bytes[at + 1] << 8 : 0) |
+				 (left > 2 ? bytes[at + 2] : 0);
+
+		for (size_t i = 0; i < 4; i++)
+			*out++ = digits[i <= left ? group >> (18 - 6 * i) & 63 : 64];
+	}
+	return text;
+}

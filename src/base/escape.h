@@ -19,6 +19,8 @@ enum escape_style {
 void escape_write(FILE *out, const char *text, enum escape_style style);
 /* The caller frees the result. */
 _never_null_ char *escape_copy(const char *text, enum escape_style style);
+/* Any bytes as text, with padding. The caller frees the result. */
+_never_null_ char *base64_encode(const uint8_t *bytes, size_t size);
 
 /* Decodes the character that starts `text`; returns its length, or 0 if it is not valid UTF-8. */
 size_t utf8_decode(const char *text, uint32_t *character);

@@ -1,5 +1,6 @@
 /* wallprof probes */
 #include "base/escape.h"
+#include "base/pattern.h"
 #include "base/units.h"
 #include "command/command.h"
 #include "probe/locate.h"
@@ -14,7 +15,7 @@ struct listing {
 static bool is_wanted(const struct listing *listing, const char *name)
 {
 	return !listing->pattern || strstr(name, listing->pattern) ||
-	       wildcard_matches(listing->pattern, name);
+	       pattern_matches(listing->pattern, name);
 }
 
 static void print_line(struct listing *listing, const char *spec, const struct error *refusal)

@@ -1,6 +1,7 @@
 #include "probe/plan.h"
 
 #include "base/lock.h"
+#include "base/pattern.h"
 #include "probe/lock_functions.h"
 #include "probe/outline.h"
 
@@ -269,7 +270,7 @@ static struct error *plan_server(struct planner *planner)
 			const struct server_function *wanted = &server_functions[i];
 
 			if (wanted->kind != planner->spec->kind || strchr(function->symbol, '.') ||
-			    !wildcard_matches(wanted->symbol, function->symbol))
+			    !pattern_matches(wanted->symbol, function->symbol))
 				continue;
 			TRY(add_function(planner, function, wanted->role));
 			has_main |= wanted->is_main;

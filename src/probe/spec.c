@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <sys/param.h>
 
+#include "base/pattern.h"
+
 enum {
 	MAX_NEAR_NAMES = 5,
 	MAX_COMPARED_LENGTH = 128,
@@ -132,31 +134,11 @@ bool spec_matches_file(const struct spec *spec, const struct object *object)
 	       (names_module(spec->file, "libpthread.so") && names_module("c", object->module));
 }
 
-bool wildcard_matches(const char *pattern, const char *text)
-{
-	const char *after_star = NULL, *resume = NULL;
-
-	while (*text) {
-		if (*pattern == '*') {
-			after_star = ++pattern;
-			resume = text;
-		} else if (*pattern == *text) {
-			pattern++, text++;
-		} else if (after_star) {
-			pattern = after_star;
-			text = ++resume;
-		} else {
-			return false;
-		}
-	}
-	return !pattern[strspn(pattern, "*")];
-}
-
 static bool matches_name(const struct spec *spec, const char *name)
 {
 	if (spec->is_regex)
 		return regexec(&spec->regex, name, 0, NULL, 0) == 0;
-	return spec->is_pattern ? wildcard_matches(spec->function, name)
+	return spec->is_pattern ? pattern_matches(spec->function, name)
 				: strcmp(spec->function, name) == 0;
 }
 

@@ -40,8 +40,6 @@ bool spec_matches_file(const struct spec *spec, const struct object *object);
 bool spec_matches_function(const struct spec *spec, const struct function *function);
 /* `name` is the note's, where "__" stands for the "-" that people write. */
 bool usdt_name_is(const char *name, const char *wanted);
-/* `*` stands for any text. */
-bool wildcard_matches(const char *pattern, const char *text);
 
 /* The names that are most like one that was not found. Zero-initialise it. */
 struct near_names {

@@ -25,23 +25,6 @@ const char *body_path(enum push_server server)
 	return dialects[server].path;
 }
 
-static char *base64(const uint8_t *bytes, size_t size)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
-	char *text = xcalloc(size / 3 * 4 + 5, 1), *out = text;
-
-	for (size_t at = 0; at < size; at += 3) {
-		size_t left = size - at;
-		uint32_t group = bytes[at] << 16 | (left > 1 ? bytes[at + 1] << 8 : 0) |
-				 (left > 2 ? bytes[at + 2] : 0);
-
-		for (size_t i = 0; i < 4; i++)
-			*out++ = digits[i <= left ? group >> (18 - 6 * i) & 63 : 64];
-	}
-	return text;
-}
-
 static void add_label(json_t *labels, const char *name, const char *value)
 {
 	if (*value)
@@ -51,7 +34,7 @@ static void add_label(json_t *labels, const char *name, const char *value)
 char *body_create(enum push_server server, enum profile_kind kind, const struct service *service,
 		  const char *node, const struct encoded_profile *profile)
 {
-	_cleanup_free_ char *raw = base64((const uint8_t *)profile->bytes, profile->size);
+	_cleanup_free_ char *raw = base64_encode((const uint8_t *)profile->bytes, profile->size);
 	_cleanup_free_ char *node_text = escape_copy(node, ESCAPE_TEXT);
 	json_t *labels = json_array();
 

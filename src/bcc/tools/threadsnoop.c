@@ -1,6 +1,7 @@
 /* threadsnoop: a line for each new thread, with the function that it starts in. */
 
 #include "base/map.h"
+#include "base/pattern.h"
 #include "bcc/table.h"
 #include "bpf/bcc/threads.h"
 #include "bpf/bcc/threads.skel.h"
@@ -10,6 +11,8 @@
 #include "render/message.h"
 #include "unwind/inspect.h"
 
+#define THREAD_LIBRARIES "libc.* libc-* libpthread* ld-musl*"
+
 struct threadsnoop {
 	struct tool tool;
 	struct table table;
@@ -18,16 +21,6 @@ struct threadsnoop {
 	fd_list uprobes;
 	struct map probed; /* the libraries that were seen, by device and inode */
 };
-
-static bool is_thread_library(const char *path)
-{
-	static const char *const starts[] = { "libc.", "libc-", "libpthread", "ld-musl" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (strncmp(basename(path), starts[i], strlen(starts[i])) == 0)
-			return true;
-	return false;
-}
 
 /* A library without the function, or one that cannot be read, only leaves threads unnamed. */
 static struct error *probe_library(struct threadsnoop *self, int held, const char *path,
@@ -61,7 +54,7 @@ static struct error *probe_process(struct threadsnoop *self, pid_t pid, pid_t on
 		const char *path = region.path;
 		struct stat status;
 
-		if (*path != '/' || !is_thread_library(path))
+		if (*path != '/' || !pattern_list_matches(THREAD_LIBRARIES, basename(path)))
 			continue;
 
 		_cleanup_close_ int root = file_hold_root(pid);

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <zlib.h>
 
+#include "base/escape.h"
 #include "render/json/json.h"
 
 typedef VEC(uint8_t) bytes;
@@ -110,22 +111,6 @@ static bytes serialise(struct html_data *data)
 	return all;
 }
 
-static void write_base64(FILE *out, const uint8_t *from, size_t size)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-	for (size_t at = 0; at < size; at += 3) {
-		size_t taken = size - at < 3 ? size - at : 3;
-		uint32_t bits = 0;
-
-		for (size_t i = 0; i < taken; i++)
-			bits |= (uint32_t)from[at + i] << (16 - 8 * i);
-		for (size_t i = 0; i < 4; i++)
-			putc_unlocked(i <= taken ? digits[bits >> (18 - 6 * i) & 63] : '=', out);
-	}
-}
-
 struct error *html_data_write(struct html_data *data, FILE *out)
 {
 	enum {
@@ -138,6 +123,9 @@ struct error *html_data_write(struct html_data *data, FILE *out)
 	if (!plain.count || compress2(packed, &size, plain.items, plain.count, LEVEL) != Z_OK)
 		return error_hint(error_new("cannot pack the page's data: out of memory"),
 				  "report on a part of the capture, with --since or --thread");
-	write_base64(out, packed, size);
+
+	_cleanup_free_ char *text = base64_encode(packed, size);
+
+	fputs(text, out);
 	return NULL;
 }
