@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/units.h"
-#include "capture/writer.h"
+#include "capture/rescue.h"
 
 #define STAMP_FORMAT "%Y%m%dT%H%M%S"
 /* That of a new database is a header, in one block. */

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/statvfs.h>
-#include <time.h>
 
 #include "base/file/outfile.h"
 #include "capture/checksum.h"
@@ -284,8 +283,7 @@ uint64_t capture_writer_bytes(const struct capture_writer *writer)
 	return writer->committed_bytes;
 }
 
-/* SQLite also keeps a capture that has no path there. */
-static const char *temporary_folder(void)
+const char *capture_temporary_folder(void)
 {
 	const char *folder = getenv("TMPDIR");
 
@@ -296,7 +294,7 @@ uint64_t capture_writer_free_bytes(const struct capture_writer *writer)
 {
 	struct statvfs disk;
 	int failed = writer->file.stream ? fstatvfs(fileno(writer->file.stream), &disk)
-					 : statvfs(temporary_folder(), &disk);
+					 : statvfs(capture_temporary_folder(), &disk);
 
 	return failed || !disk.f_blocks ? UINT64_MAX : disk.f_bfree * disk.f_frsize;
 }
@@ -347,50 +345,15 @@ const char *capture_writer_other_path(const struct capture_writer *writer, bool 
 	return writer->other_path;
 }
 
-struct error *capture_save(const struct capture *capture, const char *path)
+const char *capture_writer_roll_back(struct capture_writer *writer, struct capture **loaded)
 {
-	_cleanup_(capture_writer_destroyp) struct capture_writer *writer = NULL;
-
-	TRY(capture_writer_create(path, &writer));
-	capture_add_all(writer, capture);
-	return capture_writer_finish(writer, &capture->info, NULL);
-}
-
-static struct error *add_to_hint(struct error *error, const char *lead, const char *text)
-{
-	_cleanup_free_ char *cure = take_ptr(&error->hint);
-
-	return error_hint(error, "%s%s%s %s", cure ?: "", cure ? "; " : "", lead, text);
-}
-
-struct error *capture_point_to(const char *path, struct error *error)
-{
-	return add_to_hint(error, "what was recorded is kept in", path);
-}
-
-struct error *capture_rescue(const struct capture *capture, struct error *error)
-{
-	_cleanup_free_ char *path =
-		xasprintf("%s/rescued-%ld-%d.wallprof", temporary_folder(), time(NULL), getpid());
-	_cleanup_error_ struct error *failure = capture_save(capture, path);
-
-	return failure ? add_to_hint(error, "the recording is lost too:", failure->message)
-		       : capture_point_to(path, error);
-}
-
-struct error *capture_writer_salvage(struct capture_writer *writer, struct error *error)
-{
-	_cleanup_(capture_destroyp) struct capture *capture = NULL;
-
 	if (!writer->committed || !writer->db)
-		return error;
+		return NULL;
 	sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
 	if (writer->file.work_path && !has_moved(writer))
-		return capture_point_to(writer->file.work_path, error);
-
-	_cleanup_error_ struct error *unreadable = capture_read(writer->db, &capture);
-
-	return unreadable ? error : capture_rescue(capture, error);
+		return writer->file.work_path;
+	error_destroy(capture_read(writer->db, loaded));
+	return NULL;
 }
 
 void capture_writer_destroy(struct capture_writer *writer)

@@ -23,17 +23,10 @@ uint64_t capture_writer_free_bytes(const struct capture_writer *writer);
 /* Once it is finished: as capture_replace() gave them, or NULL if only this capture is left. */
 const char *capture_writer_other_path(const struct capture_writer *writer, bool *yielded);
 void capture_writer_call_off(struct capture_writer *writer);
-/* After a failure: keeps what was committed, and returns `error` with a hint that says where. */
-_never_null_ struct error *capture_writer_salvage(struct capture_writer *writer,
-						  struct error *error);
-struct error *capture_save(const struct capture *capture, const char *path);
-/*
- * A recording cannot be made again, so one that has nowhere to go is saved in $TMPDIR or /var/tmp.
- * Returns `error` with a hint that says where.
- */
-_never_null_ struct error *capture_rescue(const struct capture *capture, struct error *error);
-/* Returns `error` with a hint that says that the capture is at `path`. */
-_never_null_ struct error *capture_point_to(const char *path, struct error *error);
+/* Goes back to the last commit. Returns its file; or, if that is gone, tries to fill `loaded`. */
+const char *capture_writer_roll_back(struct capture_writer *writer, struct capture **loaded);
+/* $TMPDIR or /var/tmp, where SQLite also keeps a capture that has no path. */
+const char *capture_temporary_folder(void);
 /* An unfinished capture is kept if it had a commit, and removed if not. */
 void capture_writer_destroy(struct capture_writer *writer);
 DEFINE_CLEANUP(struct capture_writer *, capture_writer_destroy)

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/signalfd.h>
 
+#include "capture/rescue.h"
 #include "host/signals.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "capture/writer.h"
+#include "capture/rescue.h"
 #include "cli/common/output.h"
 #include "cli/common/record_options.h"
 #include "render/message.h"
