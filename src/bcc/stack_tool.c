@@ -65,6 +65,7 @@ struct error *stack_tool_record(struct stack_tool *tool, const char *heading, st
 	/* BCC leaves no wait out, so these tools sample no less on busy CPUs. */
 	options.recorder.always_dense = true;
 	options.recorder.no_follow = options.recorder.no_source_lines = true;
+	options.recorder.no_sockets = true;
 	options.recorder.all_waker_stacks = true;
 	TRY(session_record(&session, &options, out));
 

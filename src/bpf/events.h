@@ -114,6 +114,7 @@ struct ledger_record {
 	struct period open;
 	__u64 join_address; /* the futex that a thread joining this one waits on */
 	bool exited;
+	bool used_sockets; /* a request or a call may name it */
 };
 
 enum span_flags {

@@ -93,6 +93,16 @@ int BPF_PROG(on_switch_for_sys_exit, bool preempt, struct task_struct *prev,
 	return switch_threads(preempt, prev, next, false);
 }
 
+static __always_inline void hand_over(struct traced_thread *woken, const struct task_struct *task,
+				      __u64 now_ns)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	const struct traced_thread *waker = current->tgid == task->tgid ? traced(current) : NULL;
+
+	if (waker)
+		work_pass_on(&woken->work, &waker->work, now_ns);
+}
+
 /* Unlike sched_wakeup, this runs in the waker. */
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
@@ -109,6 +119,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	__u64 now_ns = bpf_ktime_get_ns();
 
 	catch_up(thread, task, now_ns);
+	hand_over(thread, task, now_ns);
 
 	bool chosen = end_wait(thread, task, STATE_BLOCKED, now_ns);
 

@@ -36,6 +36,7 @@ static __always_inline void fill_ledger_record(struct ledger_record *record,
 		.open = thread->ledger.open,
 		.join_address = (__u64)BPF_CORE_READ(task, clear_child_tid),
 		.exited = thread->exited,
+		.used_sockets = thread->work.used_sockets,
 	};
 	identify(&record->header.thread, task, thread);
 }

@@ -4,6 +4,7 @@
 #include "bpf/events.h"
 #include "bpf/kernel.h"
 #include "bpf/quota.h"
+#include "bpf/thread_work.h"
 
 /* What every transition touches comes first. */
 struct traced_thread {
@@ -18,6 +19,7 @@ struct traced_thread {
 	struct span spans[MAX_SPANS]; /* chosen since it last ran, and not yet sent */
 	struct period closed;
 	struct identity identity;
+	struct thread_work work;
 };
 
 struct {
@@ -40,8 +42,9 @@ static __always_inline __u64 task_key(const struct task_struct *task)
 }
 
 /* `thread` is the task's, or NULL. */
-static __noinline void identify(struct identity *identity, const struct task_struct *task,
-				const struct traced_thread *thread)
+static __noinline __attribute__((unused)) void identify(struct identity *identity,
+							const struct task_struct *task,
+							const struct traced_thread *thread)
 {
 	const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	__u32 tid = task_tid(task);

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "capture/schema.h"
+#include "capture/sockets.h"
 
 /* A window's start comes from two readings of clocks, between which the recorder may be preempted.
  */
@@ -27,7 +28,8 @@ struct merger {
 	VEC(struct thread_edge) edges;   /* by thread id */
 	uint64_t last_end_ns;            /* on the caller's clock */
 	uint64_t gap_ns;
-	int64_t total; /* of all that reports add up */
+	struct socket_marks socket_marks; /* of the latest window */
+	int64_t total;                    /* of all that reports add up */
 
 	/* Of the window being added: */
 	uint32_t *ids[TABLE_COUNT]; /* its ids -> the whole's */
@@ -211,6 +213,16 @@ static uint32_t merge_request(struct merger *merger, enum capture_table table, u
 	return append(merger->whole, table, row);
 }
 
+static uint32_t merge_socket_row(struct merger *merger, enum capture_table table,
+				 union any_row *row)
+{
+	if (table == TABLE_SOCKET_REQUESTS)
+		row->socket_requests.start_ns += merger->offset_ns;
+	if (table == TABLE_SOCKET_CALLS)
+		row->socket_calls.start_ns += merger->offset_ns;
+	return append(merger->whole, table, row);
+}
+
 static uint32_t merge_threshold(struct merger *merger, enum capture_table table, union any_row *row)
 {
 	const struct capture *whole = merger->whole;
@@ -271,6 +283,9 @@ static void merge_table(struct merger *merger, enum capture_table table, const v
 		[TABLE_THRESHOLDS] = merge_threshold,
 		[TABLE_LOSSES] = merge_loss,
 		[TABLE_NOTES] = merge_note,
+		[TABLE_BUCKETS] = merge_socket_row,
+		[TABLE_SOCKET_REQUESTS] = merge_socket_row,
+		[TABLE_SOCKET_CALLS] = merge_socket_row,
 	};
 	union any_row row;
 
@@ -325,7 +340,7 @@ static bool totals_fit(struct merger *merger, const struct capture *window)
 	vec_for_each(thread, &window->threads)
 		for (int state = 0; state < STATE_COUNT; state++)
 			overflow |= __builtin_add_overflow(*total, thread->state_ns[state], total);
-	return !overflow;
+	return !overflow && sockets_add_totals(window, total);
 }
 
 struct error *merger_add(struct merger *merger, const struct capture *window, uint64_t start_ns)
@@ -342,10 +357,13 @@ struct error *merger_add(struct merger *merger, const struct capture *window, ui
 	merger->last_end_ns = start_ns + window->info.window_ns;
 	merger->first_new_frame = whole->frames.count;
 
+	struct socket_marks marks = sockets_mark(whole);
+
 #define MERGE_TABLE(constant, name, type) \
 	merge_table(merger, constant, window->name.items, window->name.count);
 	CAPTURE_TABLES(MERGE_TABLE)
 	close_unjoined_waits(merger);
+	merger->socket_marks = follows ? sockets_join(whole, merger->socket_marks, marks) : marks;
 	return NULL;
 }
 

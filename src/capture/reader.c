@@ -1,9 +1,11 @@
 /* Reads a capture, which may come from a stranger, and checks all that later code relies on. */
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/units.h"
 #include "capture/checksum.h"
+#include "capture/sockets.h"
 #include "capture/vfs.h"
 
 #define MAX_TIME_NS (1ULL << 60)
@@ -20,6 +22,7 @@ DEFINE_CLEANUP(sqlite3 *, sqlite3_close)
 struct reader {
 	sqlite3 *db;
 	struct capture *capture;
+	int64_t version;
 	size_t counts[TABLE_COUNT]; /* rows read so far, with the blank one */
 	int64_t text_left; /* rows may share their bytes, and so be far more than the file */
 	bool has_checksum;
@@ -113,6 +116,8 @@ static struct error *read_table(struct reader *reader, enum capture_table id, vo
 		if (table->columns[i].type == COLUMN_TEXT)
 			set_text(reader, &table->columns[i], *rows, "");
 	*count = 1;
+	if (table_since_version(id) > reader->version)
+		return NULL;
 
 	TRY(check_columns(reader->db, table->name));
 	sqlite3_prepare_v2(reader->db, sql, -1, &select, NULL);
@@ -227,6 +232,7 @@ struct error *capture_read(sqlite3 *db, struct capture **out)
 	_cleanup_(capture_destroyp) struct capture *capture = xcalloc(1, sizeof(*capture));
 	struct reader reader = { .db = db, .capture = capture };
 
+	reader.version = MAX(query_number(db, "PRAGMA user_version"), 1);
 	/* Twice, as UTF-16 grows when it is read. */
 	reader.text_left =
 		2 * query_number(db, "PRAGMA page_count") * query_number(db, "PRAGMA page_size");
@@ -238,6 +244,7 @@ struct error *capture_read(sqlite3 *db, struct capture **out)
 	TRY(check_depths(capture));
 	TRY(check_totals(capture));
 	TRY(check_sum(&reader));
+	TRY(sockets_check(capture));
 	capture_join_requests(capture);
 	*out = take_ptr(&capture);
 	return NULL;

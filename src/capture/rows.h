@@ -12,6 +12,7 @@
 
 #include "base/frame_kind.h"
 #include "base/thread_state.h"
+#include "capture/socket_rows.h"
 
 /* The one row of facts about the recording and its host. */
 struct capture_info {
@@ -221,22 +222,26 @@ struct capture_note {
 };
 
 /* X(enum constant, table name, row type). A table refers only to those before it, or itself. */
-#define CAPTURE_TABLES(X)                                         \
-	X(TABLE_INFO, infos, struct capture_info)                 \
-	X(TABLE_PROCESSES, processes, struct capture_process)     \
-	X(TABLE_THREADS, threads, struct capture_thread)          \
-	X(TABLE_FRAMES, frames, struct capture_frame)             \
-	X(TABLE_LINES, lines, struct capture_line)                \
-	X(TABLE_STACKS, stacks, struct capture_stack)             \
-	X(TABLE_RESOURCES, resources, struct capture_resource)    \
-	X(TABLE_CALLS, calls, struct capture_call)                \
-	X(TABLE_LABELS, labels, struct capture_label)             \
-	X(TABLE_REQUESTS, requests, struct capture_request)       \
-	X(TABLE_HOLDS, holds, struct capture_hold)                \
-	X(TABLE_EVENTS, events, struct capture_event)             \
-	X(TABLE_THRESHOLDS, thresholds, struct capture_threshold) \
-	X(TABLE_LOSSES, losses, struct capture_loss)              \
-	X(TABLE_NOTES, notes, struct capture_note)
+#define CAPTURE_TABLES(X)                                                        \
+	X(TABLE_INFO, infos, struct capture_info)                                \
+	X(TABLE_PROCESSES, processes, struct capture_process)                    \
+	X(TABLE_THREADS, threads, struct capture_thread)                         \
+	X(TABLE_FRAMES, frames, struct capture_frame)                            \
+	X(TABLE_LINES, lines, struct capture_line)                               \
+	X(TABLE_STACKS, stacks, struct capture_stack)                            \
+	X(TABLE_RESOURCES, resources, struct capture_resource)                   \
+	X(TABLE_CALLS, calls, struct capture_call)                               \
+	X(TABLE_LABELS, labels, struct capture_label)                            \
+	X(TABLE_REQUESTS, requests, struct capture_request)                      \
+	X(TABLE_HOLDS, holds, struct capture_hold)                               \
+	X(TABLE_EVENTS, events, struct capture_event)                            \
+	X(TABLE_THRESHOLDS, thresholds, struct capture_threshold)                \
+	X(TABLE_LOSSES, losses, struct capture_loss)                             \
+	X(TABLE_NOTES, notes, struct capture_note)                               \
+	X(TABLE_SERVICES, services, struct capture_service)                      \
+	X(TABLE_BUCKETS, buckets, struct capture_bucket)                         \
+	X(TABLE_SOCKET_REQUESTS, socket_requests, struct capture_socket_request) \
+	X(TABLE_SOCKET_CALLS, socket_calls, struct capture_socket_call)
 
 #define TABLE_CONSTANT(constant, name, type) constant,
 enum capture_table {

@@ -153,6 +153,81 @@ static const struct column losses_columns[] = {
 static const struct column notes_columns[] = { TEXT(text) };
 #undef ROW
 
+#define ROW struct capture_service
+static const struct column services_columns[] = {
+	OWNER(process, TABLE_PROCESSES),
+	ENUM(type, RESOURCE_TYPE_COUNT),
+	TEXT(listen),
+	NUMBER(net_namespace),
+};
+#undef ROW
+
+#define ROW struct capture_bucket
+static const struct column buckets_columns[] = {
+	OWNER(service, TABLE_SERVICES),
+	ID(route, TABLE_LABELS),
+	ENUM(outcome, OUTCOME_COUNT),
+	ENUM(internal, 2),
+	TIME(low_ns),
+	TIME(high_ns),
+	TIME(count),
+	TIME(total_ns),
+	TIME(queued_ns),
+	TIME(connections),
+};
+#undef ROW
+
+#define ROW struct capture_socket_request
+static const struct column socket_requests_columns[] = {
+	OWNER(service, TABLE_SERVICES),
+	ID(route, TABLE_LABELS),
+	ENUM(outcome, OUTCOME_OPEN_AT_END + 1),
+	NUMBER(flags),
+	TIME(start_ns),
+	TIME(duration_ns),
+	TIME(weight_ns),
+	TIME(earlier_ns),
+	TIME(read_ns),
+	TIME(received_ns),
+	TIME(handover_ns),
+	TIME(reply_ns),
+	TIME(stalled_ns),
+	LEDGER,
+	ID(thread, TABLE_THREADS),
+	COLUMN("goroutine", task, COLUMN_NUMBER, 0),
+	ID(reply_thread, TABLE_THREADS),
+	NUMBER(reply_task),
+	NUMBER(connection),
+	NUMBER(key),
+	NUMBER(request_bytes),
+	NUMBER(reply_bytes),
+};
+#undef ROW
+
+#define ROW struct capture_socket_call
+static const struct column socket_calls_columns[] = {
+	OWNER(peer, TABLE_RESOURCES),
+	ENUM(outcome, OUTCOME_OPEN_AT_END + 1),
+	NUMBER(flags),
+	TIME(start_ns),
+	TIME(duration_ns),
+	TIME(weight_ns),
+	TIME(earlier_ns),
+	TIME(connect_ns),
+	TIME(answer_ns),
+	TIME(received_ns),
+	TIME(stalled_ns),
+	OWNER(thread, TABLE_THREADS),
+	COLUMN("goroutine", task, COLUMN_NUMBER, 0),
+	ID(read_thread, TABLE_THREADS),
+	NUMBER(read_task),
+	NUMBER(connection),
+	NUMBER(key),
+	NUMBER(parent_key),
+	NUMBER(retransmits),
+};
+#undef ROW
+
 #define TABLE(constant, name, type) \
 	[constant] = { #name, sizeof(type), name##_columns, ARRAY_SIZE(name##_columns) },
 const struct table capture_tables[TABLE_COUNT] = { CAPTURE_TABLES(TABLE) };

@@ -7,7 +7,7 @@
 
 enum {
 	CAPTURE_APPLICATION_ID = 0x57414c4c, /* "WALL" */
-	CAPTURE_FORMAT_VERSION = 1,
+	CAPTURE_FORMAT_VERSION = 2,
 };
 
 enum column_type {
@@ -33,6 +33,12 @@ struct table {
 };
 
 extern const struct table capture_tables[TABLE_COUNT];
+
+/* The format version that brought the table. */
+static inline int table_since_version(enum capture_table table)
+{
+	return table >= TABLE_SERVICES ? 2 : 1;
+}
 
 /* The caller frees these. */
 char *table_create_sql(const struct table *table);

@@ -80,6 +80,7 @@ static struct error *locks_main(struct command_line *line)
 		message_warning("--hold probes the pthread functions: each lock with its unlock "
 				"takes 3 to 40 us longer, contended or not");
 	recorder->lock_holds = options.hold;
+	recorder->no_sockets |= !record.session.path;
 	recorder->threshold_ns = recorder->threshold_ns ?: LOCK_THRESHOLD_NS;
 	recorder->no_source_lines |= !record.session.path;
 	TRY(record_with_progress(&session, &record, &capture));

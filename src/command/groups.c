@@ -3,6 +3,9 @@
 #include "base/units.h"
 #include "trace/tracer.h"
 
+/* Apart from the low bits, which commands use for their own rows. */
+#define CLASH_SOCKETS (1U << 16)
+
 void options_add_target(struct command_line *line, struct target *target)
 {
 	const struct command_option rows[] = {
@@ -50,6 +53,10 @@ void options_add_recorder(struct command_line *line, struct recorder_options *re
 		{ OPTION(0, "ring-size", "SIZE", "the buffer between the kernel and wallprof"),
 		  .by_default = defaults.ring_size, .bytes = &recorder->ring_size, .min = 4 * KIB,
 		  .max = GIB },
+		{ OPTION(0, "routes", NULL, "group plain HTTP/1 requests by method and path"),
+		  .flag = &recorder->routes, .clash = CLASH_SOCKETS },
+		{ OPTION(0, "no-sockets", NULL, "do not look for requests on sockets"),
+		  .flag = &recorder->no_sockets, .clash = CLASH_SOCKETS },
 		{ OPTION(0, "no-follow", NULL,
 			 "only name wakers outside the target: no waits, no user stacks"),
 		  .flag = &recorder->no_follow },

@@ -94,7 +94,8 @@ void dispatch_records(struct recorder *recorder)
 		for_each_window(window, recorder)
 			threads_apply_ledger(window, record);
 		if (record->exited)
-			vec_push(&recorder->exits, { record->header.thread.key, began_ns });
+			vec_push(&recorder->exits,
+				 { record->header.thread.key, began_ns, record->used_sockets });
 	}
 	recorder->ledgers.count = 0;
 	sources_call(&recorder->sources, poll);

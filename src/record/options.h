@@ -14,11 +14,13 @@ struct recorder_options {
 	const char *request; /* what to time, as probe/spec.h reads it; only in a single window */
 	bool literals;       /* keep those of queries */
 	bool lock_holds;     /* time the holding of pthread locks, in place of requests */
+	bool routes;         /* group the HTTP/1 requests on sockets by method and path */
 	bool always_dense;   /* sample no less on busy CPUs; a threshold or a rate implies it */
 	bool no_cpu_samples;
 	bool no_waits; /* only ledgers and on-CPU samples */
 	bool no_wakers;
 	bool no_tasks;
+	bool no_sockets; /* do not look for requests and calls there */
 	bool no_follow;
 	bool all_waker_stacks; /* even of those outside the target that no_follow leaves alone */
 	bool no_source_lines;

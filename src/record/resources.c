@@ -59,6 +59,14 @@ static void format_endpoint(char out[NAME_SIZE], int family, const uint8_t *addr
 	snprintf(out, NAME_SIZE, family == AF_INET6 ? "[%s]:%u" : "%s:%u", text, port);
 }
 
+char *resources_address_text(int family, const uint8_t *address, uint16_t port)
+{
+	char text[NAME_SIZE];
+
+	format_endpoint(text, family, address, port);
+	return xstrdup(text);
+}
+
 static void draft_inet(struct draft *draft, const struct file_facts *file)
 {
 	bool listens = file->socket_end == SOCKET_END_LISTENING;

@@ -12,3 +12,6 @@ uint32_t resource_of_arguments(struct window *window, const struct window_thread
 /* The cgroup of a record that has a frozen span. */
 uint32_t resource_of_freezer(struct window *window, const struct stack_record *record);
 uint32_t resource_of_quota(struct window *window, const struct stack_record *record);
+
+/* "10.0.0.1:80" or "[::1]:80", for the caller to free. */
+char *resources_address_text(int family, const uint8_t *address, uint16_t port);

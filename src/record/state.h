@@ -12,6 +12,7 @@
 struct thread_exit {
 	uint64_t key;
 	uint64_t known_ns; /* when we read of it */
+	bool used_sockets;
 };
 
 struct recorder {

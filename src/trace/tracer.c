@@ -237,6 +237,12 @@ int tracer_threads_map_fd(const struct tracer *tracer)
 	return bpf_map__fd(tracer->bpf->maps.traced_threads);
 }
 
+int tracer_globals_map_fd(const struct tracer *tracer, uint32_t *control_offset)
+{
+	*control_offset = offsetof(struct recorder_bpf__bss, control);
+	return bpf_map__fd(tracer->bpf->maps.bss);
+}
+
 int tracer_fd(const struct tracer *tracer)
 {
 	return tracer->epoll_fd;

@@ -29,6 +29,8 @@ const volatile struct loss_counter *tracer_losses(const struct tracer *tracer);
 
 /* The task storage of bpf/traced_thread.h, for another BPF object to share. */
 int tracer_threads_map_fd(const struct tracer *tracer);
+/* Likewise the map that holds tracer_control(), and where that is in its one value. */
+int tracer_globals_map_fd(const struct tracer *tracer, uint32_t *control_offset);
 
 /* Polls readable when a ring is filling up. Read on a timer too. */
 int tracer_fd(const struct tracer *tracer);

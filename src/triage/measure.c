@@ -127,7 +127,8 @@ static struct error *watch_with_stacks(struct measurement *measurement)
 	_cleanup_(capture_destroyp) struct capture *capture = NULL;
 	_cleanup_(session_deinit) struct session session = {};
 	const struct session_options options = {
-		.recorder = { .target = measurement->target,
+		.recorder = { .no_sockets = true,
+			      .target = measurement->target,
 			      .no_waits = true,
 			      .no_wakers = true,
 			      .no_follow = true,

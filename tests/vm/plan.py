@@ -40,6 +40,12 @@ KERNEL_STACKS = FIRST_STACKS + from_file(
     "kernel_frames_are_named_and_our_hooks_are_hidden",
 )
 KPROBE = from_file("vm/guest_only.py", "kernel_without_the_newest_hook_gets_the_kprobe")
+# Before Linux 6.3 they take other hooks.
+SOCKETS = from_file(
+    "record/test_sockets.py",
+    "requests_with_no_whole_answer_are_counted_apart",
+    "only_routes_reach_a_capture_and_only_by_choice[flags1]",
+)
 STACKS = "tests/e2e/unwind/test_stacks.py"
 SHAPES = "tests/e2e/unwind/test_stack_shapes.py"
 THROTTLING = "tests/e2e/record/test_throttling.py"
@@ -68,14 +74,14 @@ GUESTS = {
     "6.1": Guest(
         "linux-image-cloud-amd64",
         [
-            Pass([*EVERYWHERE, *MORE_LEDGER, MACHINE, *PEERS, *RESOURCES]),
+            Pass([*EVERYWHERE, *MORE_LEDGER, MACHINE, *PEERS, *SOCKETS, *RESOURCES]),
             Pass([LEDGER[0], *FIRST_STACKS], hook="sys_exit"),
         ],
     ),
     "6.12": Guest(
         "linux-image-6.12-cloud-amd64",
         [
-            Pass([*EVERYWHERE, *KPROBE, *RESOURCES]),
+            Pass([*EVERYWHERE, *KPROBE, SOCKETS[1], *RESOURCES]),
             Pass(FIRST_STACKS, hook="sys_exit"),
         ],
     ),

@@ -1,0 +1,208 @@
+/* Counts a turn that is over in its window's histogram, and sends a sample of them. */
+#pragma once
+
+#include "bpf/sockets/connection.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_BUCKETS);
+	__type(key, struct bucket_key);
+	__type(value, struct bucket);
+} buckets SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, SOCKET_RING_SIZE);
+} turn_ring SEC(".maps");
+
+static const struct bucket blank_bucket;
+
+/* What is counted: an outcome, and the stretch of time that it took. */
+struct verdict {
+	__u64 start_ns, read_ns, end_ns;
+	__u32 outcome;
+	bool unread; /* it is not the connection's turn, but the bytes that wait behind that */
+};
+
+/*
+ * As in target.h, functions that are not static are verified once for each program. Older verifiers
+ * allow a chain of eight calls, with 512 bytes of stack in all.
+ */
+__noinline int add_to_bucket(struct connection *connection, const struct verdict *verdict,
+			     __u64 window_ns)
+{
+	if (!connection || !verdict)
+		return 0;
+
+	__u64 duration_ns = elapsed(verdict->start_ns, verdict->end_ns);
+	__u64 queued_ns = elapsed(verdict->start_ns, verdict->read_ns ?: verdict->end_ns);
+	__u32 outcome_bit = 1 << (verdict->outcome & 15);
+	const struct bucket_key key = {
+		.window_ns = window_ns,
+		.service = connection->endpoint,
+		.route = verdict->unread ? 0 : connection->turn.route,
+		.index = bucket_index(duration_ns),
+		.outcome = verdict->outcome,
+		.internal = connection->internal,
+	};
+	struct bucket *bucket = bpf_map_lookup_elem(&buckets, &key);
+
+	if (!bucket) {
+		bpf_map_update_elem(&buckets, &key, &blank_bucket, BPF_NOEXIST);
+		bucket = bpf_map_lookup_elem(&buckets, &key);
+	}
+	if (!bucket) {
+		count_socket_loss(SOCKET_LOSS_BUCKET, duration_ns);
+		return 0;
+	}
+	__sync_fetch_and_add(&bucket->count, 1);
+	__sync_fetch_and_add(&bucket->total_ns, duration_ns);
+	__sync_fetch_and_add(&bucket->queued_ns, queued_ns < duration_ns ? queued_ns : duration_ns);
+	if (!(connection->outcomes & outcome_bit))
+		__sync_fetch_and_add(&bucket->connections, 1);
+	connection->outcomes |= outcome_bit;
+	return 0;
+}
+
+/* A storm must not wait for user space, which brings the threshold down again. */
+static __always_inline void keep_to_budget(void)
+{
+	__sync_fetch_and_add(&socket_control.records, 1);
+	if (socket_control.records < socket_settings.burst ||
+	    socket_control.threshold_shift >= TURN_MAX_SHIFT)
+		return;
+	socket_control.records = socket_settings.burst / 2;
+	socket_control.threshold_shift++;
+}
+
+/* The draw comes from the key, so that both ends of a call make the same one. */
+__noinline int sample_turn(const struct connection *connection, const struct verdict *verdict,
+			   __u64 window_ns)
+{
+	if (!connection || !verdict)
+		return 0;
+
+	__u64 key = verdict->unread ? mix(verdict->start_ns) | 1 : connection->turn.key;
+	__u64 threshold_ns = TURN_THRESHOLD_NS << socket_control.threshold_shift;
+	__u64 duration_ns = elapsed(verdict->start_ns, verdict->end_ns);
+
+	if (duration_ns <= (key >> 44) * threshold_ns >> 20)
+		return 0;
+	keep_to_budget();
+
+	struct turn_record *record = bpf_ringbuf_reserve(&turn_ring, sizeof(*record), 0);
+
+	if (!record) {
+		count_socket_loss(SOCKET_LOSS_RECORD, duration_ns);
+		return 0;
+	}
+	/* A failed read zeroes its destination. */
+	bpf_probe_read_kernel(&record->turn, sizeof(record->turn),
+			      verdict->unread ? NULL : &connection->turn);
+	record->turn.start_ns = verdict->start_ns;
+	record->turn.key = key;
+	record->window_ns = window_ns;
+	record->end_ns = verdict->end_ns;
+	record->threshold_ns = threshold_ns;
+	record->endpoint = connection->endpoint;
+	record->connection = connection->id;
+	record->retransmits = connection->retransmits - connection->turn.retransmits;
+	record->outcome = verdict->outcome;
+	record->outbound = connection->outbound;
+	record->internal = connection->internal;
+	record->first = connection->turns + verdict->unread <= 1;
+	record->tls = connection->tls;
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+static __always_inline int count_verdict(struct connection *connection, struct verdict *verdict,
+					 __u64 window_ns)
+{
+	if (verdict->start_ns <= socket_control.first_start_ns) {
+		verdict->start_ns = socket_control.first_start_ns;
+		if (verdict->outcome == TURN_ANSWERED)
+			verdict->outcome = TURN_OPEN_AT_START;
+	}
+	if (!connection->outbound)
+		add_to_bucket(connection, verdict, window_ns);
+	if (verdict->outcome < TURN_HANDSHAKE)
+		sample_turn(connection, verdict, window_ns);
+	return 0;
+}
+
+/*
+ * Counts in the window in which the verdict ends, and as open in the one before if it spans their
+ * cut. With TURN_OPEN_AT_END, only the latter.
+ */
+__noinline int count_in_windows(struct connection *connection, struct verdict *verdict)
+{
+	const volatile struct recorder_control *control = recorder_control();
+
+	if (!connection || !verdict || !control)
+		return 0;
+
+	/* User space stores the start first, so a new cut never comes with an old start. */
+	__u64 cut_ns = control->cut_ns, start_ns = control->start_ns;
+
+	if (!start_ns || verdict->end_ns < start_ns)
+		return 0;
+	if (!socket_control.first_start_ns)
+		socket_control.first_start_ns = start_ns;
+	if (verdict->end_ns >= cut_ns) {
+		if (verdict->start_ns < cut_ns && start_ns < cut_ns &&
+		    connection->reported_cut_ns != cut_ns && verdict->outcome < TURN_HANDSHAKE) {
+			/* A copy would take stack that the longest chain of calls lacks. */
+			__u64 end_ns = verdict->end_ns;
+			__u32 outcome = verdict->outcome;
+
+			verdict->end_ns = connection->reported_cut_ns = cut_ns;
+			verdict->outcome = TURN_OPEN_AT_END;
+			count_verdict(connection, verdict, start_ns);
+			verdict->end_ns = end_ns;
+			verdict->outcome = outcome;
+		}
+		if (cut_ns >= control->stop_ns)
+			return 0;
+		start_ns = cut_ns;
+	}
+	return verdict->outcome == TURN_OPEN_AT_END ? 0
+						    : count_verdict(connection, verdict, start_ns);
+}
+
+/* Counts the connection's turn, once. What is known of its protocol overrules `outcome`. */
+__noinline int count_turn(struct connection *connection, __u32 outcome, __u64 end_ns)
+{
+	if (!connection || connection->phase == PHASE_IDLE || connection->turn.counted)
+		return 0;
+
+	struct verdict verdict = {
+		.start_ns = connection->turn.start_ns,
+		.read_ns = connection->turn.read_ns,
+		.end_ns = end_ns,
+		.outcome = connection->turn.not_request ?: connection->not_requests ?: outcome,
+	};
+
+	connection->turn.counted = outcome != TURN_OPEN_AT_END;
+	return count_in_windows(connection, &verdict);
+}
+
+/* Counts a request that has arrived and that nobody has read. */
+__noinline int count_unread(struct connection *connection, __u32 outcome, __u64 end_ns)
+{
+	if (!connection || connection->outbound || !connection->arrival_ns ||
+	    connection->phase == PHASE_ASKING)
+		return 0;
+
+	struct verdict verdict = {
+		.start_ns = connection->arrival_ns,
+		.end_ns = end_ns,
+		.outcome = connection->not_requests ?: outcome,
+		.unread = true,
+	};
+
+	if (outcome != TURN_OPEN_AT_END)
+		connection->arrival_ns = 0;
+	return count_in_windows(connection, &verdict);
+}

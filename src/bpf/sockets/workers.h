@@ -1,0 +1,113 @@
+/* The thread behind a read or a write, and the request that it works for. */
+#pragma once
+
+#include "bpf/sockets/kernel_sockets.h"
+#include "bpf/sockets/turns.h"
+#include "bpf/traced_thread.h"
+
+#ifdef ARCH_X86_64
+#define GO_REG_G 1 /* r14 */
+#else
+#define GO_REG_G 28
+#endif
+
+static __always_inline struct traced_thread *target_thread(struct task_struct *task)
+{
+	struct traced_thread *thread = traced(task);
+
+	return thread && thread->identity.role == ROLE_TARGET ? thread : NULL;
+}
+
+static __always_inline struct traced_thread *current_target(void)
+{
+	return target_thread(bpf_get_current_task_btf());
+}
+
+/* Gives the transfer the task that the thread's runtime runs on it, if it has such a runtime. */
+__noinline int find_task(struct transfer *transfer, __u32 inner_tid)
+{
+	const volatile struct recorder_control *control = recorder_control();
+	const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+	__u64 key = runtime_key(mm->start_stack, ((const struct mm_struct___text *)mm)->end_code);
+	__u64 index = RUNTIME_SLOTS;
+
+	if (!control || !transfer)
+		return 0;
+	for (__u32 probe = 0; probe < RUNTIME_PROBES && index == RUNTIME_SLOTS; probe++)
+		if (control->runtimes[runtime_slot_index(key, probe)].key == key)
+			index = runtime_slot_index(key, probe);
+	barrier_var(index);
+	if (index >= RUNTIME_SLOTS || control->runtimes[index].layout.kind != RUNTIME_GO)
+		return 0;
+
+	const volatile struct go_thread_layout *go = &control->runtimes[index].layout.go;
+	__u64 g = user_register(GO_REG_G);
+
+	/* C code has other uses for the register. */
+	if (user_word(user_word(g + go->g_m) + go->m_tid) == inner_tid)
+		transfer->task = user_word(g + go->g_id);
+	return 0;
+}
+
+/* Fills in what the transfer says of the current thread. */
+__noinline int describe_worker(struct transfer *transfer)
+{
+	struct traced_thread *thread = current_target();
+
+	if (!thread || !transfer)
+		return 0;
+	thread->work.used_sockets = true;
+	transfer->thread = thread->identity.key;
+	transfer->process = thread->identity.process_key;
+	transfer->ledger_start_ns = thread->ledger.open.start_ns;
+	for (int state = STATE_RUNNABLE; state < STATE_COUNT; state++)
+		transfer->waited_ns[state - 1] = thread->ledger.open.state_ns[state];
+	transfer->request_key = thread->work.request_key;
+	transfer->request_since_ns = thread->work.since_ns;
+	transfer->replied_ns = thread->work.replied_ns;
+	return find_task(transfer, thread->identity.inner_tid);
+}
+
+static __always_inline void take_up_request(struct traced_thread *thread, __u64 key, __u64 now_ns)
+{
+	if (!thread || !key)
+		return;
+	thread->work.request_key = key;
+	thread->work.since_ns = now_ns;
+	thread->work.inherited = false;
+}
+
+static __always_inline void put_down_request(struct traced_thread *thread, __u64 now_ns)
+{
+	if (!thread)
+		return;
+	thread->work.request_key = 0;
+	thread->work.replied_ns = now_ns;
+}
+
+static __always_inline void take_read(struct connection *connection, struct transfer *read,
+				      const bool visible)
+{
+	describe_worker(read);
+	if (connection->outbound)
+		client_read(connection, read);
+	else
+		server_read(connection, read, visible);
+	take_up_request(current_target(),
+			connection->outbound ? connection->turn.parent_key : connection->turn.key,
+			read->time_ns);
+}
+
+__noinline int take_copying_read(struct connection *connection, struct transfer *read)
+{
+	if (connection && read)
+		take_read(connection, read, true);
+	return 0;
+}
+
+__noinline int take_spliced_read(struct connection *connection, struct transfer *read)
+{
+	if (connection && read)
+		take_read(connection, read, false);
+	return 0;
+}

@@ -1,0 +1,205 @@
+#include "trace/socket_tracer.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "bpf/sockets/sockets.skel.h"
+#include "trace/kernel_types.h"
+#include "trace/loader.h"
+
+struct socket_tracer {
+	struct sockets_bpf *bpf;
+	struct links links;
+	struct bpf_link *descriptors, *connections;
+	struct ring turns;
+};
+
+static void configure(struct sockets_bpf *bpf, const struct socket_tracer_options *options)
+{
+	static const uint8_t places[MAX_SYSCALLS] = {
+		[SYS_read] = BUFFER_PLAIN,      [SYS_write] = BUFFER_PLAIN,
+		[SYS_recvfrom] = BUFFER_PLAIN,  [SYS_sendto] = BUFFER_PLAIN,
+		[SYS_readv] = BUFFER_VECTOR,    [SYS_writev] = BUFFER_VECTOR,
+		[SYS_recvmsg] = BUFFER_MESSAGE, [SYS_sendmsg] = BUFFER_MESSAGE,
+		[SYS_splice] = BUFFER_SPLICED,  [SYS_sendfile] = BUFFER_SPLICED,
+	};
+	struct socket_settings *settings = &bpf->rodata->socket_settings;
+	struct timespec tick = {};
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	settings->tick_ns = tick.tv_nsec;
+	settings->burst = options->burst;
+	settings->routes = options->routes;
+	memcpy(settings->buffer_places, places, sizeof(places));
+	/* They come with the recorder's headers, and are not used here. */
+	bpf_map__set_autocreate(bpf->maps.stack_ring, false);
+	bpf_map__set_autocreate(bpf->maps.scratch, false);
+	bpf_map__set_autocreate(bpf->maps.target_ids, false);
+}
+
+/* A function that the kernel lacks, such as IPv6's or the one for sendfile(), needs no hook. */
+static void choose_hooks(struct sockets_bpf *bpf, const struct kernel_types *types)
+{
+	bool has_tracepoints = kernel_has_tracepoint(types, "sock_recv_length");
+	struct bpf_program *program;
+
+	bpf_program__set_autoload(bpf->progs.on_data_ready, has_tracepoints);
+	bpf_program__set_autoload(bpf->progs.on_recv, has_tracepoints);
+	bpf_program__set_autoload(bpf->progs.on_send, has_tracepoints);
+	bpf_object__for_each_program(program, bpf->obj) {
+		enum bpf_attach_type type = bpf_program__expected_attach_type(program);
+		const char *function = strchr(bpf_program__section_name(program), '/') + 1;
+
+		if (type == BPF_TRACE_FENTRY || type == BPF_TRACE_FEXIT)
+			bpf_program__set_autoload(
+				program,
+				!has_tracepoints && btf__find_by_name_kind(types->btf, function,
+									   BTF_KIND_FUNC) > 0);
+	}
+}
+
+static struct error *load(struct socket_tracer *sockets,
+			  const struct socket_tracer_options *options)
+{
+	_cleanup_(kernel_types_deinit) struct kernel_types types = {};
+
+	TRY(kernel_types_init(&types));
+
+	struct sockets_bpf *bpf = sockets->bpf = sockets_bpf__open_opts(&types.open_options);
+
+	if (!bpf)
+		return loader_error(errno, "open the socket programs");
+	TRY(target_make_filter(options->target, &bpf->rodata->target_filter));
+	configure(bpf, options);
+	choose_hooks(bpf, &types);
+
+	int globals_fd = tracer_globals_map_fd(options->tracer,
+					       &bpf->rodata->socket_settings.control_offset);
+
+	if (bpf_map__reuse_fd(bpf->maps.traced_threads, tracer_threads_map_fd(options->tracer)) ||
+	    bpf_map__reuse_fd(bpf->maps.recorder_bss, globals_fd))
+		return loader_error(errno, "share the recorder's maps");
+	TRY(kernel_types_subset(&types, bpf->obj));
+	return sockets_bpf__load(bpf) ? loader_error(errno, "load the socket programs") : NULL;
+}
+
+static struct error *attach(struct socket_tracer *sockets)
+{
+	const __typeof__(sockets->bpf->progs) *programs = &sockets->bpf->progs;
+	/* Those that end things come first, so that nothing begins whose end would be missed. */
+	const struct bpf_program *hooks[] = {
+		programs->on_tcp_state,  programs->on_send,         programs->in_tcp_send,
+		programs->in_unix_send,  programs->in_tcp_sendpage, programs->on_recv,
+		programs->in_inet_recv,  programs->in_inet6_recv,   programs->in_unix_recv,
+		programs->on_tcp_copied, programs->on_data_ready,   programs->in_readable,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
+		if (bpf_program__autoload(hooks[i]))
+			TRY(links_add(&sockets->links, hooks[i], bpf_program__attach(hooks[i])));
+	sockets->descriptors = bpf_program__attach_iter(programs->scan_descriptors, NULL);
+	TRY(links_add(&sockets->links, programs->scan_descriptors, sockets->descriptors));
+	sockets->connections = bpf_program__attach_iter(programs->scan_connections, NULL);
+	return links_add(&sockets->links, programs->scan_connections, sockets->connections);
+}
+
+struct error *socket_tracer_create(const struct socket_tracer_options *options,
+				   struct socket_tracer **out)
+{
+	_cleanup_(socket_tracer_destroyp) struct socket_tracer *sockets =
+		xcalloc(1, sizeof(*sockets));
+
+	TRY(load(sockets, options));
+	TRY(ring_init(&sockets->turns, sockets->bpf->maps.turn_ring, sizeof(struct turn_record)));
+	TRY(attach(sockets));
+	*out = take_ptr(&sockets);
+	return NULL;
+}
+
+void socket_tracer_destroy(struct socket_tracer *sockets)
+{
+	links_deinit(&sockets->links);
+	ring_deinit(&sockets->turns);
+	sockets_bpf__destroy(sockets->bpf);
+	free(sockets);
+}
+
+volatile struct socket_control *socket_tracer_control(struct socket_tracer *sockets)
+{
+	return &sockets->bpf->bss->socket_control;
+}
+
+struct error *socket_tracer_scan(struct socket_tracer *sockets, enum scan scan)
+{
+	const struct bpf_link *link =
+		scan < SCAN_CLOSED ? sockets->descriptors : sockets->connections;
+	_cleanup_close_ int fd = bpf_iter_create(bpf_link__fd(link));
+	char nothing;
+
+	if (fd < 0)
+		return loader_error(errno, "start a socket iterator");
+	socket_tracer_control(sockets)->scan = scan;
+	while (read(fd, &nothing, sizeof(nothing)) < 0)
+		if (errno != EAGAIN && errno != EINTR)
+			return loader_error(errno, "read a socket iterator");
+	return NULL;
+}
+
+struct turn_reader {
+	turn_handler *handler;
+	void *context;
+};
+
+static void pass_turn(void *context, const struct record_header *record)
+{
+	const struct turn_reader *reader = context;
+
+	reader->handler(reader->context, (const void *)record);
+}
+
+void socket_tracer_read_turns(struct socket_tracer *sockets, turn_handler *handler, void *context)
+{
+	ring_read(&sockets->turns, pass_turn, &(struct turn_reader){ handler, context });
+}
+
+void socket_tracer_read_buckets(struct socket_tracer *sockets, uint64_t window_ns, bool last,
+				bucket_handler *handler, void *context)
+{
+	int fd = bpf_map__fd(sockets->bpf->maps.buckets);
+	_cleanup_vec_ VEC(struct bucket_key) keys = {};
+	struct bucket_key key;
+	struct bucket bucket;
+
+	for (const void *previous = NULL; !bpf_map_get_next_key(fd, previous, &key);
+	     previous = &key)
+		if (key.window_ns <= window_ns)
+			vec_push(&keys, key);
+	vec_for_each(each, &keys) {
+		if (!bpf_map_lookup_elem(fd, each, &bucket))
+			handler(context, each, &bucket);
+		if (last)
+			bpf_map_delete_elem(fd, each);
+	}
+}
+
+bool socket_tracer_next_service(const struct socket_tracer *sockets, uint64_t *id)
+{
+	return !bpf_map_get_next_key(bpf_map__fd(sockets->bpf->maps.services), *id ? id : NULL, id);
+}
+
+bool socket_tracer_endpoint(const struct socket_tracer *sockets, uint64_t id, bool is_peer,
+			    struct endpoint *out)
+{
+	const struct bpf_map *map =
+		is_peer ? sockets->bpf->maps.peers : sockets->bpf->maps.services;
+
+	return !bpf_map_lookup_elem(bpf_map__fd(map), &id, out);
+}
+
+bool socket_tracer_route(const struct socket_tracer *sockets, uint32_t id, struct route *out)
+{
+	return !bpf_map_lookup_elem(bpf_map__fd(sockets->bpf->maps.routes), &id, out);
+}

@@ -1,0 +1,38 @@
+/* The socket programs: loading them with the hooks that this kernel has, and reading their maps. */
+#pragma once
+
+#include "bpf/sockets/shared.h"
+#include "trace/tracer.h"
+
+struct socket_tracer;
+
+struct socket_tracer_options {
+	const struct tracer *tracer; /* whose threads and windows they go by */
+	const struct target *target;
+	uint32_t burst;
+	bool routes;
+};
+
+struct error *socket_tracer_create(const struct socket_tracer_options *options,
+				   struct socket_tracer **out);
+void socket_tracer_destroy(struct socket_tracer *sockets);
+DEFINE_CLEANUP(struct socket_tracer *, socket_tracer_destroy)
+
+volatile struct socket_control *socket_tracer_control(struct socket_tracer *sockets);
+struct error *socket_tracer_scan(struct socket_tracer *sockets, enum scan scan);
+
+typedef void turn_handler(void *context, const struct turn_record *record);
+void socket_tracer_read_turns(struct socket_tracer *sockets, turn_handler *handler, void *context);
+
+typedef void bucket_handler(void *context, const struct bucket_key *key,
+			    const struct bucket *bucket);
+/* Gives the buckets of the window that began at window_ns. With `last`, also forgets them. */
+void socket_tracer_read_buckets(struct socket_tracer *sockets, uint64_t window_ns, bool last,
+				bucket_handler *handler, void *context);
+
+/* Steps *id on to the next service; start it at 0. False after the last. */
+bool socket_tracer_next_service(const struct socket_tracer *sockets, uint64_t *id);
+/* These are false for one that the kernel no longer has. */
+bool socket_tracer_endpoint(const struct socket_tracer *sockets, uint64_t id, bool is_peer,
+			    struct endpoint *out);
+bool socket_tracer_route(const struct socket_tracer *sockets, uint32_t id, struct route *out);
