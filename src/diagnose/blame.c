@@ -96,7 +96,7 @@ static uint32_t resumption(const struct view *view, uint32_t wait)
 }
 
 /* Many waits wake on a timer, look around and go on. Who ends the last of them ends them all. */
-static uint32_t skip_timeouts(const struct view *view, uint32_t wait)
+uint32_t blame_last_wait(const struct view *view, uint32_t wait)
 {
 	const struct capture_event *events = view->capture->events.items;
 	uint32_t last = wait;
@@ -113,7 +113,7 @@ static uint32_t skip_timeouts(const struct view *view, uint32_t wait)
 static struct blame who_ended(const struct view *view, uint32_t wait, uint64_t time_ns)
 {
 	uint32_t ended =
-		timeline_next_release(view->model->timeline, skip_timeouts(view, wait), time_ns);
+		timeline_next_release(view->model->timeline, blame_last_wait(view, wait), time_ns);
 	const struct capture_event *event = &view->capture->events.items[ended];
 	struct blame blame = { .type = BLAME_UNSAMPLED, .ended = ended, .time_ns = time_ns };
 
@@ -134,7 +134,7 @@ static struct blame who_ended(const struct view *view, uint32_t wait, uint64_t t
 	return blame;
 }
 
-static bool in_same_queue(const struct view *view, uint32_t one, uint32_t other)
+bool blame_same_queue(const struct view *view, uint32_t one, uint32_t other)
 {
 	const struct capture_event *a = &view->capture->events.items[one],
 				   *b = &view->capture->events.items[other];
@@ -175,7 +175,7 @@ struct blame blame_at(const struct view *view, uint32_t wait, uint64_t time_ns)
 		if (density > 0)
 			blame.density = density * (blame.density > 0 ? blame.density : 1);
 		density = blame.density;
-		if (!in_same_queue(view, wait, blame.event))
+		if (!blame_same_queue(view, wait, blame.event))
 			return blame;
 		wait = blame.event;
 		time_ns = blame.time_ns;

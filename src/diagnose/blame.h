@@ -25,3 +25,7 @@ struct blame {
 };
 
 struct blame blame_at(const struct view *view, uint32_t wait, uint64_t time_ns);
+/* The last of the waits that go on from this one after time-outs, if a thread ends it. */
+uint32_t blame_last_wait(const struct view *view, uint32_t wait);
+/* Whether two waits are for the same thing. */
+bool blame_same_queue(const struct view *view, uint32_t one, uint32_t other);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "diagnose/requests.h"
+#include "diagnose/requests/services.h"
 #include "diagnose/summary.h"
 #include "diff/match.h"
 #include "diff/requests.h"
@@ -70,7 +70,7 @@ static struct error *side_init(struct diff_side *side, const struct view *view, 
 
 bool diff_timed_requests(const struct diff *diff, enum side side)
 {
-	return requests_were_timed(diff->sides[side].view->capture) &&
+	return requests_were_traced(diff->sides[side].view->capture) &&
 	       diff->sides[side].coverage.has_threads;
 }
 

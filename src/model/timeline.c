@@ -139,3 +139,16 @@ uint32_t timeline_next_release(const struct timeline *timeline, uint32_t wait, u
 		return wait;
 	return waits.ids[next];
 }
+
+uint32_t timeline_lock(const struct timeline *timeline, uint32_t wait)
+{
+	return lock_of(timeline->model, wait);
+}
+
+struct id_list timeline_releases(const struct timeline *timeline, uint32_t lock, uint64_t time_ns)
+{
+	struct id_list waits = buckets_get(&timeline->by_lock, lock);
+	size_t past = count_until(timeline->model->capture, waits, event_end_ns, time_ns);
+
+	return (struct id_list){ waits.ids + past, waits.count - past };
+}

@@ -22,3 +22,7 @@ bool timeline_covers(const struct timeline *timeline, uint32_t thread, uint64_t 
  * `wait`. Its waker held the lock at that instant, whoever ended `wait` itself later.
  */
 uint32_t timeline_next_release(const struct timeline *timeline, uint32_t wait, uint64_t time_ns);
+/* The resource that is the lock of this wait, or 0. */
+uint32_t timeline_lock(const struct timeline *timeline, uint32_t wait);
+/* The waits for that lock which a thread ended after the instant, by end. */
+struct id_list timeline_releases(const struct timeline *timeline, uint32_t lock, uint64_t time_ns);

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "model/task_runtime.h"
+#include "profile/requests.h"
 
 struct builder {
 	const struct view *view;
@@ -14,10 +15,9 @@ struct builder {
 const char *profile_title(const struct capture *capture, enum profile_kind kind)
 {
 	static const char *const titles[PROFILE_KIND_COUNT] = {
-		[PROFILE_WALL] = "Wall-clock time",
-		[PROFILE_CPU] = "On-CPU time",
-		[PROFILE_OFFCPU] = "Off-CPU time",
-		[PROFILE_WAKEUP] = "Blocked time by waker",
+		[PROFILE_WALL] = "Wall-clock time", [PROFILE_CPU] = "On-CPU time",
+		[PROFILE_OFFCPU] = "Off-CPU time",  [PROFILE_WAKEUP] = "Blocked time by waker",
+		[PROFILE_REQUEST] = "Request time",
 	};
 
 	return kind == PROFILE_TASK ? task_traits_of_all(capture)->title : titles[kind];
@@ -31,6 +31,7 @@ bool profile_kind_covers(enum profile_kind kind, const struct capture_event *eve
 		[PROFILE_OFFCPU] = 1 << STATE_BLOCKED,
 		[PROFILE_WAKEUP] = 1 << STATE_BLOCKED,
 		[PROFILE_TASK] = ~0U,
+		[PROFILE_REQUEST] = ~0U,
 	};
 	bool of_task = event->flags & EVENT_TASK;
 
@@ -160,8 +161,10 @@ struct profile *profile_create_unsorted(const struct view *view, enum profile_ki
 
 	profile->capture = view->capture;
 	profile->kind = kind;
+	if (kind == PROFILE_REQUEST)
+		request_profile_fill(profile, view);
 	for (uint32_t event = 1; event < view->capture->events.count; event++) {
-		if (!profile_takes(view, kind, event))
+		if (kind == PROFILE_REQUEST || !profile_takes(view, kind, event))
 			continue;
 
 		struct profile_sample sample = sample_of(&builder, event);

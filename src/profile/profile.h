@@ -10,6 +10,7 @@ enum profile_kind {
 	PROFILE_OFFCPU, /* blocked time only */
 	PROFILE_WAKEUP, /* blocked time, under the waker's stack */
 	PROFILE_TASK,
+	PROFILE_REQUEST, /* the time that requests waited for */
 	PROFILE_KIND_COUNT,
 };
 

@@ -21,7 +21,7 @@ enum profile_kind query_profile_kind(const char *path)
 	};
 	enum profile_kind kind = 0;
 
-	while (kind < PROFILE_KIND_COUNT && strcmp(paths[kind], path) != 0)
+	while (kind < PROFILE_KIND_COUNT && (!paths[kind] || strcmp(paths[kind], path) != 0))
 		kind++;
 	return kind;
 }

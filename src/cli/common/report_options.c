@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "cli/common/output.h"
 #include "diagnose/judge.h"
+#include "diagnose/requests/services.h"
 #include "render/message.h"
 
 DECLARE_REGISTRY(formats, struct format);
@@ -14,8 +15,9 @@ static const char *format_choice(unsigned int index)
 
 static const char *profile_choice(unsigned int index)
 {
-	static const char *const names[PROFILE_KIND_COUNT + 1] = { "wall", "cpu", "offcpu",
-								   "wakeup", "goroutine" };
+	static const char *const names[PROFILE_KIND_COUNT + 1] = {
+		"wall", "cpu", "offcpu", "wakeup", "goroutine", "request"
+	};
 
 	return names[index];
 }
@@ -141,6 +143,9 @@ struct error *report_write(const struct capture *capture, const struct report_op
 	_cleanup_(view_destroyp) struct view *view = NULL;
 	_cleanup_(outfile_deinit) struct outfile file = {};
 
+	if (options->kind == PROFILE_REQUEST && !requests_were_traced(capture))
+		return error_hint(error_new("--kind request: the capture has no requests"),
+				  "record a server that listens on a socket, or add --request");
 	TRY(view_create(capture, &options->view, &view));
 	TRY(output_open(&file, options->output));
 

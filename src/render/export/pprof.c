@@ -10,7 +10,7 @@ struct pprof_options pprof_default_options(const struct profile *profile)
 	static const char *const names[PROFILE_KIND_COUNT] = {
 		[PROFILE_WALL] = "wall",           [PROFILE_CPU] = "cpu",
 		[PROFILE_OFFCPU] = "off_cpu",      [PROFILE_WAKEUP] = "wakeup",
-		[PROFILE_TASK] = "goroutine_wait",
+		[PROFILE_TASK] = "goroutine_wait", [PROFILE_REQUEST] = "request",
 	};
 	const struct capture_info *info = &profile->capture->info;
 	struct pprof_type type = { names[profile->kind], "nanoseconds" };

@@ -27,6 +27,7 @@ static const struct style {
 	[PROFILE_OFFCPU] = { false, PALETTE_IO, PALETTE_PURPLE },
 	[PROFILE_WAKEUP] = { false, PALETTE_WAKEUP, PALETTE_PURPLE },
 	[PROFILE_TASK] = { .by_kind = true },
+	[PROFILE_REQUEST] = { .by_kind = true },
 };
 
 struct painter {
@@ -190,8 +191,9 @@ static char *subtitle_of(const struct render_input *input, const struct profile 
 			hidden_ns += view_weight_ns(input->view, event);
 	return xasprintf("%s%s%s of %s time in %s%s%s", capture->info.target,
 			 *capture->info.target ? ": " : "", format_duration(profile->total_ns).text,
-			 profile->kind == PROFILE_TASK ? task_traits_of_all(capture)->noun
-						       : "thread",
+			 profile->kind == PROFILE_TASK      ? task_traits_of_all(capture)->noun
+			 : profile->kind == PROFILE_REQUEST ? "request"
+							    : "thread",
 			 format_duration(input->view->until_ns - input->view->since_ns).text,
 			 hidden_ns ? "; filters hide " : "",
 			 hidden_ns ? format_duration(hidden_ns).text : "");

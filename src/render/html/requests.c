@@ -1,5 +1,6 @@
 /* The page's summary of the timed requests, whose size does not grow with their number. */
-#include "diagnose/requests.h"
+#include "diagnose/request_times.h"
+#include "diagnose/requests/services.h"
 #include "render/html/parts.h"
 
 enum {
@@ -39,14 +40,18 @@ void html_add_requests(struct html_data *data, const struct view *view)
 	struct html_table *slowest = html_table(
 		data, "slowest", "label thread start ns running runnable throttled blocked");
 
-	for (size_t i = 0; i < times.whole.count && i < SLOWEST_COUNT; i++) {
-		uint32_t id = times.whole.items[times.whole.count - 1 - i];
-		const struct capture_request *request = request_row(view->capture, id);
-		uint64_t ns[STATE_COUNT];
+	_cleanup_(traffic_destroyp) struct traffic *traffic = traffic_create(view);
+	_cleanup_(service_report_deinit) struct service_report report;
 
-		request_split(view, id, ns);
-		html_row(slowest, html_text(data, request_text(view->capture, id)), request->thread,
-			 request->start_ns, request->duration_ns, ns[STATE_RUNNING],
-			 ns[STATE_RUNNABLE], ns[STATE_THROTTLED], ns[STATE_BLOCKED]);
+	service_report_init(&report, traffic, traffic_main_scope(traffic), SLOWEST_COUNT);
+	vec_for_each(group, &report.slowest) {
+		const struct request *request = &traffic->model->requests.items[*group->ids.ids];
+		const uint64_t *ns = group->state_ns;
+
+		if (request->outcome == OUTCOME_ANSWERED)
+			html_row(slowest, html_text(data, request_label(traffic->model, request)),
+				 request->thread, request->start_ns, group->total_ns,
+				 ns[STATE_RUNNING], ns[STATE_RUNNABLE], ns[STATE_THROTTLED],
+				 ns[STATE_BLOCKED]);
 	}
 }

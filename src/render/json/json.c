@@ -130,6 +130,14 @@ static void set_finding(json_t *object, const struct view *view, const struct fi
 	set_text_if_any(object, "chain_gap", finding->chain_gap);
 }
 
+json_t *json_finding(const struct view *view, const struct finding *finding)
+{
+	json_t *object = json_object();
+
+	set_finding(object, view, finding);
+	return object;
+}
+
 json_t *json_findings(const struct view *view, const struct findings *findings)
 {
 	json_t *array = json_array();

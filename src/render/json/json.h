@@ -9,6 +9,7 @@
 
 /* The array of findings, in their order. */
 json_t *json_findings(const struct view *view, const struct findings *findings);
+json_t *json_finding(const struct view *view, const struct finding *finding);
 /* Raw text as a string of valid UTF-8. */
 json_t *json_text(const char *raw);
 /* The names of the user frames and then the kernel frames, root first. */

@@ -338,7 +338,7 @@ static void print_section(struct page *page, const struct findings *findings, bo
 
 void text_findings(struct page *page, const struct findings *findings, uint64_t top)
 {
-	bool alarming = false;
+	bool alarming = page->requests_suffer;
 
 	vec_for_each(finding, &findings->ranked)
 		alarming |= finding->severity >= SEVERITY_MAJOR;

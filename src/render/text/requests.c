@@ -1,279 +1,27 @@
+/* The requests lead the text report: those of --request, and then each listening socket's. */
+#include "render/json/requests.h"
+
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "diagnose/call_path.h"
-#include "diagnose/requests.h"
-#include "model/task_runtime.h"
-#include "render/text/page.h"
+#include "render/text/causes.h"
+#include "render/text/latencies.h"
 
 enum {
-	DEFAULT_FINDINGS = 3,
+	DEFAULT_CAUSES = 6,
 	DEFAULT_SLOWEST = 3,
-	DEFAULT_LABELS = 10,
+	DEFAULT_SERVICES = 8,
 	MAX_SLOWEST = 100,
-	MAX_PARTS = 6,
-	BAR_WIDTH = 40,
-	LABEL_BYTES = 200,
-	TRIFLE_DIVISOR = 50, /* a smaller part of a request is left out */
+	TRIFLE_DIVISOR = 50,  /* a smaller part of a request is left out */
+	EXPLAIN_DIVISOR = 10, /* and one below this part gets a single line */
 };
 
-static const char *const state_names[STATE_COUNT] = { "running", "runnable", "throttled",
-						      "blocked" };
-
-static void print_label(struct page *page, enum style style, const char *text)
-{
-	int length = (int)strnlen(text, LABEL_BYTES);
-
-	while (length && (text[length] & 0xc0) == 0x80)
-		length--;
-	page_print(page, style, "%.*s%s", length, text, text[length] ? " ..." : "");
-}
-
-static void print_heading(struct page *page, const struct requests *requests)
-{
-	const struct request_times *times = &requests->times;
-	const char *spec = page->view->capture->info.request;
-
-	page_print(page, STYLE_BOLD, "%zu request%s", times->whole.count,
-		   plural(times->whole.count));
-	if (*spec)
-		page_print(page, STYLE_PLAIN, " (%s)", spec);
-	for (size_t i = 0; times->whole.count && i < ARRAY_SIZE(request_percentiles); i++) {
-		const struct percentile *percentile = &request_percentiles[i];
-		uint64_t ns = request_percentile(times->capture, request_times_all(times),
-						 percentile->permille);
-
-		if (percentile->permille == 999 && times->whole.count <= 1000)
-			continue;
-		page_print(page, STYLE_PLAIN, "%s %s ", i ? "," : ":", percentile->name);
-		page_print(page, STYLE_BOLD, "%s", format_duration(ns).text);
-	}
-	page_newline(page);
-	if (times->clipped.count) {
-		page_print(
-			page, STYLE_YELLOW,
-			"  Not counted: %zu cut short by an end of the recording or of a thread.",
-			times->clipped.count);
-		page_newline(page);
-	}
-	if (times->nested) {
-		page_print(page, STYLE_DIM, "  Not counted: %" PRIu64 " call%s within another.",
-			   times->nested, plural(times->nested));
-		page_newline(page);
-	}
-	page_newline(page);
-}
-
-static void print_histogram(struct page *page, const struct request_times *times)
-{
-	static const char full[] = "████████████████████████████████████████";
-	struct latency_bucket bucket;
-	uint64_t tallest = 1;
-
-	for (size_t at = 0; request_next_bucket(times, 1, &at, &bucket);)
-		tallest = MAX(tallest, bucket.count);
-	for (size_t at = 0; request_next_bucket(times, 1, &at, &bucket);) {
-		int length = (int)(bucket.count * BAR_WIDTH / tallest);
-
-		page_print(page, STYLE_PLAIN, "  %8s to %-8s %8" PRIu64 "  ",
-			   format_duration(bucket.from_ns).text, format_duration(bucket.to_ns).text,
-			   bucket.count);
-		page_print(page, STYLE_CYAN, "%.*s%s", length * (int)strlen("█"), full,
-			   length ? "" : "▏");
-		page_newline(page);
-	}
-	page_newline(page);
-}
-
-static void print_subject(struct page *page, enum style style, const struct finding *finding)
-{
-	_cleanup_free_ char *function = short_name(finding->function);
-
-	page_print(page, style, "%s", kind_name(finding->kind));
-	if (*finding->resource)
-		page_print(page, style, "%s%s", strchr(finding->resource, ' ') ? ": " : " ",
-			   finding->resource);
-	else if (*function && finding->kind != KIND_RUNQUEUE)
-		page_print(page, style, " in %s", function);
-}
-
-static void print_times(struct page *page, enum style style, uint64_t median_ns, uint64_t tail_ns)
-{
-	page_print(page, style, "  %9s %9s  ", median_ns ? format_duration(median_ns).text : "-",
-		   tail_ns ? format_duration(tail_ns).text : "-");
-}
-
-static bool is_trifle(const struct request_group *group, size_t index)
-{
-	return group->parts[index].each_ns <=
-	       group->total_ns / (group->ids.count ?: 1) / TRIFLE_DIVISOR;
-}
-
-/* The tail's waits, and then those that only the median has. */
-static void print_waits(struct page *page, const struct request_group *group, bool is_tail)
-{
-	size_t printed = 0;
-
-	for (size_t i = 0; i < group->findings->ranked.count && printed < MAX_PARTS; i++) {
-		const struct finding *finding = &group->findings->ranked.items[i];
-		const struct request_part *part = &group->parts[i];
-
-		if (page->view->capture->events.items[finding->event].state != STATE_BLOCKED ||
-		    (is_tail ? is_trifle(group, i) && !part->other_ns
-			     : is_trifle(group, i) || part->other_ns))
-			continue;
-		print_times(page, STYLE_PLAIN, is_tail ? part->other_ns : part->each_ns,
-			    is_tail ? part->each_ns : 0);
-		page_print(page, STYLE_PLAIN, "    ");
-		print_subject(page, STYLE_PLAIN, finding);
-		page_newline(page);
-		printed++;
-	}
-}
-
-static void print_comparison(struct page *page, const struct requests *requests)
-{
-	const struct request_group *median = &requests->median, *tail = &requests->tail;
-
-	page_print(page, STYLE_DIM, "  %9s %9s", "median", "tail");
-	page_newline(page);
-	print_times(page, STYLE_BOLD, median->total_ns / median->ids.count,
-		    tail->total_ns / tail->ids.count);
-	page_print(page, STYLE_BOLD, "a request, on average%s",
-		   tail->estimated ? " (its parts are estimated from samples)" : "");
-	page_newline(page);
-	for (int state = 0; state < STATE_COUNT; state++) {
-		if (!median->state_ns[state] && !tail->state_ns[state])
-			continue;
-		print_times(page, STYLE_PLAIN, median->state_ns[state] / median->ids.count,
-			    tail->state_ns[state] / tail->ids.count);
-		page_print(page, STYLE_PLAIN, "  %s", state_names[state]);
-		page_newline(page);
-	}
-	print_waits(page, tail, true);
-	print_waits(page, median, false);
-	page_newline(page);
-}
-
-static void print_labels(struct page *page, const struct requests *requests, size_t top)
-{
-	if (requests->labels.count < 2 &&
-	    !(requests->slowest.count &&
-	      request_row(page->view->capture, *requests->slowest.items[0].ids.ids)->flags &
-		      REQUEST_QUERY))
-		return;
-	page_print(page, STYLE_DIM, "  %9s %9s %8s %8s %8s", "count", "total", "p50", "p99", "max");
-	page_newline(page);
-	for (size_t i = 0; i < requests->labels.count && i < top; i++) {
-		const struct request_label *label = &requests->labels.items[i];
-
-		page_print(page, STYLE_PLAIN, "  %9" PRIu64 " %9s %8s %8s %8s  ", label->count,
-			   format_duration(label->total_ns).text,
-			   format_duration(label->p50_ns).text, format_duration(label->p99_ns).text,
-			   format_duration(label->max_ns).text);
-		print_label(page, STYLE_PLAIN, label->text);
-		page_newline(page);
-	}
-	if (requests->labels.count > top) {
-		page_print(page, STYLE_DIM, "  and %zu more: --top N shows them",
-			   requests->labels.count - top);
-		page_newline(page);
-	}
-	page_newline(page);
-}
-
-static void print_query(struct page *page, const char *before, uint32_t request)
-{
-	page_print(page, STYLE_PLAIN, "%s", before);
-	print_label(page, STYLE_BOLD, request_text(page->view->capture, request));
-	page_newline(page);
-}
-
-static void print_blocker(struct page *page, const struct finding *finding,
-			  const struct blocker *blocker)
-{
-	if (!blocker->request)
-		return;
-	page_print(page, STYLE_PLAIN, "    %sbehind ",
-		   finding->count > 1 ? "the longest wait was " : "");
-	text_thread(page, blocker->thread, finding->thread, 1);
-	print_query(page, blocker->idle ? ", idle in its transaction after: " : ", which was in: ",
-		    blocker->request);
-	for (size_t i = 0; i < blocker->earlier_count; i++)
-		print_query(page, "      earlier in that transaction: ", blocker->earlier[i]);
-}
-
-static void print_tail(struct page *page, const struct request_group *tail, uint64_t top)
-{
-	size_t count = MIN(tail->findings->ranked.count, top ?: DEFAULT_FINDINGS);
-
-	page_print(page, STYLE_BOLD,
-		   "What the tail (%zu request%s, p99 and above) has that the median lacks:",
-		   tail->ids.count, plural(tail->ids.count));
-	page_newline(page);
-	page_newline(page);
-	for (size_t i = 0; i < count; i++) {
-		const struct finding *finding = &tail->findings->ranked.items[i];
-		const struct request_part *part = &tail->parts[i];
-
-		if (i && !top && (is_trifle(tail, i) || part->each_ns < part->other_ns / 10 * 11))
-			break;
-		text_finding(page, finding, i + 1);
-		print_blocker(page, finding, &part->blocker);
-		page_newline(page);
-	}
-	if (count)
-		return;
-	page_print(page, STYLE_YELLOW,
-		   "    No sample fell within them; record for longer, or with a "
-		   "lower --threshold and a higher --frequency.");
-	page_newline(page);
-	page_newline(page);
-}
-
-static void print_request(struct page *page, const struct request_group *group)
-{
-	const struct capture_request *request = request_row(page->view->capture, *group->ids.ids);
-
-	page_print(page, STYLE_BOLD, "%s%s  ",
-		   request->flags & (EVENT_CLIPPED_START | EVENT_CLIPPED_END) ? "over " : "",
-		   format_duration(request->duration_ns).text);
-	print_query(page, "", *group->ids.ids);
-	page_print(page, STYLE_PLAIN, "    at %.3f s in ", (double)request->start_ns / NS_PER_S);
-	if (request->task)
-		page_print(page, STYLE_PLAIN, "%s %" PRIu64,
-			   task_traits_of(page->view->capture, request->thread)->noun,
-			   request->task);
-	else
-		text_thread(page, request->thread, request->thread, 1);
-	if (request->flags & EVENT_CLIPPED_END)
-		page_print(page, STYLE_YELLOW, "%s",
-			   request->start_ns + request->duration_ns <
-					   page->view->capture->info.window_ns
-				   ? ", not seen to return before its thread ended"
-				   : ", not over when the recording ended");
-	for (int state = 0, printed = 0; state < STATE_COUNT; state++)
-		if (group->state_ns[state])
-			page_print(page, STYLE_PLAIN, "%s %s %s", printed++ ? "," : ":",
-				   format_duration(group->state_ns[state]).text,
-				   state_names[state]);
-	page_newline(page);
-	for (size_t i = 0;
-	     i < MIN(group->findings->ranked.count, MAX_PARTS) && !is_trifle(group, i); i++) {
-		const struct finding *finding = &group->findings->ranked.items[i];
-
-		page_print(page, STYLE_BOLD, "  - %s ",
-			   format_duration(group->parts[i].each_ns).text);
-		print_subject(page, STYLE_BOLD, finding);
-		if (finding->count > 1 && finding->kind != KIND_CPU)
-			page_print(page, STYLE_PLAIN, ", in %" PRIu64 " waits", finding->count);
-		page_newline(page);
-		text_path(page, 6, "", finding->user_stack);
-		text_chain(page, finding);
-		print_blocker(page, finding, &group->parts[i].blocker);
-	}
-	page_newline(page);
-}
+struct section {
+	struct page *page;
+	const struct traffic *traffic;
+	const struct service_report *report;
+	uint64_t top;
+};
 
 static void print_title(struct page *page, const char *title)
 {
@@ -282,24 +30,222 @@ static void print_title(struct page *page, const char *title)
 	page_newline(page);
 }
 
+static void print_causes(const struct section *section, const struct request_group *group)
+{
+	size_t printed = 0;
+	uint64_t rest_ns = 0;
+
+	vec_for_each(cause, &group->causes) {
+		if (printed == (section->top ?: DEFAULT_CAUSES) ||
+		    (printed && !section->top &&
+		     cause->request_ns <= group->mean_ns / TRIFLE_DIVISOR)) {
+			rest_ns += cause->request_ns;
+			continue;
+		}
+		text_cause(section->page, cause, group->mean_ns,
+			   cause->request_ns >= group->mean_ns / EXPLAIN_DIVISOR);
+		printed++;
+	}
+	if (rest_ns) {
+		page_print(section->page, STYLE_DIM, "  %8s %3.0f%%  %zu lesser cause%s",
+			   format_duration(rest_ns).text,
+			   100 * (double)rest_ns / (double)group->mean_ns,
+			   group->causes.count - printed, plural(group->causes.count - printed));
+		page_newline(section->page);
+	}
+	page_newline(section->page);
+}
+
+static void print_average(const struct section *section)
+{
+	const struct latencies *times = &section->report->latencies;
+	struct page *page = section->page;
+
+	page_print(page, STYLE_BOLD, "An average request takes %s",
+		   format_duration(times->mean_ns).text);
+	if (times->queued_ns > times->mean_ns / TRIFLE_DIVISOR)
+		page_print(page, STYLE_BOLD, ", %s of it before it is read",
+			   format_duration(times->queued_ns).text);
+	page_print(page, STYLE_BOLD, ":");
+	page_newline(page);
+	print_causes(section, &section->report->all);
+}
+
+static bool is_explained(const struct request_group *group, const struct cause *other)
+{
+	vec_for_each(cause, &group->causes)
+		if (cause->key == other->key)
+			return cause->request_ns >= group->mean_ns / EXPLAIN_DIVISOR;
+	return false;
+}
+
+static void print_tail(const struct section *section)
+{
+	const struct request_group *tail = &section->report->tail,
+				   *median = &section->report->median;
+	struct page *page = section->page;
+	size_t printed = 0;
+
+	if (!tail->count || section->report->latencies.count < 2)
+		return;
+	page_print(page, STYLE_BOLD,
+		   "The tail (%" PRIu64 " request%s, p99 and above) takes %s, and the median %s:",
+		   tail->count, plural(tail->count), format_duration(tail->mean_ns).text,
+		   format_duration(median->mean_ns).text);
+	page_newline(page);
+	vec_for_each(cause, &tail->causes) {
+		bool sets_apart =
+			cause->request_ns > cause->other_ns + tail->mean_ns / EXPLAIN_DIVISOR;
+
+		/* Those that set it apart come first, and fewer than ten can be large. */
+		if (cause->request_ns <= tail->mean_ns / EXPLAIN_DIVISOR &&
+		    printed >= (section->top ?: 1))
+			continue;
+		text_cause(page, cause, tail->mean_ns,
+			   sets_apart && !is_explained(&section->report->all, cause));
+		if (sets_apart) {
+			page_print(page, STYLE_YELLOW,
+				   "%17sThis sets the tail apart: the median has %s of it.", "",
+				   cause->other_ns ? format_duration(cause->other_ns).text
+						   : "none");
+			page_newline(page);
+		}
+		printed++;
+	}
+	page_newline(page);
+}
+
+static void print_request(const struct section *section, const struct request_group *group)
+{
+	const struct request_model *model = section->traffic->model;
+	const struct request *request = &model->requests.items[*group->ids.ids];
+	struct page *page = section->page;
+
+	page_print(page, STYLE_BOLD, "%s%s  ", request->outcome == OUTCOME_ANSWERED ? "" : "over ",
+		   format_duration(group->mean_ns).text);
+	text_label(page, STYLE_BOLD, request_label(model, request));
+	page_print(page, STYLE_PLAIN, "%sat %.3f s in ", request->label ? ", " : "",
+		   (double)request->start_ns / NS_PER_S);
+	if (request->task)
+		page_print(page, STYLE_PLAIN, "task %" PRIu64 " of ", request->task);
+	text_thread(page, request->thread, request->thread, 1);
+	if (request->outcome == OUTCOME_OPEN_AT_END)
+		page_print(page, STYLE_YELLOW, "%s",
+			   request->end_ns < page->view->capture->info.window_ns
+				   ? ", not seen to return before its thread ended"
+				   : ", not over when the recording ended");
+	page_newline(page);
+	print_causes(section, group);
+}
+
+static bool has_major(const struct request_group *group)
+{
+	vec_for_each(cause, &group->causes)
+		if (cause->finding.severity >= SEVERITY_MAJOR)
+			return true;
+	return false;
+}
+
+/* A socket's slowest request adds to its tail only if it never ended, and is slower still. */
+static bool is_news(const struct section *section, const struct request_group *group)
+{
+	return section->report->scope.probed || section->top ||
+	       (section->traffic->model->requests.items[*group->ids.ids].outcome !=
+			OUTCOME_ANSWERED &&
+		group->mean_ns / 2 > section->report->tail.mean_ns && has_major(group));
+}
+
+static void print_scope(struct page *page, struct traffic *traffic, struct request_scope scope,
+			uint64_t top)
+{
+	_cleanup_(service_report_deinit) struct service_report report;
+	const struct section section = { page, traffic, &report, top };
+	size_t printed = 0;
+
+	service_report_init(&report, traffic, scope,
+			    MIN(top
+					?: scope.probed ? DEFAULT_SLOWEST
+							: 1,
+				MAX_SLOWEST));
+	text_latency_heading(page, &report);
+	if (report.latencies.count) {
+		print_average(&section);
+		print_tail(&section);
+		text_label_table(page, &report, top);
+		if (scope.probed)
+			text_histogram(page, &report.latencies);
+	}
+	page->requests_suffer |= has_major(&report.all) || has_major(&report.tail);
+	vec_for_each(group, &report.slowest) {
+		if (!is_news(&section, group))
+			continue;
+		if (!printed++)
+			print_title(page, "The slowest requests:");
+		print_request(&section, group);
+		page->requests_suffer |= has_major(group);
+	}
+}
+
+struct busy_service {
+	double ns;
+	uint32_t id;
+	bool outside; /* some of its clients are not in the target */
+};
+
+static int busiest_first(const void *left, const void *right)
+{
+	const struct busy_service *a = left, *b = right;
+
+	return COMPARE(b->outside, a->outside) ?: COMPARE(b->ns, a->ns) ?: COMPARE(a->id, b->id);
+}
+
+static struct busy_service weigh(const struct traffic *traffic, uint32_t id)
+{
+	const struct capture_bucket *rows = traffic->model->facts->capture->buckets.items;
+	struct id_list buckets = buckets_get(&traffic->histogram, 1 + id);
+	struct busy_service service = { .id = id };
+
+	for (size_t i = 0; i < buckets.count; i++) {
+		const struct capture_bucket *bucket = &rows[buckets.ids[i]];
+
+		if (bucket->outcome == OUTCOME_HANDSHAKE)
+			continue;
+		service.ns += 1 + (double)bucket->total_ns;
+		service.outside |= !bucket->internal;
+	}
+	service.ns += (double)buckets_get(&traffic->requests, 1 + id).count;
+	return service;
+}
+
 void text_requests(struct page *page, uint64_t top)
 {
-	if (!requests_were_timed(page->view->capture))
+	const struct capture *capture = page->view->capture;
+
+	if (!requests_were_traced(capture))
 		return;
 
-	_cleanup_(requests_deinit) struct requests requests;
+	_cleanup_(traffic_destroyp) struct traffic *traffic = traffic_create(page->view);
+	_cleanup_vec_ VEC(struct busy_service) services = {};
+	size_t limit = MAX(top, DEFAULT_SERVICES);
 
-	requests_init(&requests, page->view, MIN(top ?: DEFAULT_SLOWEST, MAX_SLOWEST));
-	print_heading(page, &requests);
-	if (requests.times.whole.count) {
-		print_histogram(page, &requests.times);
-		print_labels(page, &requests, top ?: DEFAULT_LABELS);
-		print_comparison(page, &requests);
-		print_tail(page, &requests.tail, top);
+	for (uint32_t id = 1; id < capture->services.count; id++) {
+		struct busy_service service = weigh(traffic, id);
+
+		if (service.ns > 0)
+			vec_push(&services, service);
 	}
-	if (requests.slowest.count)
-		print_title(page, "The slowest requests:");
-	vec_for_each(group, &requests.slowest)
-		print_request(page, group);
-	print_title(page, "All of the target's time, in requests or not:");
+	vec_sort(&services, busiest_first);
+	if (requests_were_probed(capture))
+		print_scope(page, traffic, traffic_main_scope(traffic), top);
+	for (size_t i = 0; i < MIN(services.count, limit); i++)
+		print_scope(page, traffic,
+			    (struct request_scope){ .service = services.items[i].id }, top);
+	if (services.count > limit) {
+		page_print(page, STYLE_DIM, "%zu more listening socket%s: --top N shows them",
+			   services.count - limit, plural(services.count - limit));
+		page_newline(page);
+		page_newline(page);
+	}
+	if (services.count || requests_were_probed(capture))
+		print_title(page, "All of the target's time, in requests or not:");
 }

@@ -119,7 +119,7 @@ def test_stall_in_one_request_of_a_hundred_is_the_first_finding_of_the_tail(targ
 
     text = timed.capture.report()
     assert text.startswith("200 requests (handle_request): p50 ")
-    assert text.index(" 1. lock cache_lock") < text.index("The slowest") < text.index("All of")
+    assert text.index("%  lock cache_lock") < text.index("The slowest") < text.index("All of")
     spans = json.loads(timed.capture.report("--format", "trace"))["traceEvents"]
     assert sum(span.get("cat") == "request" and span["ph"] == "b" for span in spans) == 200
 

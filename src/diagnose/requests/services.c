@@ -1,0 +1,388 @@
+#include "diagnose/requests/services.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "diagnose/requests/long_polls.h"
+#include "model/phases.h"
+
+#define MEDIAN_FROM 0.4
+#define MEDIAN_TO 0.6
+
+enum {
+	TAIL_PERMILLE = 990
+};
+
+bool requests_were_probed(const struct capture *capture)
+{
+	return capture->requests.count > 1 || (capture->info.request && *capture->info.request);
+}
+
+bool requests_were_traced(const struct capture *capture)
+{
+	return requests_were_probed(capture) || capture->services.count > 1;
+}
+
+static bool is_shown(const struct view *view, const struct request *request)
+{
+	return (view->selected[request->thread] || !request->thread) &&
+	       request->start_ns >= view->since_ns && request->start_ns <= view->until_ns;
+}
+
+/* The kernel's histograms have no times or threads, so they serve only a whole capture. */
+static bool is_whole_capture(const struct view *view)
+{
+	for (size_t id = 1; id < view->capture->threads.count; id++)
+		if (view->capture->threads.items[id].role == THREAD_TARGET && !view->selected[id])
+			return false;
+	return !view->ranged;
+}
+
+struct traffic *traffic_create(const struct view *view)
+{
+	const struct capture *capture = view->capture;
+	struct traffic *traffic = xcalloc(1, sizeof(*traffic));
+	struct request_model *model = traffic->model = request_model_create(view->model);
+	_cleanup_free_ uint32_t *places =
+		xcalloc(MAX(model->requests.count, capture->buckets.count), sizeof(*places));
+
+	phases_build(model);
+	traffic->view = traffic->context.view = view;
+	traffic->long_polls = long_polls_find(model);
+	traffic->context.model = model;
+	traffic->context.findings.of_event = xcalloc(capture->events.count, sizeof(uint32_t));
+	source_lines_index(&traffic->context.lines, capture);
+	for (size_t id = 1; id < model->requests.count; id++)
+		places[id] = is_shown(view, &model->requests.items[id])
+				     ? 1 + model->requests.items[id].service
+				     : 0;
+	buckets_fill(&traffic->requests, capture->services.count + 1, places,
+		     model->requests.count);
+
+	bool whole = is_whole_capture(view);
+
+	for (size_t id = 1; id < capture->buckets.count; id++)
+		places[id] = whole && capture->buckets.items[id].service
+				     ? 1 + capture->buckets.items[id].service
+				     : 0;
+	buckets_fill(&traffic->histogram, capture->services.count + 1, places,
+		     capture->buckets.count);
+	return traffic;
+}
+
+void traffic_destroy(struct traffic *traffic)
+{
+	buckets_deinit(&traffic->requests);
+	buckets_deinit(&traffic->histogram);
+	map_deinit(&traffic->context.lines);
+	arena_deinit(&traffic->context.findings.arena);
+	free(traffic->context.findings.of_event);
+	free(traffic->long_polls);
+	request_model_destroy(traffic->model);
+	free(traffic);
+}
+
+struct request_scope traffic_main_scope(const struct traffic *traffic)
+{
+	return (struct request_scope){ .probed = requests_were_probed(
+					       traffic->model->facts->capture) };
+}
+
+static bool is_all_outside(struct request_scope scope)
+{
+	return !scope.probed && !scope.service;
+}
+
+/* The buckets are in one array, so those of all services are a list too. */
+static struct id_list candidates(const struct traffic *traffic, const struct buckets *buckets,
+				 struct request_scope scope)
+{
+	size_t end = traffic->model->facts->capture->services.count + 1;
+
+	if (!is_all_outside(scope))
+		return buckets_get(buckets, 1 + scope.service);
+	return (struct id_list){ buckets->ids + buckets->first[2],
+				 buckets->first[end] - buckets->first[2] };
+}
+
+void traffic_list(const struct traffic *traffic, struct request_scope scope, request_ids *ids)
+{
+	struct id_list list = candidates(traffic, &traffic->requests, scope);
+
+	for (size_t i = 0; i < list.count; i++)
+		if (!is_all_outside(scope) || !traffic->model->requests.items[list.ids[i]].internal)
+			vec_push(ids, list.ids[i]);
+}
+
+static void measure(struct service_report *report, const struct traffic *traffic,
+		    struct id_list requests)
+{
+	const struct capture *capture = traffic->model->facts->capture;
+	struct id_list list = candidates(traffic, &traffic->histogram, report->scope);
+	_cleanup_vec_ VEC(uint32_t) buckets = {};
+
+	for (size_t i = 0; i < list.count; i++)
+		if (!is_all_outside(report->scope) || !capture->buckets.items[list.ids[i]].internal)
+			vec_push(&buckets, list.ids[i]);
+	latencies_init(&report->latencies, traffic->model,
+		       &(struct latency_source){ .buckets = { buckets.items, buckets.count },
+						 .requests = requests,
+						 .left_out = traffic->long_polls });
+}
+
+static int fastest_first(const void *left, const void *right, void *items)
+{
+	const struct request *requests = items;
+	const struct request *a = &requests[*(const uint32_t *)left],
+			     *b = &requests[*(const uint32_t *)right];
+
+	return COMPARE(request_duration_ns(a), request_duration_ns(b)) ?: COMPARE(b->start_ns, a->start_ns) ?: COMPARE(a, b);
+}
+
+static void sort_out(struct service_report *report, const struct traffic *traffic,
+		     struct id_list ids)
+{
+	if (ids.count)
+		qsort_r(ids.ids, ids.count, sizeof(*ids.ids), fastest_first,
+			traffic->model->requests.items);
+	for (size_t i = 0; i < ids.count; i++) {
+		const struct request *request = &traffic->model->requests.items[ids.ids[i]];
+
+		if (traffic->long_polls[ids.ids[i]]) {
+			report->long_poll_count++;
+			report->long_poll_ns += request_duration_ns(request);
+		} else if (request->outcome == OUTCOME_ANSWERED) {
+			vec_push(&report->answered, ids.ids[i]);
+		} else {
+			vec_push(&report->unfinished, ids.ids[i]);
+		}
+	}
+}
+
+static enum thread_state state_of(enum wait_kind kind)
+{
+	return kind == KIND_CPU         ? STATE_RUNNING
+	       : kind == KIND_RUNQUEUE  ? STATE_RUNNABLE
+	       : kind == KIND_THROTTLED ? STATE_THROTTLED
+					: STATE_BLOCKED;
+}
+
+static void sum_states(struct request_group *group, const struct request_model *model)
+{
+	for (size_t i = 0; i < group->ids.count; i++) {
+		const struct request *request = &model->requests.items[group->ids.ids[i]];
+
+		group->estimated |= request->service || request->task;
+		for (int state = 0; !group->estimated && state < STATE_COUNT; state++)
+			group->state_ns[state] += MIN(
+				model->facts->capture->requests.items[request->row].state_ns[state],
+				request_duration_ns(request));
+	}
+	if (!group->estimated)
+		return;
+	memset(group->state_ns, 0, sizeof(group->state_ns));
+	vec_for_each(cause, &group->causes)
+		group->state_ns[state_of(cause->finding.kind)] += cause->request_ns * group->count;
+}
+
+/* With `exact`, the figures are the kernel's count, and the samples only say how to share them. */
+static void group_init(struct request_group *group, struct traffic *traffic, struct id_list ids,
+		       const struct latencies *exact)
+{
+	_cleanup_(ledger_deinit) struct ledger ledger;
+	double count = 0;
+
+	ledger_init(&ledger, traffic->view, traffic->model, ids);
+	for (size_t i = 0; i < ids.count; i++)
+		count += traffic->model->requests.items[ids.ids[i]].count;
+
+	double total_ns = fmin(ledger.steps.items[0].ns, 0x1p62);
+
+	group->ids = ids;
+	group->count = exact ? exact->count : (uint64_t)llround(fmin(count, 0x1p62));
+	group->total_ns =
+		exact ? exact->outcomes[OUTCOME_ANSWERED].total_ns : (uint64_t)llround(total_ns);
+	group->mean_ns = exact ? exact->mean_ns : (uint64_t)llround(total_ns / fmax(count, 1));
+	causes_init(&group->causes, &traffic->context, &ledger, group->mean_ns);
+	sum_states(group, traffic->model);
+}
+
+static void compare_with(struct request_group *group, const struct request_group *other)
+{
+	_cleanup_(map_deinit) struct map others = {};
+
+	vec_for_each(cause, &other->causes)
+		map_insert(&others, cause->key)->value = cause->request_ns;
+	vec_for_each(cause, &group->causes)
+		cause->other_ns = map_value(&others, cause->key);
+}
+
+static int largest_excess_first(const void *left, const void *right)
+{
+	const struct cause *a = left, *b = right;
+
+	return COMPARE((int64_t)(b->request_ns - b->other_ns), (int64_t)(a->request_ns - a->other_ns)) ?:
+	       COMPARE(b->request_ns, a->request_ns) ?: COMPARE(a->finding.event, b->finding.event);
+}
+
+static struct id_list slice(const request_ids *ids, size_t from, size_t to)
+{
+	return (struct id_list){ from < to ? ids->items + from : NULL, to - from };
+}
+
+static void explain_median_and_tail(struct service_report *report, struct traffic *traffic)
+{
+	const struct request *requests = traffic->model->requests.items;
+	const request_ids *ids = &report->answered;
+	size_t from = 0, to = 0, tail = 0;
+	double all = 0, passed = 0;
+
+	vec_for_each(id, ids)
+		all += requests[*id].count;
+	vec_for_each(id, ids) {
+		to += passed < MEDIAN_TO * all;
+		passed += requests[*id].count;
+		from += passed <= MEDIAN_FROM * all;
+		tail += passed <= all * TAIL_PERMILLE / 1000;
+	}
+	while (tail &&
+	       (tail == ids->count || request_duration_ns(&requests[ids->items[tail - 1]]) ==
+					      request_duration_ns(&requests[ids->items[tail]])))
+		tail--;
+	group_init(&report->median, traffic, slice(ids, from, to), NULL);
+	group_init(&report->tail, traffic, slice(ids, tail, ids->count), NULL);
+	compare_with(&report->tail, &report->median);
+	compare_with(&report->median, &report->tail);
+	/* Among a few requests, the slowest is of the median too. */
+	if (tail >= to)
+		vec_sort(&report->tail.causes, largest_excess_first);
+}
+
+static void explain_slowest(struct service_report *report, struct traffic *traffic, size_t count)
+{
+	size_t answered = report->answered.count, unfinished = report->unfinished.count;
+
+	while (report->slowest.count < count && (answered || unfinished)) {
+		bool takes_answered =
+			!unfinished ||
+			(answered && fastest_first(&report->answered.items[answered - 1],
+						   &report->unfinished.items[unfinished - 1],
+						   traffic->model->requests.items) >= 0);
+		uint32_t *id = takes_answered ? &report->answered.items[--answered]
+					      : &report->unfinished.items[--unfinished];
+		uint64_t ns = request_duration_ns(&traffic->model->requests.items[*id]);
+		const struct latencies one = { .count = 1,
+					       .mean_ns = ns,
+					       .outcomes[OUTCOME_ANSWERED].total_ns = ns };
+
+		group_init(vec_add(&report->slowest), traffic, (struct id_list){ id, 1 }, &one);
+	}
+}
+
+static int most_time_first(const void *left, const void *right)
+{
+	const struct label_times *a = left, *b = right;
+
+	return COMPARE(b->total_ns, a->total_ns) ?: strcmp(a->text, b->text);
+}
+
+/* Requests and buckets of one label. */
+struct labelled {
+	uint32_t label;
+	request_ids requests, buckets;
+};
+
+typedef VEC(struct labelled) labelled_vec;
+
+static struct labelled *labelled_of(labelled_vec *all, struct map *places, uint32_t label)
+{
+	struct map_entry *place = map_insert(places, label);
+
+	if (!place->value) {
+		vec_push(all, { .label = label });
+		place->value = all->count;
+	}
+	return &all->items[place->value - 1];
+}
+
+static void add_label(struct service_report *report, const struct traffic *traffic,
+		      const struct labelled *own)
+{
+	_cleanup_(latencies_deinit) struct latencies times;
+
+	latencies_init(
+		&times, traffic->model,
+		&(struct latency_source){ .buckets = slice(&own->buckets, 0, own->buckets.count),
+					  .requests = slice(&own->requests, 0, own->requests.count),
+					  .left_out = traffic->long_polls });
+	if (times.count)
+		vec_push(&report->labels,
+			 { .text = traffic->model->facts->capture->labels.items[own->label].text,
+			   .count = times.count,
+			   .total_ns = times.outcomes[OUTCOME_ANSWERED].total_ns,
+			   .p50_ns = latencies_percentile(&times, 500),
+			   .p99_ns = latencies_percentile(&times, 990),
+			   .max_ns = latencies_percentile(&times, 1000) });
+}
+
+static void sum_labels(struct service_report *report, const struct traffic *traffic,
+		       struct id_list ids)
+{
+	const struct capture_bucket *rows = traffic->model->facts->capture->buckets.items;
+	struct id_list buckets = candidates(traffic, &traffic->histogram, report->scope);
+	_cleanup_(map_deinit) struct map places = {};
+	_cleanup_vec_ labelled_vec all = {};
+
+	for (size_t i = 0; i < ids.count; i++) {
+		struct labelled *own = labelled_of(
+			&all, &places, traffic->model->requests.items[ids.ids[i]].label);
+
+		vec_push(&own->requests, ids.ids[i]);
+	}
+	for (size_t i = 0; i < buckets.count; i++) {
+		struct labelled *own = labelled_of(&all, &places, rows[buckets.ids[i]].route);
+
+		if (!is_all_outside(report->scope) || !rows[buckets.ids[i]].internal)
+			vec_push(&own->buckets, buckets.ids[i]);
+	}
+	vec_for_each(own, &all) {
+		if (own->label)
+			add_label(report, traffic, own);
+		vec_deinit(&own->requests);
+		vec_deinit(&own->buckets);
+	}
+	vec_sort(&report->labels, most_time_first);
+}
+
+void service_report_init(struct service_report *report, struct traffic *traffic,
+			 struct request_scope scope, size_t slowest_count)
+{
+	const struct capture *capture = traffic->model->facts->capture;
+	_cleanup_vec_ request_ids ids = {};
+
+	*report = (struct service_report){ .scope = scope };
+	if (scope.probed)
+		report->nested = MAX(capture->requests.count, 1) - 1 - capture->request_order.count;
+	traffic_list(traffic, scope, &ids);
+	measure(report, traffic, slice(&ids, 0, ids.count));
+	sort_out(report, traffic, slice(&ids, 0, ids.count));
+	group_init(&report->all, traffic, slice(&report->answered, 0, report->answered.count),
+		   &report->latencies);
+	explain_median_and_tail(report, traffic);
+	explain_slowest(report, traffic, slowest_count);
+	sum_labels(report, traffic, slice(&ids, 0, ids.count));
+}
+
+void service_report_deinit(struct service_report *report)
+{
+	causes_deinit(&report->all.causes);
+	causes_deinit(&report->median.causes);
+	causes_deinit(&report->tail.causes);
+	vec_for_each(group, &report->slowest)
+		causes_deinit(&group->causes);
+	vec_deinit(&report->slowest);
+	vec_deinit(&report->labels);
+	vec_deinit(&report->answered);
+	vec_deinit(&report->unfinished);
+	latencies_deinit(&report->latencies);
+}
