@@ -61,7 +61,8 @@ struct recorder_control {
 	__u32 threshold_shift;
 	__u32 stretch_shift; /* shorter waits are sampled by the larger of the two */
 	__u32 snapshot;
-	bool collected; /* the waits that the cut went through need no more records */
+	__u32 runtime_kinds; /* a bit for each that `runtimes` has held */
+	bool collected;      /* the waits that the cut went through need no more records */
 	struct runtime_slot runtimes[RUNTIME_SLOTS];
 };
 

@@ -196,8 +196,9 @@ static __always_inline unsigned int task_state(const struct task_struct *task)
  * verifier. */
 static __always_inline __u64 as_number(const void *pointer)
 {
-	__u64 address = 0;
+	__u64 address = (__u64)pointer;
 
-	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	/* With CAP_PERFMON a pointer may be negated, and is then a number. It saves a call. */
+	asm("%0 = -%0; %0 = -%0" : "+r"(address));
 	return address;
 }

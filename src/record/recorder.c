@@ -86,21 +86,21 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 	/* First, as it reads the kernel's symbols while the programs load. */
 	TRY(unwinder_create(&recorder->unwinder));
 
-	TRY(tracer_create(
-		&(struct tracer_options){
-			.target = options->target,
-			.threshold_ns = options->threshold_ns,
-			.cpu_period_ns = cpu_period_ns(options),
-			.stack_size = options->stack_size,
-			.ring_size = options->ring_size,
-			.max_rate = options->max_rate,
-			.resume_hook = options->resume_hook,
-			.no_waits = options->no_waits,
-			.no_wakers = options->no_wakers,
-		},
-		&recorder->tracer));
-
-	TRY(sources_init(&recorder->sources, recorder));
+	TRY(tracer_create(&recorder->tracer));
+	TRY(sources_create(&recorder->sources, recorder, true));
+	TRY(tracer_load(recorder->tracer, &(struct tracer_options){
+						  .target = options->target,
+						  .threshold_ns = options->threshold_ns,
+						  .cpu_period_ns = cpu_period_ns(options),
+						  .stack_size = options->stack_size,
+						  .ring_size = options->ring_size,
+						  .max_rate = options->max_rate,
+						  .resume_hook = options->resume_hook,
+						  .no_waits = options->no_waits,
+						  .no_wakers = options->no_wakers,
+					  }));
+	TRY(sources_create(&recorder->sources, recorder, false));
+	sources_call(&recorder->sources, attach);
 	*out = take_ptr(&recorder);
 	return NULL;
 }

@@ -2,12 +2,13 @@
 
 DECLARE_REGISTRY(record_sources, struct record_source);
 
-struct error *sources_init(struct sources *sources, struct recorder *recorder)
+struct error *sources_create(struct sources *sources, struct recorder *recorder, bool early)
 {
 	registry_for_each(kind, record_sources) {
 		void *state = NULL;
 
-		TRY((*kind)->create(recorder, &state));
+		if ((*kind)->is_early == early)
+			TRY((*kind)->create(recorder, &state));
 		if (state)
 			vec_push(&sources->running, { *kind, state });
 	}

@@ -16,9 +16,14 @@ struct observation;
 
 /* All but `create` and `destroy` are optional. */
 struct record_source {
+	/* It loads programs of its own beside the recorder's, so it is created before those load.
+	 */
+	bool is_early;
 	/* After the hooks are attached. Leaves *state NULL if this recording has no use for it. */
 	struct error *(*create)(struct recorder *recorder, void **state);
 	void (*destroy)(void *state);
+	/* Once all sources are created. */
+	void (*attach)(void *state);
 	/* Once the first window has begun and knows its threads. */
 	struct error *(*start)(void *state);
 	/* After each reading of the rings: every 20 ms or sooner. */
@@ -46,7 +51,8 @@ struct sources {
 	VEC(struct running_source) running;
 };
 
-struct error *sources_init(struct sources *sources, struct recorder *recorder);
+/* Adds the early sources, or the others, to `sources`, which starts out zeroed. */
+struct error *sources_create(struct sources *sources, struct recorder *recorder, bool early);
 void sources_deinit(struct sources *sources);
 
 /* Calls one of the functions that return nothing, on each source that has it. */

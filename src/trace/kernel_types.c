@@ -9,8 +9,6 @@
 #include "base/intern.h"
 #include "host/host.h"
 
-DEFINE_CLEANUP(struct btf *, btf__free)
-
 /* Newer kernels let the file be mapped, which saves some 1,500 reads and a copy. */
 static struct btf *read_btf(void)
 {

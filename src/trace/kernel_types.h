@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
 #include "base/error.h"
@@ -32,3 +33,5 @@ bool kernel_has_tracepoint(const struct kernel_types *types, const char *name);
 bool kernel_has_helper(const struct kernel_types *types, const char *name);
 /* Older than 5.15, and without backports of its BPF features. */
 bool kernel_is_too_old(void);
+
+DEFINE_CLEANUP(struct btf *, btf__free)

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -11,6 +12,10 @@
 #include "trace/loader.h"
 
 struct socket_tracer {
+	struct socket_tracer_options options;
+	pthread_t loader;
+	struct error *load_error;
+	bool loading, watches_splices;
 	struct sockets_bpf *bpf;
 	struct links links;
 	struct bpf_link *descriptors, *connections;
@@ -94,7 +99,7 @@ static struct error *attach(struct socket_tracer *sockets)
 		programs->on_tcp_state,  programs->on_send,         programs->in_tcp_send,
 		programs->in_unix_send,  programs->in_tcp_sendpage, programs->on_recv,
 		programs->in_inet_recv,  programs->in_inet6_recv,   programs->in_unix_recv,
-		programs->on_tcp_copied, programs->on_data_ready,   programs->in_readable,
+		programs->on_data_ready, programs->in_readable,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
@@ -106,21 +111,53 @@ static struct error *attach(struct socket_tracer *sockets)
 	return links_add(&sockets->links, programs->scan_connections, sockets->connections);
 }
 
-struct error *socket_tracer_create(const struct socket_tracer_options *options,
-				   struct socket_tracer **out)
+static void *run_loader(void *context)
 {
-	_cleanup_(socket_tracer_destroyp) struct socket_tracer *sockets =
-		xcalloc(1, sizeof(*sockets));
+	struct socket_tracer *sockets = context;
 
-	TRY(load(sockets, options));
-	TRY(ring_init(&sockets->turns, sockets->bpf->maps.turn_ring, sizeof(struct turn_record)));
-	TRY(attach(sockets));
-	*out = take_ptr(&sockets);
+	sockets->load_error = load(sockets, &sockets->options);
 	return NULL;
+}
+
+struct socket_tracer *socket_tracer_create(const struct socket_tracer_options *options)
+{
+	struct socket_tracer *sockets = xcalloc(1, sizeof(*sockets));
+
+	sockets->options = *options;
+	sockets->loading = pthread_create(&sockets->loader, NULL, run_loader, sockets) == 0;
+	if (!sockets->loading)
+		run_loader(sockets);
+	return sockets;
+}
+
+static struct error *wait_for_loader(struct socket_tracer *sockets)
+{
+	if (sockets->loading)
+		pthread_join(sockets->loader, NULL);
+	sockets->loading = false;
+	return take_ptr(&sockets->load_error);
+}
+
+struct error *socket_tracer_attach(struct socket_tracer *sockets)
+{
+	TRY(wait_for_loader(sockets));
+	TRY(ring_init(&sockets->turns, sockets->bpf->maps.turn_ring, sizeof(struct turn_record)));
+	return attach(sockets);
+}
+
+struct error *socket_tracer_watch_splices(struct socket_tracer *sockets)
+{
+	const struct bpf_program *hook = sockets->bpf->progs.on_tcp_copied;
+
+	if (sockets->watches_splices || !socket_tracer_control(sockets)->missed_reads)
+		return NULL;
+	sockets->watches_splices = true;
+	return links_add(&sockets->links, hook, bpf_program__attach(hook));
 }
 
 void socket_tracer_destroy(struct socket_tracer *sockets)
 {
+	error_destroy(wait_for_loader(sockets));
 	links_deinit(&sockets->links);
 	ring_deinit(&sockets->turns);
 	sockets_bpf__destroy(sockets->bpf);

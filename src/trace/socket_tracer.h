@@ -13,10 +13,15 @@ struct socket_tracer_options {
 	bool routes;
 };
 
-struct error *socket_tracer_create(const struct socket_tracer_options *options,
-				   struct socket_tracer **out);
+/* Begins to load the programs, in a thread. */
+struct socket_tracer *socket_tracer_create(const struct socket_tracer_options *options);
+/* Waits for that. Nothing below but the destructor may be called before, or after a failure. */
+struct error *socket_tracer_attach(struct socket_tracer *sockets);
 void socket_tracer_destroy(struct socket_tracer *sockets);
 DEFINE_CLEANUP(struct socket_tracer *, socket_tracer_destroy)
+
+/* Adds the hook for splice(), once the others have missed a read. */
+struct error *socket_tracer_watch_splices(struct socket_tracer *sockets);
 
 volatile struct socket_control *socket_tracer_control(struct socket_tracer *sockets);
 struct error *socket_tracer_scan(struct socket_tracer *sockets, enum scan scan);

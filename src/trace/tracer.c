@@ -1,6 +1,7 @@
 #include "trace/tracer.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
@@ -25,7 +26,7 @@ struct tracer {
 	struct ring stacks, ledgers;
 	struct kernel_types types; /* only while loading */
 	enum resume_hook resume_hook;
-	int epoll_fd;
+	int epoll_fd, threads_fd, globals_fd;
 };
 
 const char *resume_hook_name(enum resume_hook hook)
@@ -59,8 +60,6 @@ static void configure(const struct tracer *tracer, const struct tracer_options *
 	};
 	for (int number = 0; number < MAX_SYSCALLS; number++)
 		settings->descriptor_places[number] = wait_call(number)->descriptor;
-	bpf->bss->control.cut_ns = bpf->bss->control.stop_ns = UINT64_MAX;
-	bpf->bss->control.raise_at_fill = options->ring_size / 2;
 
 	bpf_map__set_max_entries(bpf->maps.stack_ring, settings->ring_size);
 	bpf_map__set_max_entries(bpf->maps.ledger_ring, settings->ledger_ring_size);
@@ -139,6 +138,32 @@ static void unload(struct tracer *tracer)
 	recorder_bpf__destroy(take_ptr(&tracer->bpf));
 }
 
+static struct error *open_programs(struct tracer *tracer)
+{
+	if (!tracer->bpf)
+		tracer->bpf = recorder_bpf__open_opts(&tracer->types.open_options);
+	return tracer->bpf ? NULL : loader_error(errno, "open the BPF programs");
+}
+
+/* The kernel wants the types of a task storage, but no more of the value's than its size. */
+static int create_like(const struct bpf_map *map, const char *name, bool typed)
+{
+	_cleanup_(btf__freep) struct btf *btf = btf__new_empty();
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = bpf_map__map_flags(map));
+
+	if (!btf)
+		return -1;
+	if (typed) {
+		options.btf_key_type_id = btf__add_int(btf, "int", sizeof(int), BTF_INT_SIGNED);
+		options.btf_value_type_id = btf__add_struct(btf, name, bpf_map__value_size(map));
+		if (btf__load_into_kernel(btf))
+			return -1;
+		options.btf_fd = btf__fd(btf);
+	}
+	return bpf_map_create(bpf_map__type(map), name, bpf_map__key_size(map),
+			      bpf_map__value_size(map), bpf_map__max_entries(map), &options);
+}
+
 static struct error *load_with_hook(struct tracer *tracer, const struct tracer_options *options,
 				    const struct target_filter *filter)
 {
@@ -149,14 +174,17 @@ static struct error *load_with_hook(struct tracer *tracer, const struct tracer_o
 	if (tracer->resume_hook == RESUME_KPROBE && !host_has_kprobes())
 		return error_hint(error_new("this kernel has no kprobes"),
 				  "leave out --resume-hook");
-	tracer->bpf = recorder_bpf__open_opts(&tracer->types.open_options);
-	if (!tracer->bpf)
-		return loader_error(errno, "open the BPF programs");
+	TRY(open_programs(tracer));
+	if (bpf_map__reuse_fd(tracer->bpf->maps.traced_threads, tracer->threads_fd) ||
+	    bpf_map__reuse_fd(tracer->bpf->maps.bss, tracer->globals_fd))
+		return loader_error(errno, "share the recorder's maps");
 	tracer->bpf->rodata->target_filter = *filter;
 	configure(tracer, options);
 	TRY(kernel_types_subset(&tracer->types, tracer->bpf->obj));
 	if (recorder_bpf__load(tracer->bpf))
 		return loader_error(errno, "load BPF programs");
+	tracer->bpf->bss->control.cut_ns = tracer->bpf->bss->control.stop_ns = UINT64_MAX;
+	tracer->bpf->bss->control.raise_at_fill = options->ring_size / 2;
 	TRY(target_fill_ids(options->target, tracer->bpf->maps.target_ids));
 	return attach(tracer, options);
 }
@@ -167,8 +195,6 @@ static struct error *load(struct tracer *tracer, const struct tracer_options *op
 	struct error *error = NULL;
 
 	TRY(target_make_filter(options->target, &filter));
-
-	TRY(kernel_types_init(&tracer->types));
 	for (enum resume_hook hook = 0; hook < RESUME_HOOK_COUNT; hook++) {
 		if (options->resume_hook &&
 		    strcmp(options->resume_hook, resume_hook_name(hook)) != 0)
@@ -194,17 +220,29 @@ static struct error *open_ring(struct tracer *tracer, struct ring *ring, const s
 	return ring_init(ring, map, bpf_map__value_size(tracer->bpf->maps.scratch));
 }
 
-struct error *tracer_create(const struct tracer_options *options, struct tracer **out)
+struct error *tracer_create(struct tracer **out)
 {
 	_cleanup_(tracer_destroyp) struct tracer *tracer = xcalloc(1, sizeof(*tracer));
 
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	tracer->threads_fd = tracer->globals_fd = -1;
+	TRY(kernel_types_init(&tracer->types));
+	TRY(open_programs(tracer));
+	tracer->threads_fd = create_like(tracer->bpf->maps.traced_threads, "traced_threads", true);
+	if (tracer->threads_fd >= 0)
+		tracer->globals_fd = create_like(tracer->bpf->maps.bss, "recorder.bss", false);
+	if (tracer->globals_fd < 0)
+		return loader_error(errno, "load BPF programs");
+	*out = take_ptr(&tracer);
+	return NULL;
+}
+
+struct error *tracer_load(struct tracer *tracer, const struct tracer_options *options)
+{
 	TRY(load(tracer, options));
 	kernel_types_deinit(&tracer->types);
 	TRY(open_ring(tracer, &tracer->stacks, tracer->bpf->maps.stack_ring));
-	TRY(open_ring(tracer, &tracer->ledgers, tracer->bpf->maps.ledger_ring));
-	*out = take_ptr(&tracer);
-	return NULL;
+	return open_ring(tracer, &tracer->ledgers, tracer->bpf->maps.ledger_ring);
 }
 
 void tracer_destroy(struct tracer *tracer)
@@ -214,6 +252,8 @@ void tracer_destroy(struct tracer *tracer)
 	unload(tracer);
 	kernel_types_deinit(&tracer->types);
 	closep(&tracer->epoll_fd);
+	closep(&tracer->threads_fd);
+	closep(&tracer->globals_fd);
 	free(tracer);
 }
 
@@ -234,13 +274,13 @@ const volatile struct loss_counter *tracer_losses(const struct tracer *tracer)
 
 int tracer_threads_map_fd(const struct tracer *tracer)
 {
-	return bpf_map__fd(tracer->bpf->maps.traced_threads);
+	return tracer->threads_fd;
 }
 
 int tracer_globals_map_fd(const struct tracer *tracer, uint32_t *control_offset)
 {
 	*control_offset = offsetof(struct recorder_bpf__bss, control);
-	return bpf_map__fd(tracer->bpf->maps.bss);
+	return tracer->globals_fd;
 }
 
 int tracer_fd(const struct tracer *tracer)

@@ -17,8 +17,10 @@ struct tracer_options {
 	const char *resume_hook; /* by name; NULL for the best that works */
 };
 
-/* After loader_prepare(). Threads that exist already are traced from the first snapshot on. */
-struct error *tracer_create(const struct tracer_options *options, struct tracer **out);
+/* After loader_prepare(). Makes only the two maps that other objects share. */
+struct error *tracer_create(struct tracer **out);
+/* Threads that exist already are traced from the first snapshot on. */
+struct error *tracer_load(struct tracer *tracer, const struct tracer_options *options);
 void tracer_destroy(struct tracer *tracer);
 DEFINE_CLEANUP(struct tracer *, tracer_destroy)
 

@@ -16,8 +16,12 @@ enum address_choice {
 	ADDRESS_PEER,
 };
 
-/* A bit for each port that a service has had. It spares most bystanders two lookups. */
-__u8 service_ports[(1 << 16) / 8];
+/*
+ * The local ports that a service or a connection of the target has had, and whether any was a unix
+ * socket. They spare most bystanders every lookup. Two CPUs could not set bits of one byte safely.
+ */
+bool used_ports[1 << 16];
+bool has_unix_sockets;
 /* The first sequence numbers of the target's latest connections, which survive address translation.
  */
 __u32 local_clients[LOCAL_CLIENTS];
@@ -126,7 +130,9 @@ __noinline int find_service(__u64 *id, __u64 address, __u64 process)
 		return 0;
 	named.endpoint.holder = process;
 	bpf_map_update_elem(&services, &named.id, &named.endpoint, BPF_NOEXIST);
-	service_ports[named.endpoint.port / 8] |= 1 << named.endpoint.port % 8;
+	used_ports[named.endpoint.port] = true;
+	if (named.endpoint.family == AF_UNIX)
+		has_unix_sockets = true;
 	return 0;
 }
 
@@ -206,6 +212,7 @@ static __always_inline void begin_tcp(struct connection *connection, const struc
 	__u32 first_seq = BPF_CORE_READ(tcp, rcv_nxt) - BPF_CORE_READ(tcp, bytes_received);
 
 	connection->generation = BPF_CORE_READ(more(sock), __sk_common.skc_portpair);
+	used_ports[BPF_CORE_READ(sock, __sk_common.skc_num)] = true;
 	connection->read_seq = read_seq;
 	connection->write_seq = BPF_CORE_READ(tcp, write_seq);
 	connection->retransmits = BPF_CORE_READ(tcp, total_retrans);
@@ -227,7 +234,7 @@ __noinline int adopt_socket(__u64 address, __u64 process, bool may_call)
 	bool is_ours = process && looks_accepted(sock, is_unix);
 	__u64 endpoint = 0;
 
-	if (is_unix ? !!unix_name(sock) : is_ours || service_ports[port / 8] >> port % 8 & 1)
+	if (is_unix ? !!unix_name(sock) : is_ours || used_ports[port])
 		find_service(&endpoint, address, is_ours ? process : 0);
 
 	bool outbound = !endpoint;
@@ -250,6 +257,7 @@ __noinline int adopt_socket(__u64 address, __u64 process, bool may_call)
 	connection->outbound = outbound;
 	connection->is_unix = is_unix;
 	if (is_unix) {
+		has_unix_sockets = true;
 		connection->generation = unix_generation(address, outbound);
 		__sync_fetch_and_add(&socket_control.unix_connections, 1);
 	} else {

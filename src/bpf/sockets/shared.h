@@ -54,6 +54,7 @@ struct socket_control {
 	__u64 first_start_ns; /* of the first window */
 	__u64 records;        /* since the threshold last rose, or user space looked */
 	__u64 unix_connections;
+	__u64 missed_reads;
 	__u32 threshold_shift;
 	__u32 scan;
 	struct loss_counter losses[SOCKET_LOSS_COUNT];

@@ -15,10 +15,16 @@ static __always_inline int arrived(struct sock *sock)
 
 	if (sock->__sk_common.skc_state == TCP_LISTEN)
 		return 0;
-	if (is_unix_stream(sock))
+	if (is_unix_stream(sock)) {
 		unix_arrived(as_number(sock));
-	else if (view_tcp(&view, sock))
-		tcp_arrived(&view);
+		return 0;
+	}
+
+	struct traced_thread *thread = current_target();
+	bool is_used_port = may_be_ours(sock);
+
+	if ((is_used_port || thread) && view_tcp(&view, sock))
+		tcp_arrived(&view, thread, is_used_port);
 	return 0;
 }
 
@@ -30,9 +36,10 @@ static __always_inline bool took_bytes(int result, int flags)
 static __always_inline int after_tcp_read(struct sock *sock, int result, int flags)
 {
 	struct tcp_view view;
+	struct traced_thread *thread = current_target();
 
-	if (took_bytes(result, flags) && view_tcp(&view, sock))
-		tcp_read(&view, result);
+	if (took_bytes(result, flags) && (thread || may_be_ours(sock)) && view_tcp(&view, sock))
+		tcp_read(&view, result, thread);
 	return 0;
 }
 
@@ -48,9 +55,10 @@ static __always_inline int after_unix_read(struct sock *sock, int result, int fl
 static __always_inline int after_tcp_write(struct sock *sock, int result)
 {
 	struct tcp_view view;
+	struct traced_thread *thread = current_target();
 
-	if (result > 0 && view_tcp(&view, sock))
-		tcp_wrote(&view, result);
+	if (result > 0 && (thread || may_be_ours(sock)) && view_tcp(&view, sock))
+		tcp_wrote(&view, result, thread);
 	return 0;
 }
 
@@ -133,8 +141,7 @@ int BPF_PROG(in_unix_send, struct socket *socket, void *message, __u64 size, int
 	return after_unix_write(socket->sk, result);
 }
 
-/* Every kernel has the rest. This one follows each TCP read, and is the only one to see splice().
- */
+/* Every kernel has the rest. Only this one sees splice(): see missed_read(). */
 SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(on_tcp_copied, struct sock *sock)
 {

@@ -7,8 +7,9 @@
 /* What the hooks load from a struct tcp_sock while the verifier still knows its type. */
 struct tcp_view {
 	__u64 address;
-	__u32 rcv_nxt, copied_seq, snd_una, snd_nxt, write_seq, retransmits;
-	bool got_fin;
+	__u32 ports;
+	__u32 rcv_nxt, copied_seq, write_seq, retransmits;
+	bool got_fin, has_unsent;
 };
 
 static __always_inline bool view_tcp(struct tcp_view *view, struct sock *sock)
@@ -19,15 +20,32 @@ static __always_inline bool view_tcp(struct tcp_view *view, struct sock *sock)
 		return false;
 	*view = (struct tcp_view){
 		.address = as_number(sock),
+		.ports = more(sock)->__sk_common.skc_portpair,
 		.rcv_nxt = tcp->rcv_nxt,
 		.copied_seq = tcp->copied_seq,
-		.snd_una = tcp->snd_una,
-		.snd_nxt = tcp->snd_nxt,
+		.has_unsent = tcp->snd_nxt != tcp->write_seq,
 		.write_seq = tcp->write_seq,
 		.retransmits = tcp->total_retrans,
 		.got_fin = more(sock)->sk_shutdown & RCV_SHUTDOWN,
 	};
 	return true;
+}
+
+static __always_inline bool may_be_ours(const struct sock *sock)
+{
+	return used_ports[sock->__sk_common.skc_num];
+}
+
+/* As connection_of(), and quicker for one that we keep. */
+static __always_inline struct connection *
+tcp_connection(const struct tcp_view *view, const struct traced_thread *thread, bool may_call)
+{
+	__u64 address = view->address;
+	struct connection *connection = bpf_map_lookup_elem(&connections, &address);
+
+	if (connection && connection->generation == view->ports && !connection->is_unix)
+		return connection;
+	return connection_of(address, thread ? thread->identity.process_key : 0, may_call);
 }
 
 /* A FIN takes up a sequence number. */
@@ -41,13 +59,13 @@ static __always_inline __u64 key_of_seq(__u32 seq)
 	return mix(seq + (1ULL << 32)) | 1;
 }
 
-__noinline int tcp_arrived(const struct tcp_view *view)
+__noinline int tcp_arrived(const struct tcp_view *view, struct traced_thread *thread,
+			   bool is_used_port)
 {
 	if (!view || !has_unread(view))
 		return 0;
 
-	struct traced_thread *thread = current_target();
-	struct connection *connection = connection_of(view->address, 0, false);
+	struct connection *connection = is_used_port ? tcp_connection(view, NULL, false) : NULL;
 
 	/* Or the compiler ORs the two pointers, which the verifier refuses. */
 	if (!thread) {
@@ -78,7 +96,7 @@ __noinline int take_tcp_write(struct connection *connection, const struct tcp_vi
 	write->key = key_of_seq(connection->write_seq);
 	write->bytes = view->write_seq - connection->write_seq;
 	write->write_seq = connection->write_seq = view->write_seq;
-	write->full = view->snd_nxt != view->write_seq;
+	write->full = view->has_unsent;
 	if (connection->outbound)
 		return client_write(connection, write);
 	return server_write(connection, write);
@@ -106,16 +124,41 @@ static __always_inline void pair_ends(struct connection *connection, __u64 peer_
 		peer->internal = connection->internal = true;
 }
 
-__noinline int tcp_wrote(const struct tcp_view *view, __u32 bytes)
+/* The bytes that have left the socket since the last read that we saw. */
+static __always_inline int unseen_bytes(const struct connection *connection,
+					const struct tcp_view *view)
 {
-	struct traced_thread *thread = current_target();
+	bool took_fin = view->got_fin && view->copied_seq == view->rcv_nxt;
+
+	return view->copied_seq - took_fin - connection->read_seq;
+}
+
+/*
+ * Describes a read that no hook saw, as if it had followed its arrival at once. User space then
+ * adds the hook for splice(), which would slow every other read on the host.
+ */
+static __always_inline bool missed_read(struct connection *connection, const struct tcp_view *view,
+					struct transfer *read)
+{
+	if (!connection->arrival_ns || unseen_bytes(connection, view) <= 0)
+		return false;
+	read->time_ns = connection->last_arrival_ns;
+	read->bytes = unseen_bytes(connection, view);
+	read->drained = !has_unread(view);
+	read->key = key_of_seq(connection->read_seq);
+	connection->read_seq = view->copied_seq;
+	socket_control.missed_reads++;
+	return true;
+}
+
+__noinline int tcp_wrote(const struct tcp_view *view, __u32 bytes, struct traced_thread *thread)
+{
 	struct transfer write = {};
 
 	if (!view)
 		return 0;
 
-	struct connection *connection =
-		connection_of(view->address, thread ? thread->identity.process_key : 0, true);
+	struct connection *connection = tcp_connection(view, thread, true);
 
 	if (!connection)
 		return 0;
@@ -123,7 +166,13 @@ __noinline int tcp_wrote(const struct tcp_view *view, __u32 bytes)
 		connection->write_seq -= bytes;
 	if ((int)(view->write_seq - connection->write_seq) <= 0)
 		return 0;
-	describe_worker(&write);
+	/* What arrived after this write may be with another thread, whose hook is yet to run. */
+	if (connection->arrival_write_seq != view->write_seq &&
+	    missed_read(connection, view, &write)) {
+		take_spliced_read(connection, &write);
+		connection->turn.has_ledger = false;
+	}
+	describe_worker(&write, thread);
 	if (thread && thread->work.delivered_seq == view->write_seq) {
 		write.time_ns = thread->work.delivered_ns;
 		write.waited_ns[STATE_RUNNABLE - 1] = thread->work.delivered_runnable_ns;
@@ -161,14 +210,15 @@ __noinline int begin_tcp_read(struct connection *connection, const struct tcp_vi
 	/* Its service is new to us, or it is older than the hooks. */
 	if (!connection->arrival_ns && !connection->turns)
 		take_arrival(connection, last_packet_ns(view, read->time_ns), view->write_seq);
+	if (view->write_seq == connection->write_seq)
+		return 0;
 	return catch_up_writes(connection, view, connection->arrival_ns ?: read->time_ns);
 }
 
-static __always_inline void tcp_read(const struct tcp_view *view, __u32 bytes)
+static __always_inline void tcp_read(const struct tcp_view *view, __u32 bytes,
+				     struct traced_thread *thread)
 {
-	const struct traced_thread *thread = current_target();
-	struct connection *connection =
-		connection_of(view->address, thread ? thread->identity.process_key : 0, false);
+	struct connection *connection = tcp_connection(view, thread, false);
 
 	if (!connection)
 		return;
@@ -176,7 +226,7 @@ static __always_inline void tcp_read(const struct tcp_view *view, __u32 bytes)
 	struct transfer read = { .bytes = bytes };
 
 	begin_tcp_read(connection, view, &read);
-	take_copying_read(connection, &read);
+	take_copying_read(connection, &read, thread);
 }
 
 static __always_inline void tcp_spliced(struct tcp_view *view)
@@ -222,15 +272,26 @@ static __always_inline void close_tcp(struct connection *connection, const struc
 				      __u64 now_ns)
 {
 	const struct sock *sock = (const void *)view->address;
+	const struct tcp_sock *tcp = (const void *)sock;
 	__u64 address = view->address;
 	struct ending ending = {
 		.time_ns = now_ns,
 		.reset = BPF_CORE_READ(more(sock), sk_err),
-		.undelivered = (int)(connection->write_seq - view->snd_una) > 0,
+		.undelivered = (int)(connection->write_seq - BPF_CORE_READ(tcp, snd_una)) > 0,
 	};
 
 	end_connection(connection, &ending);
 	bpf_map_delete_elem(&connections, &address);
+}
+
+/* A call's answer may be spliced, and the socket then closed. */
+__noinline int catch_up_answer(struct connection *connection, const struct tcp_view *view)
+{
+	struct transfer read = {};
+
+	if (connection && view && connection->outbound && missed_read(connection, view, &read))
+		client_read(connection, &read);
+	return 0;
 }
 
 __noinline int tcp_changed_state(const struct tcp_view *view, int old_state, int state)
@@ -260,6 +321,8 @@ __noinline int tcp_changed_state(const struct tcp_view *view, int old_state, int
 	}
 	if (old_state != TCP_SYN_SENT)
 		catch_up_writes(connection, view, now_ns);
+	if (state == TCP_FIN_WAIT1 || state == TCP_LAST_ACK)
+		catch_up_answer(connection, view);
 	connection->retransmits = view->retransmits;
 	if (state == TCP_CLOSE_WAIT &&
 	    (connection->phase == PHASE_ASKING || connection->arrival_ns || connection->turn.full ||

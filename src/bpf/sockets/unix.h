@@ -30,7 +30,7 @@ static __always_inline void take_unix_read(struct connection *connection, __u64 
 	};
 
 	if (visible)
-		take_copying_read(connection, &read);
+		take_copying_read(connection, &read, current_target());
 	else
 		take_spliced_read(connection, &read);
 }
@@ -55,12 +55,13 @@ __noinline int take_unix_write(struct connection *connection, __u64 now_ns, __u3
 		.bytes = bytes,
 		.full = bytes >= UNIX_BUFFER_SIZE,
 	};
+	struct traced_thread *thread = current_target();
 
-	describe_worker(&write);
+	describe_worker(&write, thread);
 	if (connection->outbound)
 		client_write(connection, &write);
 	else if (server_write(connection, &write))
-		put_down_request(current_target(), now_ns);
+		put_down_request(thread, now_ns);
 	return 0;
 }
 
@@ -68,6 +69,10 @@ __noinline int unix_arrived(__u64 address)
 {
 	const struct sock *sock = (const void *)address;
 	const struct traced_thread *thread = current_target();
+
+	if (!thread && !has_unix_sockets)
+		return 0;
+
 	__u64 writer_address = (__u64)unix_peer(sock);
 
 	if (!writer_address || !(unix_name(sock) || unix_name((const void *)writer_address)))
@@ -122,6 +127,10 @@ __noinline int unix_peer_left(__u64 address)
 static __always_inline int unix_read(__u64 address, __u32 bytes)
 {
 	const struct traced_thread *thread = current_target();
+
+	if (!thread && !has_unix_sockets)
+		return 0;
+
 	struct connection *connection =
 		connection_of(address, thread ? thread->identity.process_key : 0, false);
 

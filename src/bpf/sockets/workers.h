@@ -27,12 +27,14 @@ static __always_inline struct traced_thread *current_target(void)
 __noinline int find_task(struct transfer *transfer, __u32 inner_tid)
 {
 	const volatile struct recorder_control *control = recorder_control();
+
+	if (!control || !transfer || !(control->runtime_kinds & 1 << RUNTIME_GO))
+		return 0;
+
 	const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 	__u64 key = runtime_key(mm->start_stack, ((const struct mm_struct___text *)mm)->end_code);
 	__u64 index = RUNTIME_SLOTS;
 
-	if (!control || !transfer)
-		return 0;
 	for (__u32 probe = 0; probe < RUNTIME_PROBES && index == RUNTIME_SLOTS; probe++)
 		if (control->runtimes[runtime_slot_index(key, probe)].key == key)
 			index = runtime_slot_index(key, probe);
@@ -49,11 +51,9 @@ __noinline int find_task(struct transfer *transfer, __u32 inner_tid)
 	return 0;
 }
 
-/* Fills in what the transfer says of the current thread. */
-__noinline int describe_worker(struct transfer *transfer)
+/* Fills in what the transfer says of the current thread, which is NULL outside the target. */
+__noinline int describe_worker(struct transfer *transfer, struct traced_thread *thread)
 {
-	struct traced_thread *thread = current_target();
-
 	if (!thread || !transfer)
 		return 0;
 	thread->work.used_sockets = true;
@@ -86,28 +86,29 @@ static __always_inline void put_down_request(struct traced_thread *thread, __u64
 }
 
 static __always_inline void take_read(struct connection *connection, struct transfer *read,
-				      const bool visible)
+				      struct traced_thread *thread, const bool visible)
 {
-	describe_worker(read);
+	describe_worker(read, thread);
 	if (connection->outbound)
 		client_read(connection, read);
 	else
 		server_read(connection, read, visible);
-	take_up_request(current_target(),
+	take_up_request(thread,
 			connection->outbound ? connection->turn.parent_key : connection->turn.key,
 			read->time_ns);
 }
 
-__noinline int take_copying_read(struct connection *connection, struct transfer *read)
+__noinline int take_copying_read(struct connection *connection, struct transfer *read,
+				 struct traced_thread *thread)
 {
 	if (connection && read)
-		take_read(connection, read, true);
+		take_read(connection, read, thread, true);
 	return 0;
 }
 
 __noinline int take_spliced_read(struct connection *connection, struct transfer *read)
 {
 	if (connection && read)
-		take_read(connection, read, false);
+		take_read(connection, read, current_target(), false);
 	return 0;
 }

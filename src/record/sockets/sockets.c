@@ -55,7 +55,6 @@ static void destroy(void *state)
 	free(source);
 }
 
-/* On a kernel with neither kind of hook, the threads are still worth recording. */
 static struct error *create(struct recorder *recorder, void **state)
 {
 	if (recorder->options.no_sockets)
@@ -64,16 +63,24 @@ static struct error *create(struct recorder *recorder, void **state)
 	struct socket_source *source = *state = xcalloc(1, sizeof(*source));
 
 	source->recorder = recorder;
-	source->failure = socket_tracer_create(
-		&(struct socket_tracer_options){
-			.tracer = recorder->tracer,
-			.target = recorder->options.target,
-			.burst = burst_of(recorder),
-			.routes = recorder->options.routes,
-		},
-		&source->sockets);
+	source->sockets = socket_tracer_create(&(struct socket_tracer_options){
+		.tracer = recorder->tracer,
+		.target = recorder->options.target,
+		.burst = burst_of(recorder),
+		.routes = recorder->options.routes,
+	});
 	source->names = (struct socket_names){ .recorder = recorder, .sockets = source->sockets };
 	return NULL;
+}
+
+/* On a kernel with neither kind of hook, the threads are still worth recording. */
+static void attach(void *state)
+{
+	struct socket_source *source = state;
+
+	source->failure = socket_tracer_attach(source->sockets);
+	if (source->failure)
+		socket_tracer_destroy(take_ptr(&source->sockets));
 }
 
 static struct error *find_services(void *state)
@@ -167,14 +174,18 @@ static void lower_threshold(struct socket_source *source, uint64_t now_ns)
 	source->steered_ns = now_ns;
 }
 
-static void scan(struct socket_source *source, enum scan which)
+static void note_failure(const struct socket_source *source, struct error *error)
 {
-	_cleanup_error_ struct error *error = socket_tracer_scan(source->sockets, which);
-
-	source->scanned_unix_connections = socket_tracer_control(source->sockets)->unix_connections;
 	if (error)
 		window_add_note(source->recorder->window, "some requests were not counted: %s",
 				error->message);
+	error_destroy(error);
+}
+
+static void scan(struct socket_source *source, enum scan which)
+{
+	note_failure(source, socket_tracer_scan(source->sockets, which));
+	source->scanned_unix_connections = socket_tracer_control(source->sockets)->unix_connections;
 }
 
 static void poll_sockets(void *state)
@@ -185,6 +196,7 @@ static void poll_sockets(void *state)
 
 	if (!source->sockets)
 		return;
+	note_failure(source, socket_tracer_watch_splices(source->sockets));
 	socket_names_keep_exited(&source->names);
 	write_turns(source, false);
 	if (now_ns - source->steered_ns >= STEER_NS)
@@ -257,7 +269,9 @@ static void end_window(void *state, struct window *window)
 }
 
 static const struct record_source socket_source = {
+	.is_early = true,
 	.create = create,
+	.attach = attach,
 	.destroy = destroy,
 	.start = find_services,
 	.poll = poll_sockets,

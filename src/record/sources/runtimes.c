@@ -48,6 +48,7 @@ static void publish_layout(struct runtime_source *source, struct tracee *tracee)
 		return;
 	}
 	slot->layout = tracee->process.layout;
+	tracer_control(source->recorder->tracer)->runtime_kinds |= 1U << slot->layout.kind;
 	__atomic_store_n(&slot->key, key, __ATOMIC_RELEASE);
 	tracee->layout_key = key;
 	map_insert(&source->layout_users, key)->value++;
