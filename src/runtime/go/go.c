@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "bpf/runtime/go_walk.h"
 #include "runtime/go/code.h"
 #include "runtime/go/functions.h"
 #include "runtime/go/process.h"

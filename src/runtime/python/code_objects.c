@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/units.h"
+#include "bpf/runtime/python_walk.h"
 #include "runtime/outside.h"
 
 #define OBJECT_FLAGS (0xffffULL << 48) /* from 3.14, in the word of the reference count */

@@ -1,5 +1,6 @@
 /* CPython, as a runtime of the recorder: its frames take the place of the interpreter's. */
 #include "base/units.h"
+#include "bpf/runtime/python_walk.h"
 #include "runtime/outside.h"
 #include "runtime/python/code_objects.h"
 

@@ -1,104 +1,13 @@
-/*
- * Reads what a thread's runtime knows of it. The BPF programs do so as they make a record, and
- * user space does for a thread that sleeps on. Whoever includes this defines read_user() first:
- *
- *     static bool read_user(__u32 tid, void *out, __u32 size, __u64 address);
- *
- * It leaves zeros where it fails.
- */
+/* Finds a thread's state in CPython, and follows its frames. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "bpf/events.h"
-
-#define WALK_INLINE static inline __attribute__((always_inline))
-
-#ifdef ARCH_X86_64
-#define GO_REG_G 1 /* r14 */
-#else
-#define GO_REG_G 28
-#endif
+#include "bpf/runtime/walk.h"
 
 /* Threads and frames together, as a square, for a loop that the verifier gets through quickly. */
 #define PYTHON_STEPS_ROOT 36
 #define PYTHON_STRING_HASH 24
 /* A read costs much the same whatever its size, so a frame or a code object gets one of this. */
 #define PYTHON_READ_BYTES 80
-
-WALK_INLINE __u64 user_word(const struct stack_record *record, __u64 address)
-{
-	__u64 word;
-
-	read_user(record->header.thread.tid, &word, sizeof(word), address);
-	return word;
-}
-
-/* The runtime.m behind what may be a runtime.g, if that is this thread's; or 0. */
-WALK_INLINE __u64 go_thread_of(const struct go_thread_layout *go, const struct stack_record *record,
-			       __u64 g)
-{
-	__u64 m = user_word(record, g + go->g_m);
-
-	return m && user_word(record, m + go->m_tid) == record->header.thread.inner_tid ? m : 0;
-}
-
-/* The bytes from `sp` to the top of the stack of `g`, or 0 if it is not in that stack. */
-WALK_INLINE __u64 go_stack_left(const struct go_thread_layout *go,
-				const struct stack_record *record, __u64 g, __u64 sp)
-{
-	__u64 high = user_word(record, g + go->g_stack_high);
-
-	return sp < high && sp >= user_word(record, g + go->g_stack_low) ? high - sp : 0;
-}
-
-/* Go's own tracebacks try the same three places. */
-WALK_INLINE void go_find_departure(const struct go_thread_layout *go,
-				   const struct stack_record *record, __u64 m, __u64 g,
-				   struct go_context *out)
-{
-	if ((out->sp = user_word(record, m + go->m_vdso_sp))) {
-		out->pc = user_word(record, m + go->m_vdso_pc);
-	} else if ((out->sp = user_word(record, g + go->g_syscall_sp))) {
-		out->pc = user_word(record, g + go->g_syscall_pc);
-	} else {
-		out->sp = user_word(record, g + go->g_saved_sp);
-		out->pc = user_word(record, g + go->g_saved_pc);
-		out->link = user_word(record, g + go->g_saved_link);
-	}
-	out->stack_size = go_stack_left(go, record, g, out->sp);
-}
-
-/* Returns the bytes above the stack pointer that are in use, or 0 if Go does not know. */
-WALK_INLINE __u64 go_read_context(const struct go_thread_layout *go,
-				  const struct stack_record *record, struct go_context *out)
-{
-	__u64 sp = record->regs[ARCH_REG_SP];
-	/* Go code keeps g in a register, which C code has other uses for. */
-	__u64 m = go_thread_of(go, record, record->regs[GO_REG_G]);
-
-	*out = (struct go_context){};
-	if (!m && go->tls_offset)
-		m = go_thread_of(go, record,
-				 user_word(record, record->thread_pointer + go->tls_offset));
-	if (!m)
-		return 0;
-
-	__u64 g = user_word(record, m + go->m_current_g);
-
-	if (g) {
-		__u64 left = go_stack_left(go, record, g, sp);
-
-		out->goroutine = user_word(record, g + go->g_id);
-		if (left)
-			return left;
-		go_find_departure(go, record, m, g, out);
-	}
-	/* If the C library made the thread, Go only guesses where its stack ends. */
-	if (record->thread_pointer && record->thread_pointer - (m + go->m_tls) > 8)
-		return 0;
-	return go_stack_left(go, record, user_word(record, m + go->m_system_g), sp);
-}
 
 /* Sets the cursor on the innermost frame, if `state` is this thread's and runs Python code. */
 WALK_INLINE bool python_try_thread(const struct python_layout *python,
