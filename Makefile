@@ -12,7 +12,7 @@ WERROR ?= $(if $(filter file,$(origin CFLAGS)),-Werror)
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wstrict-prototypes -Wno-format-truncation
 ALL_CPPFLAGS = -D_GNU_SOURCE -Isrc -iquote tests -isystem $(BUILD)/gen $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 $(WARNINGS) -fstack-protector-strong -MD -MP $(CFLAGS)
-LIBS := -lbpf -ldw -lelf -lsqlite3 -ljansson -liberty -llzma -lunistring -lz -lm -pthread
+LIBS := -lbpf -ldw -lelf -lsqlite3 -ljansson -liberty -llzma -lunistring -lzstd -lz -lm -pthread
 
 # Capstone finds where x86-64 instructions begin, so that a probe never lands inside one. The agent
 # serves with libevent, and opens libcurl only when it pushes.

@@ -5,16 +5,17 @@
 
 #include "base/alloc.h"
 
-/* "START-END r-xp OFFSET MAJOR:MINOR INODE   PATH". False unless it is executable. */
-static bool parse_maps_line(char *line, struct map_region *region)
+/* "START-END r-xp OFFSET MAJOR:MINOR INODE   PATH". */
+static bool parse_maps_line(char *line, struct map_region *region, bool *is_code)
 {
 	char *at;
 
 	line[strcspn(line, "\n")] = '\0';
 	region->start = strtoull(line, &at, 16);
 	region->end = strtoull(at + !!*at, &at, 16);
-	if (strnlen(at, 6) < 6 || at[3] != 'x')
+	if (strnlen(at, 6) < 6)
 		return false;
+	*is_code = at[3] == 'x';
 	region->offset = strtoull(at + 5, &at, 16);
 
 	unsigned int major = strtoul(at, &at, 16);
@@ -37,7 +38,8 @@ bool maps_next(struct maps_reader *maps, struct map_region *region)
 {
 	*region = (struct map_region){};
 	while (maps->file && getline(&maps->line, &maps->capacity, maps->file) > 0)
-		if (parse_maps_line(maps->line, region))
+		if (parse_maps_line(maps->line, region, &maps->is_code) &&
+		    (maps->is_code || maps->with_data))
 			return true;
 	return false;
 }

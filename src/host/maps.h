@@ -19,6 +19,8 @@ struct maps_reader {
 	FILE *file; /* NULL, with errno set, if it could not be opened */
 	char *line;
 	size_t capacity;
+	bool with_data; /* set it to get the mappings that are not executable too */
+	bool is_code;   /* of the last one given */
 };
 
 struct maps_reader maps_open(pid_t tid);

@@ -80,9 +80,9 @@ _printf_(4, 5) static struct elf_file *try_path(const struct search *search, int
 		elf_file_create(file_open_in_root(root, path, links));
 
 	/* A link may have the stripped file's own name. */
-	if (!file ||
-	    !(elf_file_section_of_type(file, SHT_SYMTAB) || elf_file_section(file, ".debug_info") ||
-	      elf_file_section(file, ".debug_str")))
+	if (!file || !(elf_file_section_of_type(file, SHT_SYMTAB) ||
+		       elf_file_debug_section(file, ".debug_info") ||
+		       elf_file_debug_section(file, ".debug_str")))
 		return NULL;
 	if (search->build_id[0] ? strcmp(file->build_id, search->build_id) != 0
 				: !has_checksum(file, search->checksum))

@@ -267,6 +267,14 @@ const Elf64_Shdr *elf_file_section(const struct elf_file *file, const char *name
 	return NULL;
 }
 
+const Elf64_Shdr *elf_file_debug_section(const struct elf_file *file, const char *name)
+{
+	char packed_name[32];
+
+	snprintf(packed_name, sizeof(packed_name), ".z%s", name + 1);
+	return elf_file_section(file, name) ?: elf_file_section(file, packed_name);
+}
+
 const Elf64_Shdr *elf_file_section_of_type(const struct elf_file *file, uint32_t type)
 {
 	vec_for_each(section, &file->sections)
@@ -287,114 +295,4 @@ void *elf_file_load(const struct elf_file *file, const Elf64_Shdr *section, size
 	if (!elf_file_read(file, section->sh_offset, bytes, section->sh_size))
 		return NULL;
 	return take_ptr(&bytes);
-}
-
-/* An subset is a header, the section headers, their names, and then the contents. */
-struct subset_builder {
-	uint8_t *image;
-	Elf64_Shdr *headers;
-	size_t count, names_offset, names_size, size;
-	size_t room;          /* for unpacked contents */
-	size_t unpacked_size; /* of the parts that are packed */
-};
-
-static bool add_part(struct subset_builder *builder, const struct elf_file *file,
-		     const struct subset_part *part)
-{
-	const Elf64_Shdr *section = part->section;
-	uint8_t *contents = builder->image + builder->size;
-	Elf64_Chdr packing = { .ch_size = section->sh_size };
-
-	if (!elf_file_read(file, section->sh_offset, contents, section->sh_size))
-		return false;
-	if (section->sh_flags & SHF_COMPRESSED) {
-		struct cursor cursor = cursor_over(contents, section->sh_size);
-
-		cursor_read(&cursor, &packing, sizeof(packing));
-		builder->unpacked_size += packing.ch_size;
-	}
-	if (packing.ch_size > builder->room)
-		return false;
-	builder->room -= packing.ch_size;
-	builder->headers[builder->count++] = (Elf64_Shdr){
-		.sh_name = builder->names_size,
-		.sh_type = SHT_PROGBITS,
-		.sh_flags = section->sh_flags & SHF_COMPRESSED,
-		.sh_addr = section->sh_addr,
-		.sh_offset = builder->size,
-		.sh_size = section->sh_size,
-		.sh_addralign = 1,
-	};
-	memcpy(builder->image + builder->names_offset + builder->names_size, part->name,
-	       strlen(part->name) + 1);
-	builder->names_size += strlen(part->name) + 1;
-	builder->size += round_up(section->sh_size, 8);
-	return true;
-}
-
-static void finish_subset(struct subset_builder *builder, const struct elf_file *file)
-{
-	Elf64_Ehdr header = {
-		.e_type = ET_DYN,
-		.e_machine = HOST_MACHINE,
-		.e_version = EV_CURRENT,
-		.e_shoff = sizeof(header),
-		.e_ehsize = sizeof(header),
-		.e_shentsize = sizeof(Elf64_Shdr),
-		.e_shnum = builder->count + 1,
-		.e_shstrndx = builder->count,
-	};
-
-	memcpy(header.e_ident, file->header.e_ident, EI_NIDENT);
-	memcpy(builder->image, &header, sizeof(header));
-	builder->headers[builder->count] = (Elf64_Shdr){
-		.sh_type = SHT_STRTAB,
-		.sh_offset = builder->names_offset,
-		.sh_size = builder->names_size,
-	};
-}
-
-bool elf_subset_init(struct elf_subset *subset, const struct elf_file *file,
-		     const struct subset_part *parts, size_t count, size_t max_size)
-{
-	struct subset_builder builder = { .count = 1, .names_size = 1, .room = max_size };
-	size_t names_size = 1, contents_size = 0;
-
-	*subset = (struct elf_subset){};
-	for (size_t i = 0; i < count; i++) {
-		const Elf64_Shdr *section = parts[i].section;
-
-		if (section && (section->sh_size > max_size ||
-				!elf_file_stores(file, section->sh_offset, section->sh_size)))
-			return false;
-		names_size += strlen(parts[i].name) + 1;
-		contents_size += section ? round_up(section->sh_size, 8) : 0;
-	}
-	if (!contents_size || contents_size > max_size)
-		return false;
-	builder.names_offset = sizeof(Elf64_Ehdr) + (count + 2) * sizeof(Elf64_Shdr);
-	builder.size = builder.names_offset + round_up(names_size, 8);
-
-	/* libdw may read a few bytes past the end of a corrupt section. */
-	_cleanup_free_ uint8_t *image = xcalloc(1, builder.size + contents_size + 64);
-
-	builder.image = image;
-	builder.headers = (Elf64_Shdr *)(image + sizeof(Elf64_Ehdr));
-	for (size_t i = 0; i < count; i++)
-		if (parts[i].section && !add_part(&builder, file, &parts[i]))
-			return false;
-	finish_subset(&builder, file);
-	subset->bytes = builder.size + builder.unpacked_size;
-	elf_version(EV_CURRENT);
-	subset->elf = elf_memory((char *)image, builder.size);
-	if (subset->elf)
-		subset->image = take_ptr(&image);
-	return subset->elf;
-}
-
-void elf_subset_deinit(struct elf_subset *subset)
-{
-	elf_end(subset->elf);
-	free(subset->image);
-	*subset = (struct elf_subset){};
 }

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <elf.h>
-#include <libelf.h>
 #include <stdbool.h>
 
 #include "base/vec.h"
@@ -65,25 +64,7 @@ bool elf_file_code_address(const struct elf_file *file, uint64_t offset, uint64_
 /* These two find only sections whose contents lie inside the file. */
 const Elf64_Shdr *elf_file_section(const struct elf_file *file, const char *name);
 const Elf64_Shdr *elf_file_section_of_type(const struct elf_file *file, uint32_t type);
+/* For a name that starts with ".debug": that section, or its twin that starts with ".zdebug". */
+const Elf64_Shdr *elf_file_debug_section(const struct elf_file *file, const char *name);
 /* The contents and a NUL, or NULL, as for no section or one above max_size. Free it. */
 void *elf_file_load(const struct elf_file *file, const Elf64_Shdr *section, size_t max_size);
-
-/*
- * Some sections copied into an ELF image of their own. libdw is shown these and never the file, for
- * it would unpack every debug section whatever its size, and open any path that the file names.
- */
-struct elf_subset {
-	Elf *elf;
-	void *image;
-	size_t bytes; /* that it holds once libdw has unpacked it */
-};
-
-struct subset_part {
-	const char *name;
-	const Elf64_Shdr *section; /* NULL to leave the part out */
-};
-
-/* `max_size` bounds the parts together, once unpacked. */
-bool elf_subset_init(struct elf_subset *subset, const struct elf_file *file,
-		     const struct subset_part *parts, size_t count, size_t max_size);
-void elf_subset_deinit(struct elf_subset *subset);

@@ -3,8 +3,8 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbols/elf_file.h"
-#include "symbols/files.h"
+#include "base/map.h"
+#include "symbols/split_unit.h"
 
 struct source_line {
 	const char *function, *file;
@@ -24,12 +24,19 @@ struct unit_range {
 /* Zero-initialise it. */
 struct line_table {
 	struct dwarf_file main, shared;
+	struct split_unit split;
+	char *path;
+	struct file_owner owner;
+	struct map read_units; /* whose lines libdw now holds */
+	size_t read_rows;
+	Dwarf_Off last_unit;
 	VEC(struct unit_range) ranges;
 	struct arena text; /* of the last answer */
 };
 
-/* Replaces what the table held. `file` has the DWARF, and may be NULL. */
-void line_table_load(struct line_table *table, const struct elf_file *file,
+/* Replaces what the table held. `file` has the DWARF, and may be NULL. `path` is where the owner
+ * sees the program. */
+void line_table_load(struct line_table *table, const struct elf_file *file, const char *path,
 		     const struct file_owner *owner);
 /*
  * Inlined functions innermost first, then `function`, which holds the address. The text is valid

@@ -114,6 +114,17 @@ static char *read_name(const struct symtab *symtab, uint32_t offset)
 	return length ? xstrndup(name, length) : NULL;
 }
 
+char *symtab_name_by_index(const struct symtab *symtab, uint64_t index)
+{
+	Elf64_Sym symbol;
+
+	if (!symtab->table || index >= symtab->table->sh_size / sizeof(symbol) ||
+	    !elf_file_read(symtab->file, symtab->table->sh_offset + index * sizeof(symbol), &symbol,
+			   sizeof(symbol)))
+		return NULL;
+	return read_name(symtab, symbol.st_name);
+}
+
 /* "read" before "__read", and "open" before "open64". */
 static bool is_more_public(const char *name, const char *than)
 {
@@ -149,6 +160,52 @@ char *symtab_name(struct symtab *symtab, enum symbol_kind kind, uint64_t address
 		*start = entry->address;
 	}
 	return best;
+}
+
+/* Names are mostly in the order of their symbols, so a stretch of them is read at once. */
+struct name_reader {
+	char text[2 * MAX_NAME_BYTES];
+	uint64_t offset;
+	size_t size;
+};
+
+static bool read_next_name(const struct symtab *symtab, struct name_reader *reader, uint32_t offset,
+			   char name[MAX_NAME_BYTES])
+{
+	uint64_t at = offset - reader->offset;
+
+	if (offset >= symtab->strings->sh_size)
+		return false;
+	if (at >= reader->size || !memchr(reader->text + at, '\0', reader->size - at)) {
+		at = 0;
+		reader->offset = offset;
+		reader->size = MIN(symtab->strings->sh_size - offset, sizeof(reader->text));
+		if (!elf_file_read(symtab->file, symtab->strings->sh_offset + offset, reader->text,
+				   reader->size))
+			reader->size = 0;
+	}
+
+	size_t length = strnlen(reader->text + at, MIN(reader->size - at, MAX_NAME_BYTES - 1));
+
+	memcpy(name, reader->text + at, length);
+	name[length] = '\0';
+	name[strcspn(name, "@")] = '\0';
+	return name[0];
+}
+
+void symtab_visit_functions(const struct symtab *symtab, symtab_visitor *visit, void *context)
+{
+	struct symbol_reader reader = {};
+	struct name_reader names = {};
+	char name[MAX_NAME_BYTES];
+
+	for (const Elf64_Sym *symbol; (symbol = next_defined(symtab, &reader));) {
+		int type = ELF64_ST_TYPE(symbol->st_info);
+
+		if ((type == STT_FUNC || type == STT_GNU_IFUNC) &&
+		    read_next_name(symtab, &names, symbol->st_name, name))
+			visit(context, symbol, name);
+	}
 }
 
 typedef VEC(uint32_t) string_offsets;

@@ -30,5 +30,12 @@ void symtab_deinit(struct symtab *symtab);
  * A symbol without a size holds only its own address.
  */
 char *symtab_name(struct symtab *symtab, enum symbol_kind kind, uint64_t address, uint64_t *start);
+/* The name of any entry, defined or not, or NULL. Free it. */
+char *symtab_name_by_index(const struct symtab *symtab, uint64_t index);
 /* Finds a defined function or variable by its exact name. It reads the whole table. */
 bool symtab_find(const struct symtab *symtab, const char *name, uint64_t *address, uint64_t *size);
+
+typedef void symtab_visitor(void *context, const Elf64_Sym *symbol, const char *name);
+
+/* Goes through the defined functions, and keeps nothing. A name is valid only during its visit. */
+void symtab_visit_functions(const struct symtab *symtab, symtab_visitor *visit, void *context);

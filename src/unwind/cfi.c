@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/units.h"
+#include "symbols/subset.h"
 
 #define MAX_TABLE_BYTES (128 * MIB)
 
@@ -95,8 +96,9 @@ struct cfi *cfi_from_eh_frame(const struct elf_file *file)
 		return NULL;
 
 	/* libdw sees the index only if it comes before the table. */
-	struct subset_part parts[] = { { ".eh_frame_hdr", table ? index : &found_index },
-				       { ".eh_frame", table ?: &found_table } };
+	struct subset_part parts[] = { { .name = ".eh_frame_hdr",
+					 .section = table ? index : &found_index },
+				       { .name = ".eh_frame", .section = table ?: &found_table } };
 
 	if (!elf_subset_init(&cfi->subset, file, parts, ARRAY_SIZE(parts), MAX_TABLE_BYTES) ||
 	    !elf_file_charge(file, cfi->subset.bytes))
@@ -108,7 +110,8 @@ struct cfi *cfi_from_eh_frame(const struct elf_file *file)
 struct cfi *cfi_from_debug_frame(const struct elf_file *file)
 {
 	_cleanup_(cfi_destroyp) struct cfi *cfi = xcalloc(1, sizeof(*cfi));
-	struct subset_part part = { ".debug_frame", elf_file_section(file, ".debug_frame") };
+	struct subset_part part = { .name = ".debug_frame",
+				    .section = elf_file_debug_section(file, ".debug_frame") };
 
 	if (!elf_subset_init(&cfi->subset, file, &part, 1, MAX_TABLE_BYTES) ||
 	    !elf_file_charge(file, cfi->subset.bytes))

@@ -1,5 +1,7 @@
 #include "unwind/idioms.h"
 
+#include "symbols/plt.h"
+
 /* The dynamic loader's entry point calls its initialisers from within this many bytes. */
 #define ENTRY_BYTES 96
 
@@ -133,30 +135,95 @@ static bool is_inside_clone(const struct elf_file *file, uint64_t address)
 #endif
 }
 
+/* Whether the address lies in these bytes of code, of which at most 32 are given. */
+static bool is_inside(const struct elf_file *file, uint64_t address, const uint8_t *wanted,
+		      size_t size, uint64_t *start)
+{
+	uint8_t code[64];
+
+	if (file->header.e_machine != EM_X86_64 ||
+	    !elf_file_read_at(file, address - (size - 1), code, 2 * size - 1))
+		return false;
+
+	const uint8_t *found = memmem(code, 2 * size - 1, wanted, size);
+
+	if (found)
+		*start = address - (size - 1) + (found - code);
+	return found;
+}
+
+/* musl's __clone: the parent returns, and the child calls the thread's function. */
+static bool rule_for_musl_clone(const struct elf_file *file, uint64_t address, struct rule *rule)
+{
+	/* syscall; test %eax, %eax; jnz parent; xor %ebp, %ebp; pop %rdi; call *%r9 */
+	static const uint8_t code[] = { 0x0f, 0x05, 0x85, 0xc0, 0x75, 0x0f,
+					0x31, 0xed, 0x5f, 0x41, 0xff, 0xd1 };
+	const size_t child_offset = 6;
+	uint64_t start;
+
+	if (!is_inside(file, address, code, sizeof(code), &start))
+		return false;
+	*rule = address - start < child_offset ? rule_for_frameless()
+					       : (struct rule){ .kind = RULE_ROOT };
+	rule->starts_threads = true;
+	return true;
+}
+
+/* What a static program has in place of __syscall_cp_asm if it never cancels a thread. */
+static bool ends_sccp(const struct elf_file *file, uint64_t address)
+{
+	static const uint8_t load[] = { 0x4c, 0x8b, 0x4c, 0x24, 0x08 }; /* mov 8(%rsp), %r9 */
+	static const uint8_t end[] = { 0x0f, 0x05, 0xc3 };              /* syscall; ret */
+	uint8_t moves[23]; /* of the seven arguments, in the compiler's order */
+	uint64_t start;
+
+	return is_inside(file, address, end, sizeof(end), &start) &&
+	       elf_file_read_at(file, start - sizeof(moves), moves, sizeof(moves)) &&
+	       memmem(moves, sizeof(moves), load, sizeof(load));
+}
+
+const char *idiom_name(const struct elf_file *file, uint64_t address, uint64_t *start)
+{
+	/* mov 16(%rsp), %r9; mov %r11, 8(%rsp); syscall; ret */
+	static const uint8_t code[] = { 0x4c, 0x8b, 0x4c, 0x24, 0x10, 0x4c, 0x89,
+					0x5c, 0x24, 0x08, 0x0f, 0x05, 0xc3 };
+	const size_t bytes_before = 29;
+
+	if (ends_sccp(file, address)) {
+		*start = address;
+		return "sccp";
+	}
+	if (!is_inside(file, address, code, sizeof(code), start))
+		return NULL;
+	*start -= bytes_before;
+	return "__syscall_cp_asm";
+}
+
 /* lld describes none of the stubs through which libraries are called. */
 static bool rule_for_stub(const struct elf_file *file, uint64_t address, struct rule *rule)
 {
-	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	const Elf64_Shdr *section = plt_section_at(file, address);
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		const Elf64_Shdr *section = elf_file_section(file, names[i]);
-
-		if (!section || address - section->sh_addr >= section->sh_size)
-			continue;
-		*rule = rule_for_frameless();
+	if (!section)
+		return false;
+	*rule = rule_for_frameless();
 #ifdef ARCH_X86_64
-		/* On the way to the lazy resolver, each stub pushes a word, and the first one more.
-		 */
-		uint64_t offset = address - section->sh_addr;
+	/* On the way to the lazy resolver, each stub pushes a word, and the first one more. */
+	bool is_lazy = section == elf_file_section(file, ".plt") &&
+		       elf_file_section_of_type(file, SHT_DYNAMIC);
+	uint64_t offset = address - section->sh_addr;
 
-		if (i == 0 && offset < 16)
-			rule->cfa.offset += offset < 6 ? 8 : 16;
-		else if (i == 0 && offset % 16 >= 11)
-			rule->cfa.offset += 8;
+	if (is_lazy && offset < 16)
+		rule->cfa.offset += offset < 6 ? 8 : 16;
+	else if (is_lazy && offset % 16 >= 11)
+		rule->cfa.offset += 8;
 #endif
-		return true;
-	}
-	return false;
+	return true;
+}
+
+bool idiom_is_entry(const struct elf_file *file, uint64_t address)
+{
+	return file->header.e_entry && address - file->header.e_entry < ENTRY_BYTES;
 }
 
 bool idiom_rule(const struct elf_file *file, uint64_t address, struct arena *arena,
@@ -167,10 +234,11 @@ bool idiom_rule(const struct elf_file *file, uint64_t address, struct arena *are
 	} else if (is_inside_clone(file, address)) {
 		*rule = rule_for_frameless();
 		rule->starts_threads = true;
-	} else if (file->header.e_entry && address - file->header.e_entry < ENTRY_BYTES) {
+	} else if (idiom_is_entry(file, address)) {
 		*rule = (struct rule){ .kind = RULE_ROOT };
 	} else {
-		return rule_for_stub(file, address, rule);
+		return rule_for_musl_clone(file, address, rule) ||
+		       rule_for_stub(file, address, rule);
 	}
 	return true;
 }

@@ -5,7 +5,9 @@
 #include "base/pattern.h"
 #include "symbols/debug_file.h"
 #include "symbols/demangle.h"
+#include "symbols/plt.h"
 #include "unwind/idioms.h"
+#include "unwind/infer.h"
 
 struct elf_file *object_debug_file(struct object *object)
 {
@@ -47,7 +49,7 @@ static struct cfi *cfi_of(struct object *object, enum cfi_source source)
 		return object->cfis[source] = cfi_from_eh_frame(file);
 	if (object->source && object->source->has_wrong_debug_frame)
 		return NULL;
-	if (!elf_file_section(file, ".debug_frame"))
+	if (!elf_file_debug_section(file, ".debug_frame"))
 		file = object->symtabs[SOURCE_SYMTAB].table ? NULL : object_debug_file(object);
 	return object->cfis[source] = file ? cfi_from_debug_frame(file) : NULL;
 }
@@ -109,15 +111,48 @@ static const struct code_source *source_of(struct object *object)
 	return NULL;
 }
 
+static char *stub_name(struct object *object, uint64_t address, uint64_t *start)
+{
+	struct plt_stub stub;
+	uint64_t ignored;
+
+	if (!plt_stub_at(object->file, address, &stub))
+		return NULL;
+
+	_cleanup_free_ char *name =
+		stub.symbol ? demangle_symbol(stub.symbol)
+			    : object_symbol_name(object, SYMBOL_CODE, stub.chooser, &ignored);
+
+	free(stub.symbol);
+	*start = stub.start;
+	return name ? xasprintf("%s@plt", name) : NULL;
+}
+
+static char *native_name(struct object *object, uint64_t address, uint64_t *start)
+{
+	uint64_t known_start;
+	const char *known =
+		infer_suits(object->file) ? idiom_name(object->file, address, &known_start) : NULL;
+	char *name = object_symbol_name(object, SYMBOL_CODE, address, start);
+
+	/* A label inside musl's assembly is no name for it. */
+	if (!known || (name && *start != address))
+		return name ?: stub_name(object, address, start);
+	free(name);
+	*start = known_start;
+	return xstrdup(known);
+}
+
 /* Fills in the rule, and returns the name if there is one. */
 static char *describe(struct object *object, struct site *site, uint64_t *start)
 {
 	uint64_t address = site->frame.address;
 	const struct code_source *source = source_of(object);
 	char *name = source ? source->name(object->source_state, address, start) : NULL;
+	bool is_native = !name;
 
-	if (!name)
-		name = object_symbol_name(object, SYMBOL_CODE, address, start);
+	if (is_native)
+		name = native_name(object, address, start);
 
 	struct cfi *cfi = find_rule(object, address, name, &site->rule);
 	uint64_t symbol_start;
@@ -132,12 +167,17 @@ static char *describe(struct object *object, struct site *site, uint64_t *start)
 	if (source && source->amend_rule)
 		source->amend_rule(object->source_state, address, name, &object->arena,
 				   &site->rule);
-
+	site->lacks_table =
+		is_native && site->rule.kind == RULE_FRAME_POINTER && infer_suits(object->file);
+	site->has_symbol = name;
 	if (is_trampoline) {
 		*start = address;
 		free(name);
 		return xstrdup("[signal]");
 	}
+	/* musl's _start has neither a size nor an entry in a table. */
+	if (!name && !cfi && site->rule.kind == RULE_ROOT && idiom_is_entry(object->file, address))
+		return object_symbol_name(object, SYMBOL_CODE, object->file->header.e_entry, start);
 	if (name || !cfi || !cfi_entry_start(cfi, address, start))
 		return name;
 	/* A symbol without a size is as long as the table's entry that starts with it. */
@@ -183,7 +223,7 @@ static struct site *make_site(struct object *object, uint64_t offset)
 	return site;
 }
 
-const struct site *object_site(struct object *object, uint64_t offset)
+static struct site *site_at(struct object *object, uint64_t offset)
 {
 	struct site *site = map_pointer(&object->sites, offset);
 
@@ -192,6 +232,41 @@ const struct site *object_site(struct object *object, uint64_t offset)
 		map_insert(&object->sites, offset)->pointer = site;
 	}
 	return site;
+}
+
+const struct site *object_site(struct object *object, uint64_t offset)
+{
+	return site_at(object, offset);
+}
+
+const struct rule *object_inferred_rule(struct object *object, uint64_t offset, bool is_return)
+{
+	struct site *site = site_at(object, offset);
+	const struct frame *frame = &site->frame;
+	const struct code_place place = {
+		.pc = frame->address + is_return,
+		.function = site->has_symbol ? frame->address - frame->function_offset : 0,
+		.is_return = is_return,
+	};
+	struct rule rule;
+
+	if (site->inferred[is_return])
+		return site->inferred[is_return];
+	if (!object->file || !infer_rule(object->file, place, &object->arena, &rule))
+		return site->inferred[is_return] = &site->rule;
+	return site->inferred[is_return] =
+		       (const struct rule *)arena_copy(&object->arena, &rule, sizeof(rule));
+}
+
+bool object_may_return_after(struct object *object, uint64_t offset)
+{
+	struct site *site = site_at(object, offset);
+
+	if (!site->call_checked)
+		site->follows_call =
+			!object->file || infer_follows_call(object->file, site->frame.address + 1);
+	site->call_checked = true;
+	return site->follows_call || site->rule.is_signal_frame;
 }
 
 size_t object_source_lines(struct object *object, const struct frame *frame,
@@ -208,9 +283,9 @@ size_t object_source_lines(struct object *object, const struct frame *frame,
 		const struct elf_file *file =
 			object->file && elf_file_is_unchanged(object->file) ? object->file : NULL;
 
-		if (file && !elf_file_section(file, ".debug_info"))
+		if (file && !elf_file_debug_section(file, ".debug_info"))
 			file = object_debug_file(object);
-		line_table_load(&last->table, file, &object->owner);
+		line_table_load(&last->table, file, object->path, &object->owner);
 		last->object = object;
 	}
 	return line_table_find(&last->table, frame->address, frame->name, lines, max_lines);

@@ -12,6 +12,12 @@
 struct site {
 	struct frame frame;
 	struct rule rule;
+	bool lacks_table;  /* the rule is only a default, and the code may tell a better one */
+	bool has_symbol;   /* so the frame's function_offset is true */
+	bool follows_call; /* valid once `call_checked` */
+	bool call_checked;
+	/* From the code, by whether the pc is a return address. NULL until it is needed. */
+	const struct rule *inferred[2];
 };
 
 /* In the order that they are tried. */
@@ -88,6 +94,10 @@ void object_store_deinit(struct object_store *store);
 
 /* The site at an offset in the file. For a return address, ask for the byte before it. */
 const struct site *object_site(struct object *object, uint64_t offset);
+/* For a site that lacks a table: what the instructions tell, or else the site's own rule. */
+const struct rule *object_inferred_rule(struct object *object, uint64_t offset, bool is_return);
+/* Whether a return address can lie just after the byte at this offset. */
+bool object_may_return_after(struct object *object, uint64_t offset);
 /* The demangled name of the symbol that holds the address, or NULL. Free it. */
 char *object_symbol_name(struct object *object, enum symbol_kind kind, uint64_t address,
 			 uint64_t *start);

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "host/proc.h"
+#include "unwind/remap.h"
 
 /* Stacks of a process still arrive for a while after its end. */
 #define LINGER_NS NS_PER_S
@@ -74,6 +75,9 @@ struct object *process_object(struct process_table *table, const struct process 
 static void apply_mmap(struct process_table *table, struct process *process,
 		       const struct map_event *event)
 {
+	if (remap_keeps_code(process->space, &event->region, event->tid, process->executable))
+		return;
+
 	struct mapped_file *file = space_map(&process->space, &event->region, event->time_ns);
 
 	if (process->exited)
@@ -310,6 +314,8 @@ static void read_proc(struct process_table *table, struct process *process, uint
 			  process->owner.pid);
 	process->complete = true;
 	process->read_ns = time_ns ?: 1;
+	if (space)
+		remap_restore_files(&space, table->objects, &process->owner);
 	if (space && !rewind_space(table, process->owner.pid, &space, time_ns))
 		space_release(take_ptr(&space));
 	if (!space && !process->doubtful)

@@ -60,16 +60,21 @@ static size_t first_ending_after(const struct space *space, uint64_t address)
 	return vec_upper_bound(&space->mappings, end, address);
 }
 
-const struct mapping *space_find(const struct space *space, uint64_t address)
+const struct mapping *space_first_in(const struct space *space, uint64_t start, uint64_t end)
 {
 	if (!space)
 		return NULL;
 
-	size_t index = first_ending_after(space, address);
+	size_t index = first_ending_after(space, start);
 
-	if (index == space->mappings.count || space->mappings.items[index].start > address)
+	if (index == space->mappings.count || space->mappings.items[index].start >= end)
 		return NULL;
 	return &space->mappings.items[index];
+}
+
+const struct mapping *space_find(const struct space *space, uint64_t address)
+{
+	return space_first_in(space, address, address + 1);
 }
 
 static void insert_at(struct space *space, size_t index, struct mapping mapping)
@@ -165,13 +170,34 @@ struct mapped_file *space_map(struct space **space, const struct map_region *reg
 	return mapping.file;
 }
 
-int space_read_proc(struct space **space, pid_t tid)
+int region_list_read(region_list *regions, pid_t tid)
 {
 	_cleanup_(maps_close) struct maps_reader maps = maps_open(tid);
 
 	if (!maps.file)
 		return errno;
-	for (struct map_region region; maps_next(&maps, &region);)
-		space_map(space, &region, 0);
+	maps.with_data = true;
+	for (struct map_region region; maps_next(&maps, &region);) {
+		region.path = xstrdup(region.path);
+		vec_push(regions, { .region = region, .is_code = maps.is_code });
+	}
 	return 0;
+}
+
+void region_list_deinit(region_list *regions)
+{
+	vec_for_each(listed, regions)
+		free(listed->region.path);
+	vec_deinit(regions);
+}
+
+int space_read_proc(struct space **space, pid_t tid)
+{
+	_cleanup_(region_list_deinit) region_list regions = {};
+	int code = region_list_read(&regions, tid);
+
+	vec_for_each(listed, &regions)
+		if (listed->is_code)
+			space_map(space, &listed->region, 0);
+	return code;
 }

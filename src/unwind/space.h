@@ -30,8 +30,21 @@ struct mapped_file *space_map(struct space **space, const struct map_region *reg
 			      uint64_t time_ns);
 void space_unmap(struct space **space, uint64_t start, uint64_t end);
 const struct mapping *space_find(const struct space *space, uint64_t address);
+/* The lowest mapping that overlaps the range, or NULL. */
+const struct mapping *space_first_in(const struct space *space, uint64_t start, uint64_t end);
 /* Adds the mappings in /proc/TID/maps. Returns an errno value, or 0. */
 int space_read_proc(struct space **space, pid_t tid);
+
+struct listed_region {
+	struct map_region region;
+	bool is_code;
+};
+
+typedef VEC(struct listed_region) region_list;
+
+/* Every line of /proc/TID/maps. Returns an errno value, or 0. */
+int region_list_read(region_list *regions, pid_t tid);
+void region_list_deinit(region_list *regions);
 
 static inline uint64_t mapped_file_offset(const struct mapped_file *file, uint64_t address)
 {

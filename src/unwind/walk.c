@@ -54,6 +54,24 @@ static const struct rule *add_generated_frames(struct walk *walk, uint64_t addre
 	return &walk->generated->rule;
 }
 
+/* An inferred rule is trusted only where it leads to a place that a call would return to. */
+static bool leads_to_caller(const struct walk *walk, const struct rule *rule)
+{
+	struct registers caller = walk->registers;
+	enum step_result result = rule_step(rule, &walk->stack, &caller);
+
+	if (result != STEP_DONE)
+		return result == STEP_PAST_COPY;
+
+	const struct mapping *mapping = space_find(walk->process->space, caller.pc - 1);
+
+	if (!mapping || !mapping->file)
+		return mapping;
+	return object_may_return_after(
+		process_object(&walk->unwinder->processes, walk->process, mapping->file),
+		mapped_file_offset(mapping->file, caller.pc - 1));
+}
+
 /* Adds what the pc stands for. Returns the way to its caller, or NULL if there is no such code. */
 static const struct rule *add_frames(struct walk *walk, struct unwound *out)
 {
@@ -90,7 +108,13 @@ static const struct rule *add_frames(struct walk *walk, struct unwound *out)
 		jit_advise(&walk->process->jit, &process);
 	}
 	push(out, &site->frame, walk->registers.values[REG_SP]);
-	return &site->rule;
+	if (!site->lacks_table)
+		return &site->rule;
+
+	const struct rule *inferred =
+		object_inferred_rule(object, mapped_file_offset(file, address), !walk->is_exact);
+
+	return leads_to_caller(walk, inferred) ? inferred : &site->rule;
 }
 
 static enum stack_end walk_frames(struct walk *walk, struct unwound *out)

@@ -43,6 +43,8 @@ static size_t visit_code(struct object *object, const uint8_t *data, size_t size
 			fprintf(fuzz_sink(), "%s %s", lines[i].function, lines[i].file);
 		fputs(site->frame.name, fuzz_sink());
 		step(&site->rule, data, size);
+		step(object_inferred_rule(object, start + at, at & 1), data, size);
+		object_may_return_after(object, start + at);
 		found += site->rule.kind == RULE_RECIPES;
 	}
 	return found;

@@ -34,6 +34,14 @@ static void test_rust_loses_its_hashes(void **state)
 	expect("_RNvNtCs1234_4shop5stock7reserve", "shop::stock::reserve");
 }
 
+static void test_rust_escapes_beyond_ascii_become_their_letters(void **state)
+{
+	(void)state;
+	expect("_ZN4shop14gr$uf6$$udf$en17h0123456789abcdefE", "shop::größen");
+	expect("_ZN4shop28_$LT$a..$u4e2d$..b$GT$$u1b$x17h0123456789abcdefE",
+	       "shop::<a::中::b>$u1b$x");
+}
+
 static void test_clones_merge_with_their_function(void **state)
 {
 	(void)state;
@@ -78,6 +86,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_cpp_loses_its_parameters_and_return_type),
 		cmocka_unit_test(test_rust_loses_its_hashes),
+		cmocka_unit_test(test_rust_escapes_beyond_ascii_become_their_letters),
 		cmocka_unit_test(test_clones_merge_with_their_function),
 		cmocka_unit_test(test_other_names_are_kept),
 		cmocka_unit_test(test_a_symbol_that_expands_without_end_is_cut),
