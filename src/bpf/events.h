@@ -159,9 +159,15 @@ enum stack_record_flags {
 	STACK_USER_FOLLOWS = 1 << 1, /* in a RECORD_USER_STACK, when the system call returns */
 	STACK_POLL_WRITES = 1 << 2,
 	STACK_KILLED = 1 << 3, /* only the thread's death ended the wait */
+	STACK_SPARSE = 1 << 5, /* the copy of the user stack leaves out `blank_pages` */
 	STACK_IO_WORKER = 1 << 6,
 	STACK_URING_STORAGE = 1 << 7, /* the ring waited for its file, and for nothing else */
 };
+
+/* A large local array is mostly pages of zeros. Without them, a copy can reach this far. */
+#define STACK_PAGE_BYTES 4096ULL
+#define SPARSE_STACK_PAGES 256
+#define SPARSE_STACK_BYTES (SPARSE_STACK_PAGES * STACK_PAGE_BYTES)
 
 /*
  * Followed by, in this order and each padded to 8 bytes: kernel addresses, leaf first; the file's
@@ -179,6 +185,8 @@ struct stack_record {
 	__u64 uring_file;     /* for the kernel side only */
 	__u64 thread_pointer;
 	__u64 stack_address;
+	__u64 stack_extent; /* the bytes from there to the top, or 0 if that is unknown */
+	__u64 blank_pages[SPARSE_STACK_PAGES / 64]; /* a bit each, from that of stack_address */
 	__u32 mutex_owner; /* with STACK_KILLED: its tid, as the waiter sees it */
 	__u32 stack_size;  /* from the iterator: how much user space should copy */
 	__u16 kernel_size, path_size, cgroup_size, runtime_size;

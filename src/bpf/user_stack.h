@@ -4,7 +4,6 @@
 #include "bpf/compat.h"
 #include "bpf/runtime_context.h"
 
-#define PAGE_BYTES 4096ULL
 #define MAX_INSTRUCTION_SIZE 15
 /* A top further above the stack pointer than this belongs to some other stack. */
 #define MAX_STACK_EXTENT (16ULL << 20)
@@ -69,6 +68,7 @@ static __always_inline void add_registers(struct stack_record *record, struct ta
 
 	__u64 extent = stack_extent(task, record->stack_address);
 
+	record->stack_extent = extent;
 	record->stack_size = extent && extent < settings.stack_size ? extent : settings.stack_size;
 }
 
@@ -84,12 +84,12 @@ __noinline int copy_stack_page(__u32 slot, __u64 offset, __u64 address, __u64 le
 		return 0;
 
 	char *tail = record_tail(record);
-	__u64 size = PAGE_BYTES - address % PAGE_BYTES;
+	__u64 size = STACK_PAGE_BYTES - address % STACK_PAGE_BYTES;
 
 	if (size > left)
 		size = left;
 	barrier_var(size);
-	if (size > PAGE_BYTES)
+	if (size > STACK_PAGE_BYTES)
 		return 0;
 	return bpf_probe_read_user(tail + offset, size, (void *)address) ? -(int)size : (int)size;
 }
@@ -99,7 +99,7 @@ __noinline int copy_stack(__u32 slot, __u64 start, __u64 address, __u64 total, i
 {
 	__u64 offset = 0, readable = 0;
 
-	for (__u32 page = 0; page <= settings.stack_size / PAGE_BYTES + 1; page++) {
+	for (__u32 page = 0; page <= settings.stack_size / STACK_PAGE_BYTES + 1; page++) {
 		int size = copy_stack_page(slot, start + offset, address + offset, total - offset);
 
 		offset += size < 0 ? -size : size;
@@ -113,6 +113,70 @@ __noinline int copy_stack(__u32 slot, __u64 start, __u64 address, __u64 total, i
 	return readable;
 }
 
+/* Whether the page's worth at `offset` in the record's tail is all zeros. */
+__noinline int is_blank_page(__u32 slot, __u64 offset)
+{
+	struct stack_record *record = record_in(slot);
+
+	if (!record || offset >= settings.stack_size)
+		return false;
+
+	const __u64 *word = (const __u64 *)(record_tail(record) + offset);
+
+	for (__u32 i = 0; i < STACK_PAGE_BYTES / 64; i++, word += 8)
+		if (word[0] | word[1] | word[2] | word[3] | word[4] | word[5] | word[6] | word[7])
+			return false;
+	return true;
+}
+
+/* Adds one page to the copy, or notes that it is blank. Returns whether more are to come. */
+__noinline int copy_sparse_page(__u32 slot, __u32 page)
+{
+	struct stack_record *record = record_in(slot);
+
+	if (!record)
+		return false;
+
+	__u64 start = record->stack_address, used = record->stack_size;
+	__u64 address = page ? (start / STACK_PAGE_BYTES + page) * STACK_PAGE_BYTES : start;
+	__u64 left = record->stack_extent - (address - start), room = settings.stack_size - used;
+
+	if (address - start >= record->stack_extent || !room)
+		return false;
+
+	int size = copy_stack_page(slot, used, address, left);
+
+	if (size < 0 || (size == STACK_PAGE_BYTES && is_blank_page(slot, used)))
+		record->blank_pages[page / 64 % (SPARSE_STACK_PAGES / 64)] |= 1ULL << page % 64;
+	else
+		record->stack_size += (__u64)size < room ? size : room;
+	return true;
+}
+
+/* Two levels of 16, so that the verifier has no long loop to go through. */
+__noinline int copy_sparse_pages(__u32 slot, __u32 first)
+{
+	for (__u32 i = 0; i < 16; i++)
+		if (!copy_sparse_page(slot, first + i))
+			return false;
+	return true;
+}
+
+/* For a stack that would not fit as it is. */
+__noinline int copy_sparse_stack(__u32 slot)
+{
+	struct stack_record *record = record_in(slot);
+
+	if (!record)
+		return 0;
+	record->flags |= STACK_SPARSE;
+	record->stack_size = 0;
+	__builtin_memset(record->blank_pages, 0, sizeof(record->blank_pages));
+	for (__u32 page = 0; page < SPARSE_STACK_PAGES && copy_sparse_pages(slot, page); page += 16)
+		continue;
+	return 0;
+}
+
 /* For the current task, after add_registers(). It comes last in a record. */
 __noinline int add_user_stack(__u32 slot)
 {
@@ -122,11 +186,14 @@ __noinline int add_user_stack(__u32 slot)
 		return 0;
 
 	struct go_context *go = (void *)record_tail(record);
-	int top_known = add_runtime_context(slot) |
-			!!stack_extent((void *)bpf_get_current_task(), record->stack_address);
+	int is_runtimes = add_runtime_context(slot);
 
-	record->stack_size =
-		copy_stack(slot, 0, record->stack_address, record->stack_size, top_known);
+	if (!is_runtimes && record->stack_extent > settings.stack_size &&
+	    settings.stack_size < SPARSE_STACK_BYTES - STACK_PAGE_BYTES)
+		copy_sparse_stack(slot);
+	else
+		record->stack_size = copy_stack(slot, 0, record->stack_address, record->stack_size,
+						is_runtimes || record->stack_extent);
 
 	__u64 used = (record->stack_size + 7) & ~7U, room = settings.stack_size - used;
 

@@ -135,6 +135,11 @@ enum event_flags {
 	EVENT_FROZEN = 1 << 8,         /* by a cgroup freezer; `resource` is the cgroup */
 	EVENT_IO_WORKER = 1 << 9,      /* of a thread that io_uring started */
 	EVENT_URING_STORAGE = 1 << 10, /* the ring waited for `resource`, and for nothing else */
+	/* What the word of a futex wait held, which says what it is part of where no name does. */
+	EVENT_FUTEX_TWO = 1 << 12,    /* 2 */
+	EVENT_FUTEX_WAITER = 1 << 13, /* 2, in the waiter that musl's conditions put on the stack */
+	EVENT_FUTEX_OWNED = 1 << 14,  /* a bit for "has waiters", and an owner or a count */
+	EVENT_FUTEX_DRAINED = 1 << 15, /* as musl's semaphores are at zero */
 };
 
 /*

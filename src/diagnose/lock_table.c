@@ -46,7 +46,8 @@ static void add_wait(struct builder *builder, uint32_t id)
 	const char *name = model_resource(view->model, id);
 	bool is_rwlock = view->model->events[id].operation == OP_RWLOCK;
 	/* A name such as "row lock" stands for many. */
-	bool is_one = lock->type == RESOURCE_FUTEX && (is_rwlock || strcmp(name, lock->name) == 0);
+	bool is_one = lock->type == RESOURCE_FUTEX &&
+		      (is_rwlock || (*name && strncmp(name, lock->name, strlen(name)) == 0));
 	uint64_t address =
 		lock->address - (is_rwlock ? RWLOCK_WORDS_AT + lock->address % RWLOCK_WORDS_AT : 0);
 	struct lock_row *row = row_of(builder, is_one ? key_of_address(lock->process, address)

@@ -1,16 +1,14 @@
 #include "model/classify.h"
 
-#include <linux/futex.h>
-
 #include "base/pattern.h"
 #include "base/uring_operation.h"
+#include "model/futex.h"
 #include "model/kernel_stack.h"
 #include "model/resource_words.h"
 #include "model/task.h"
 #include "model/user_stack.h"
 
 enum {
-	FUTEX_LOCK_PI_V2 = 13, /* FUTEX_LOCK_PI2, which older headers lack */
 	TASK_STOPPED_OR_TRACED = 0x4 | 0x8,
 	TASK_FROZEN = 0x8000,
 };
@@ -96,44 +94,6 @@ static enum wait_kind kind_of_descriptor(const struct wait *wait, enum wait_kind
 	}
 }
 
-/*
- * Stripped glibc reaches the waits of pthread_join, sem_wait and pthread_mutex_timedlock by tail
- * calls, which leave no name in the stack. Its condition variables always leave theirs. A join
- * is the one that waits on a shared word, which the kernel wakes as the thread exits.
- */
-static struct wait_class nameless_glibc_wait(const struct wait *wait)
-{
-	const struct capture_event *event = wait->event;
-	const struct capture *capture = wait->model->capture;
-	bool timed = event->flags & EVENT_TIMEOUT;
-	bool ended = !(event->flags & EVENT_CLIPPED_END);
-
-	if (event->operation == FUTEX_WAIT)
-		return (struct wait_class){ .kind = KIND_LOCK };
-	if (wait->model->kernel[event->waker_kernel_stack].marks & KERNEL_EXIT ||
-	    (wait->resource->flags & RESOURCE_SHARED && !ended && event->holder) ||
-	    (wait->resource->flags & RESOURCE_SHARED && event->waker &&
-	     !event->waker_kernel_stack &&
-	     capture->threads.items[event->waker].end_ns < capture->info.window_ns))
-		return (struct wait_class){ .kind = KIND_CHILD, .operation = OP_JOIN };
-	if (timed)
-		return (struct wait_class){ .kind = KIND_LOCK, .operation = OP_TIMED_LOCK };
-	return (struct wait_class){ .kind = KIND_LOCK,
-				    .operation = event->holder ? OP_NONE : OP_SEMAPHORE };
-}
-
-static struct wait_class classify_futex(const struct wait *wait)
-{
-	const struct capture_event *event = wait->event;
-	const struct capture_frame *leaf = stack_leaf(wait->model->capture, event->user_stack);
-
-	if (event->operation == FUTEX_LOCK_PI || event->operation == FUTEX_LOCK_PI_V2)
-		return (struct wait_class){ .kind = KIND_LOCK };
-	if (frame_is_libc(leaf) && strcmp(leaf->name, "syscall") != 0)
-		return nameless_glibc_wait(wait);
-	return (struct wait_class){ .kind = KIND_CONDITION };
-}
-
 /* A poll on one descriptor is a read or write with a time limit, as is one that a reply ends. */
 static struct wait_class classify_poll(const struct wait *wait)
 {
@@ -212,7 +172,7 @@ static struct wait_class classify_call(const struct wait *wait)
 
 	switch (call->class) {
 	case CALL_FUTEX:
-		return classify_futex(wait);
+		return classify_futex(wait->model, wait->event);
 	case CALL_POLL:
 	case CALL_EPOLL:
 		return classify_poll(wait);

@@ -74,6 +74,9 @@ static char *futex_words(const struct capture_resource *futex, enum wait_kind ki
 {
 	const char *plus = futex->flags & RESOURCE_NAMED ? strrchr(futex->name, '+') : NULL;
 
+	/* In musl's mutex the word comes second. */
+	if (kind == KIND_LOCK && operation == OP_NONE && plus && !strcmp(plus, "+0x4"))
+		return xstrndup(futex->name, plus - futex->name);
 	if ((kind != KIND_CONDITION && operation != OP_RWLOCK) ||
 	    (futex->flags & RESOURCE_NAMED && !plus))
 		return xstrdup(futex->name);

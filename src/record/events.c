@@ -4,7 +4,9 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
+#include "record/futex_word.h"
 #include "record/resources.h"
+#include "record/stack_copy.h"
 #include "record/stack_record.h"
 #include "record/wake_source.h"
 #include "trace/wait_calls.h"
@@ -15,6 +17,28 @@ enum {
 	MAX_HELD_EVENTS = 256
 };
 
+static void unwind(struct window *window, const struct observation *seen, struct unwound *out)
+{
+	const struct stack_record *record = seen->record;
+	_cleanup_free_ uint8_t *whole =
+		record->flags & STACK_SPARSE ? xmalloc(SPARSE_STACK_BYTES) : NULL;
+	size_t size = whole ? stack_restore_blanks(record, seen->stack, whole) : seen->stack_size;
+
+	unwind_user(window->unwinder,
+		    &(struct user_snapshot){
+			    .pid = (pid_t)record->header.thread.pid,
+			    .tid = (pid_t)record->header.thread.tid,
+			    .time_ns = record->header.time_ns,
+			    .regs = (const uint64_t *)record->regs,
+			    .stack = whole ?: seen->stack,
+			    .stack_address = record->stack_address,
+			    .stack_size = size,
+		    },
+		    out);
+	if (whole)
+		explicit_bzero(whole, size);
+}
+
 /* Returns the stack's id. `weight` is what to count against a stack that is not whole. */
 static uint32_t add_user_stack(struct window *window, const struct observation *seen,
 			       struct tally weight)
@@ -24,22 +48,13 @@ static uint32_t add_user_stack(struct window *window, const struct observation *
 
 	if (!(record->flags & STACK_HAS_REGS))
 		return 0;
-	unwind_user(window->unwinder,
-		    &(struct user_snapshot){
-			    .pid = (pid_t)record->header.thread.pid,
-			    .tid = (pid_t)record->header.thread.tid,
-			    .time_ns = record->header.time_ns,
-			    .regs = (const uint64_t *)record->regs,
-			    .stack = seen->stack,
-			    .stack_address = record->stack_address,
-			    .stack_size = seen->stack_size,
-		    },
-		    &stack);
-
+	unwind(window, seen, &stack);
 	sources_call(window->sources, amend_stack, seen, &stack);
 
 	/* A copy that ends below the limit held all of the stack that there is. */
-	bool hit_limit = seen->stack_size + ARCH_RED_ZONE >= window->stack_size;
+	bool hit_limit =
+		seen->stack_size + ARCH_RED_ZONE >= window->stack_size ||
+		(record->flags & STACK_SPARSE && record->stack_extent > SPARSE_STACK_BYTES);
 	enum stack_end end = stack.end == STACK_PAST_COPY && !hit_limit ? STACK_NO_RULE : stack.end;
 	struct tally *tally =
 		seen->stack_size || end == STACK_WHOLE ? &window->cut[end] : &window->unread;
@@ -82,8 +97,10 @@ static void describe_arguments(struct capture_event *event, const struct stack_r
 	const struct wait_call *call = wait_call(record_syscall(record));
 
 	event->operation = record->uring_opcode ?: call_argument(record->regs, call->operation_at);
-	if (call->awaited == AWAITS_FUTEX)
+	if (call->awaited == AWAITS_FUTEX) {
 		event->operation &= FUTEX_CMD_MASK;
+		event->flags |= futex_word_flags(record);
+	}
 	if (call_argument(record->regs, call->timeout_pointer_at) ||
 	    (call->timeout_ms_at && (int)call_argument(record->regs, call->timeout_ms_at) >= 0))
 		event->flags |= EVENT_TIMEOUT;

@@ -18,6 +18,12 @@ enum {
 	RWLOCK_FUTEX_AWAITED = 3,
 };
 
+/* From musl's src/thread/pthread_mutex_trylock.c. */
+enum {
+	MUSL_TYPES_WITH_OWNER = 0x7, /* recursive, error-checking, robust */
+	MUSL_TYPE_BITS = 0x8f,
+};
+
 typedef __typeof__(((pthread_mutex_t *)0)->__data) glibc_mutex;
 typedef __typeof__(((pthread_rwlock_t *)0)->__data) glibc_rwlock;
 
@@ -62,6 +68,22 @@ static uint32_t mutex_owner(pid_t tid, uint64_t address, uint32_t expected)
 	return expected == MUTEX_CONTENDED ? mutex.__owner : 0;
 }
 
+/* In musl's mutex the word follows the type, and only a plain one has no owner in it. */
+static uint32_t musl_mutex_owner(pid_t tid, uint64_t address, uint32_t expected)
+{
+	struct {
+		uint32_t type, lock, waiters;
+	} mutex;
+
+	if (address % 8 != sizeof(mutex.type) || !(expected & FUTEX_WAITERS) ||
+	    memory_read(tid, address - sizeof(mutex.type), &mutex, sizeof(mutex)) !=
+		    sizeof(mutex) ||
+	    mutex.lock != expected || !mutex.waiters || !(mutex.type & MUSL_TYPES_WITH_OWNER) ||
+	    (mutex.type & ~MUSL_TYPE_BITS))
+		return 0;
+	return expected & FUTEX_TID_MASK;
+}
+
 static uint32_t rwlock_writer(pid_t tid, uint64_t address, uint32_t expected)
 {
 	const size_t offsets[] = { offsetof(glibc_rwlock, __wrphase_futex),
@@ -96,7 +118,8 @@ static const struct window_thread *futex_holder(const struct holders *holders,
 		owner &= FUTEX_TID_MASK;
 	} else if (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) {
 		owner = mutex_owner(tid, address, expected)
-				?: rwlock_writer(tid, address, expected);
+				?: musl_mutex_owner(tid, address, expected)
+?: rwlock_writer(tid, address, expected);
 	}
 	holder = map_pointer(&holders->by_inner_tid, map_pair(waiter->inner_namespace, owner));
 	if (holder && (operation & FUTEX_PRIVATE_FLAG) && holder->identity.pid != waiter->pid)

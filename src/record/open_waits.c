@@ -4,13 +4,12 @@
  */
 #include <sys/param.h>
 
-#include "host/memory.h"
 #include "record/events.h"
 #include "record/holders.h"
+#include "record/stack_copy.h"
 #include "record/state.h"
 
 enum {
-	PAGE_BYTES = 4096,
 	MAX_STRAGGLER_WAITS = 50
 };
 
@@ -19,29 +18,6 @@ struct collection {
 	struct holders holders;
 	uint8_t *stack;
 };
-
-/* Returns how many bytes are of use. */
-static size_t copy_stack(const struct stack_record *record, uint8_t *stack)
-{
-	size_t readable = 0;
-
-	for (size_t offset = 0; offset < record->stack_size;) {
-		uint64_t address = record->stack_address + offset;
-		size_t got = memory_read((pid_t)record->header.thread.tid, address, stack + offset,
-					 record->stack_size - offset);
-
-		if (got) {
-			readable = offset += got;
-		} else if (offset) {
-			break;
-		} else {
-			/* The red zone may reach into a guard page. */
-			offset = MIN(PAGE_BYTES - address % PAGE_BYTES, record->stack_size);
-			memset(stack, 0, offset);
-		}
-	}
-	return readable;
-}
 
 static void take_open_wait(void *context, const struct record_header *header)
 {
@@ -55,7 +31,7 @@ static void take_open_wait(void *context, const struct record_header *header)
 	const struct observation seen = {
 		.record = record,
 		.stack = collection->stack,
-		.stack_size = copy_stack(record, collection->stack),
+		.stack_size = stack_copy_asleep(record, collection->stack),
 		.holder = holders_find(&collection->holders, record),
 	};
 
@@ -80,7 +56,8 @@ static bool awaits_last_ledger(const struct window *window)
 
 struct error *collect_open_waits(struct recorder *recorder)
 {
-	_cleanup_free_ uint8_t *stack = xmalloc(recorder->options.stack_size);
+	const size_t room = MAX(recorder->options.stack_size, SPARSE_STACK_BYTES);
+	_cleanup_free_ uint8_t *stack = xmalloc(room);
 	struct collection collection = { .recorder = recorder, .stack = stack };
 
 	TRY(dispatch_snapshot(recorder, SNAPSHOT_LEDGERS));
@@ -90,7 +67,7 @@ struct error *collect_open_waits(struct recorder *recorder)
 		tracer_snapshot(recorder->tracer, SNAPSHOT_WAITS, take_open_wait, &collection);
 
 	holders_deinit(&collection.holders);
-	explicit_bzero(stack, recorder->options.stack_size);
+	explicit_bzero(stack, room);
 	for (int i = 0; i < MAX_STRAGGLER_WAITS; i++) {
 		usleep(i ? 1000 : 0);
 		dispatch_records(recorder);
