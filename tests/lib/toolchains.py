@@ -162,6 +162,7 @@ def build() -> None:
         go_build(ROOT / "examples/catalog", version)
         go_build(WORKLOADS / "go/waits.go", version, "pie")
         go_build(WORKLOADS / "go/calls_c.go", version, cgo)
+        go_build(WORKLOADS / "go/called_back", version, "cgo")
     cargo_build(WORKLOADS / "tokio_lock")
 
 

@@ -44,6 +44,18 @@ WALK_INLINE void go_find_departure(const struct go_thread_layout *go,
 	out->stack_size = go_stack_left(go, record, g, out->sp);
 }
 
+/* A callback ties its goroutine to the thread, and leaves C's stack pointer in the thread's g0. */
+WALK_INLINE __u64 go_callback_sp(const struct go_thread_layout *go,
+				 const struct stack_record *record, __u64 g, __u64 *size)
+{
+	__u64 m = user_word(record, g + go->g_locked_m);
+	__u64 system_g = m ? user_word(record, m + go->m_system_g) : 0;
+	__u64 sp = system_g ? user_word(record, system_g + go->g_saved_sp) : 0;
+
+	*size = sp ? go_stack_left(go, record, system_g, sp) : 0;
+	return sp;
+}
+
 /* Returns the bytes above the stack pointer that are in use, or 0 if Go does not know. */
 WALK_INLINE __u64 go_read_context(const struct go_thread_layout *go,
 				  const struct stack_record *record, struct go_context *out)
@@ -65,6 +77,7 @@ WALK_INLINE __u64 go_read_context(const struct go_thread_layout *go,
 		__u64 left = go_stack_left(go, record, g, sp);
 
 		out->goroutine = user_word(record, g + go->g_id);
+		out->sp = out->callback_sp = go_callback_sp(go, record, g, &out->stack_size);
 		if (left)
 			return left;
 		go_find_departure(go, record, m, g, out);

@@ -4,6 +4,8 @@
 #include "unwind/idioms.h"
 #include "unwind/object.h"
 
+#define SWITCH_NAME "runtime.systemstack_switch"
+
 struct go_code {
 	struct go_table *table; /* NULL before Go 1.18 */
 	struct arena line_text; /* of the last answer */
@@ -29,12 +31,31 @@ void go_code_close(void *state)
 	free(code);
 }
 
+/*
+ * Before Go 1.21, a goroutine that calls C is made to look as if it would return to the first byte
+ * of this function. Like any return address, that is looked up as the byte before it.
+ */
+static bool precedes_switch(const struct go_table *table, uint64_t address)
+{
+	struct go_function function;
+	char name[GO_NAME_SIZE];
+
+	if (!table || !go_table_function_at(table, address + 1, &function) ||
+	    function.address != address + 1)
+		return false;
+	go_function_name(table, &function, name);
+	return !strcmp(name, SWITCH_NAME);
+}
+
 char *go_code_name(void *state, uint64_t address, uint64_t *start)
 {
 	const struct go_code *code = state;
 	struct go_function function;
 	char name[GO_NAME_SIZE];
 
+	*start = address;
+	if (precedes_switch(code->table, address))
+		return xstrdup(SWITCH_NAME);
 	if (!code->table || !go_table_function_at(code->table, address, &function))
 		return NULL;
 	go_function_name(code->table, &function, name);
@@ -72,6 +93,21 @@ static struct rule rule_for_frame(int32_t frame_size, bool injected, struct aren
 	return rule;
 }
 
+/* For the function through which C calls Go: C's own rules may need the register. */
+static void restore_frame_pointer(struct rule *rule)
+{
+#ifdef ARCH_X86_64
+	static const struct recipe saved[] = { { RECIPE_AT_CFA, .target = REG_RETURN,
+						 .offset = -8 },
+					       { RECIPE_AT_CFA, .target = REG_FP, .offset = -16 } };
+
+	rule->recipes = saved;
+	rule->recipe_count = ARRAY_SIZE(saved);
+#else
+	(void)rule;
+#endif
+}
+
 static bool calls_vdso(const char *name)
 {
 	return !strcmp(name, "runtime.nanotime1") || !strcmp(name, "runtime.walltime") ||
@@ -98,6 +134,10 @@ void go_code_amend_rule(void *state, uint64_t address, const char *symbol, struc
 
 	if (is_root(symbol))
 		rule->kind = RULE_ROOT;
+	if (precedes_switch(code->table, address)) {
+		*rule = rule_for_frameless();
+		return;
+	}
 	if (rule->is_signal_frame || !code->table ||
 	    !go_table_function_at(code->table, address, &function))
 		return;
@@ -114,6 +154,8 @@ void go_code_amend_rule(void *state, uint64_t address, const char *symbol, struc
 		*rule = (struct rule){ .kind = RULE_ROOT };
 	else if (frame_size >= 0 && frame_size < INT32_MAX / 2)
 		*rule = rule_for_frame(frame_size, !strcmp(name, "runtime.asyncPreempt"), arena);
+	if (!strcmp(name, "crosscall2") && frame_size > 8)
+		restore_frame_pointer(rule);
 }
 
 size_t go_code_lines(void *state, const struct frame *frame, struct source_line *lines,

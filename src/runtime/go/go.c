@@ -75,12 +75,27 @@ static void detach(void *state)
 	free(go);
 }
 
+/* The record's own copy is of the system stack if the goroutine's follows it, and vice versa. */
+static struct stack_copy system_stack(const struct runtime_sample *sample,
+				      const struct go_context *context)
+{
+	const struct stack_record *record = sample->record;
+
+	if (!context->pc)
+		return (struct stack_copy){ sample->more_stack, context->sp, context->stack_size };
+	if (record->flags & STACK_SPARSE)
+		return (struct stack_copy){};
+	return (struct stack_copy){ sample->more_stack - roundup(record->stack_size, 8),
+				    record->stack_address, record->stack_size };
+}
+
 static void amend_stack(void *state, const struct runtime_sample *sample, struct unwound *stack,
 			struct runtime_facts *facts)
 {
 	struct go_process *go = state;
 	struct go_context context = {};
 	const uint8_t *bytes = sample->more_stack;
+	uint64_t time_ns = sample->record->header.time_ns;
 
 	if (sample->context) {
 		context = *(const struct go_context *)sample->context;
@@ -91,8 +106,15 @@ static void amend_stack(void *state, const struct runtime_sample *sample, struct
 		bytes = go->stack;
 	}
 	facts->task = context.goroutine;
-	if (context.stack_size)
-		go_join_stacks(go, &context, bytes, sample->record->header.time_ns, stack);
+	if (context.pc && context.stack_size)
+		go_join_stacks(go, &context, bytes, time_ns, stack);
+	if (sample->context) {
+		struct stack_copy system = system_stack(sample, &context);
+
+		go_insert_callers_in_c(go, context.callback_sp, &system, time_ns, stack);
+	} else {
+		go_read_callers_in_c(go, context.callback_sp, time_ns, stack);
+	}
 	go_expand_inlined(go, stack);
 }
 

@@ -161,6 +161,8 @@ static bool find_place(struct go_process *go, const struct task_sink *sink,
 	go_unwind_stopped(go, &context, go->stack, now_ns, &stack);
 	if (stack.end == STACK_NO_RULE)
 		return false;
+	go_read_callers_in_c(go, go_parked_callback_sp(go, goroutine->address, &stack), now_ns,
+			     &stack);
 	go_expand_inlined(go, &stack);
 	if (is_parked(goroutine->mark.status)) {
 		place.reason = go->layout.reasons[goroutine->mark.reason];

@@ -39,6 +39,7 @@ static const struct wanted_field goroutine_fields[] = {
 	{ "sched.lr", 8, INTO(thread.g_saved_link) },
 	{ "syscallsp", 8, INTO(thread.g_syscall_sp) },
 	{ "syscallpc", 8, INTO(thread.g_syscall_pc) },
+	{ "lockedm", 8, INTO(thread.g_locked_m) },
 	{ "goid", 8, INTO(thread.g_id) },
 	{ "sched.g", 8, INTO(g_self) },
 	{ "atomicstatus", 4, INTO(g_status) },

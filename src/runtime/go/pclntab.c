@@ -25,17 +25,25 @@ struct header {
 	uint64_t names, units, files, values, functions;
 };
 
-/* Words of runtime.moduledata. Go 1.20 put two more before MODULE_TYPES. */
+/* Words of runtime.moduledata, in runtime/symtab.go. */
 enum module_word {
 	MODULE_HEADER = 0,
 	MODULE_NAMES = 1,
 	MODULE_MAX_PC = 21,
 	MODULE_TEXT = 22,
-	MODULE_TYPES = 35,
-	MODULE_TYPES_END = 36,
-	MODULE_FUNCTION_DATA = 38,
-	MODULE_WORDS = 41,
+	MODULE_WORDS = 44,
 };
+
+/* Where its types, etypes and gofunc are. */
+struct module_form {
+	uint8_t types, types_end, function_data;
+};
+
+static const struct module_form form_1_18 = { 35, 36, 38 };
+/* covctrs and ecovctrs come before them. */
+static const struct module_form form_1_20 = { 37, 38, 40 };
+/* typedesclen follows types, and itaboffset and itabsize follow etypes. */
+static const struct module_form form_1_27 = { 37, 39, 43 };
 
 /* Offsets in runtime._func. It ends in its funcID, its flags, a blank, and the count of its data.
  */
@@ -76,6 +84,16 @@ static uint64_t entry_address(const struct go_table *table, size_t index)
 	return table->text + go_image_u32(table->image, table->functions + 8 * index);
 }
 
+/* Go 1.27 kept the magic number. Where etypes was, it has a length that lies within the types. */
+static const struct module_form *form_of(const struct go_table *table, const uint64_t *words)
+{
+	uint64_t types = words[form_1_27.types], end = words[form_1_27.types_end];
+
+	if (table->before_1_20)
+		return &form_1_18;
+	return types < end && words[form_1_20.types_end] <= end - types ? &form_1_27 : &form_1_20;
+}
+
 static bool take_module(struct go_table *table, uint64_t module)
 {
 	uint64_t words[MODULE_WORDS];
@@ -104,14 +122,14 @@ static bool take_module(struct go_table *table, uint64_t module)
 		.functions = base + header.functions,
 	};
 
-	const uint64_t *later = table->before_1_20 ? words : words + 2;
+	const struct module_form *form = form_of(table, words);
 	const struct elf_file *file = go_image_file(table->image);
 
-	if (later[MODULE_TYPES] < later[MODULE_TYPES_END] &&
-	    elf_file_segment_at(file, later[MODULE_TYPES]) &&
-	    elf_file_segment_at(file, later[MODULE_FUNCTION_DATA])) {
-		table->types = later[MODULE_TYPES];
-		table->function_data = later[MODULE_FUNCTION_DATA];
+	if (words[form->types] < words[form->types_end] &&
+	    elf_file_segment_at(file, words[form->types]) &&
+	    elf_file_segment_at(file, words[form->function_data])) {
+		table->types = words[form->types];
+		table->function_data = words[form->function_data];
 	}
 	/* This fails too where the linker has split the code, and offsets are no longer plain. */
 	return entry_address(table, table->function_count) == words[MODULE_MAX_PC];

@@ -47,6 +47,17 @@ void go_join_stacks(const struct go_process *go, const struct go_context *contex
  */
 void go_expand_inlined(const struct go_process *go, struct unwound *stack);
 
+/* callbacks.c: puts C's frames below each call that it made into Go. `system` holds them. */
+void go_insert_callers_in_c(const struct go_process *go, uint64_t callback_sp,
+			    const struct stack_copy *system, uint64_t time_ns,
+			    struct unwound *stack);
+/* callbacks.c: the same for a goroutine that stays where it is meanwhile. */
+void go_read_callers_in_c(const struct go_process *go, uint64_t callback_sp, uint64_t time_ns,
+			  struct unwound *stack);
+/* callbacks.c: as go_context has it, for a goroutine that is parked. */
+uint64_t go_parked_callback_sp(const struct go_process *go, uint64_t g,
+			       const struct unwound *stack);
+
 /* A socket's address as text. */
 struct endpoint {
 	char text[112];
