@@ -6,29 +6,26 @@
 #include "symbols/demangle.h"
 #include "unwind/idioms.h"
 
-#define MAX_TABLE_BYTES (512 * MIB)
 #define MAX_REGION_BYTES (4 * MIB)
-#define MAX_NAME_BYTES 4096
 #define NT_STAPSDT 3
 
-static void add_symbol(struct binary *binary, const Elf64_Sym *symbol, const char *text)
+static void add_symbol(void *context, const Elf64_Sym *symbol, const char *text)
 {
-	int type = ELF64_ST_TYPE(symbol->st_info);
-	size_t length = strnlen(text, MAX_NAME_BYTES);
-	const char *version = memchr(text, '@', length);
-
-	if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF || !*text)
-		return;
-	text = arena_copy(&binary->arena, text, version ? (size_t)(version - text) : length);
-
+	struct binary *binary = context;
 	_cleanup_free_ char *name = demangle_symbol(text);
+	struct function function = { .symbol = text,
+				     .name = name,
+				     .address = symbol->st_value,
+				     .size = symbol->st_size,
+				     .chooser = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC };
 
-	vec_push(&binary->functions,
-		 { .symbol = text,
-		   .name = strcmp(name, text) ? arena_strdup(&binary->arena, name) : text,
-		   .address = symbol->st_value,
-		   .size = symbol->st_size,
-		   .chooser = type == STT_GNU_IFUNC });
+	if (binary->filter.wants && !binary->filter.wants(binary->filter.context, &function)) {
+		vec_push(&binary->others, { function.address, function.address + function.size });
+		return;
+	}
+	function.symbol = arena_strdup(&binary->arena, text);
+	function.name = strcmp(name, text) ? arena_strdup(&binary->arena, name) : function.symbol;
+	vec_push(&binary->functions, function);
 }
 
 /* Returns whether the file has such a table. */
@@ -37,16 +34,15 @@ static bool add_table(struct binary *binary, const struct elf_file *file, uint32
 	struct symtab symtab;
 
 	symtab_init(&symtab, file, type);
-	if (!symtab.table)
-		return false;
+	symtab_visit_functions(&symtab, add_symbol, binary);
+	return symtab.table;
+}
 
-	_cleanup_free_ Elf64_Sym *symbols = elf_file_load(file, symtab.table, MAX_TABLE_BYTES);
-	_cleanup_free_ char *strings = elf_file_load(file, symtab.strings, MAX_TABLE_BYTES);
+static int compare_regions(const void *left, const void *right)
+{
+	const struct region *a = left, *b = right;
 
-	for (size_t i = 0; symbols && strings && i < symtab.table->sh_size / sizeof(*symbols); i++)
-		if (symbols[i].st_name < symtab.strings->sh_size)
-			add_symbol(binary, &symbols[i], strings + symbols[i].st_name);
-	return true;
+	return COMPARE(a->start, b->start) ?: COMPARE(a->end, b->end);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -72,6 +68,7 @@ static void read_functions(struct binary *binary)
 		if ((*runtime)->amend_functions)
 			(*runtime)->amend_functions(binary->file, &binary->functions,
 						    &binary->arena, &binary->tasks);
+	vec_sort(&binary->others, compare_regions);
 	vec_sort(&binary->functions, compare_functions);
 	vec_for_each(function, &binary->functions)
 		if (!kept || compare_functions(function, &binary->functions.items[kept - 1]))
@@ -112,13 +109,19 @@ static void read_usdts(struct binary *binary)
 	}
 }
 
-void binary_init(struct binary *binary, struct object *object)
+void binary_init_filtered(struct binary *binary, struct object *object,
+			  struct function_filter filter)
 {
-	*binary = (struct binary){ .object = object,
-				   .file = object->file,
-				   .cfi = cfi_from_eh_frame(object->file) };
+	*binary = (struct binary){ .object = object, .file = object->file, .filter = filter };
 	read_functions(binary);
 	read_usdts(binary);
+	/* Last, so that it and the room for sorting are not held at once. */
+	binary->cfi = cfi_from_eh_frame(object->file);
+}
+
+void binary_init(struct binary *binary, struct object *object)
+{
+	binary_init_filtered(binary, object, (struct function_filter){});
 }
 
 void binary_deinit(struct binary *binary)
@@ -126,6 +129,7 @@ void binary_deinit(struct binary *binary)
 	if (binary->cfi)
 		cfi_destroy(binary->cfi);
 	vec_deinit(&binary->functions);
+	vec_deinit(&binary->others);
 	vec_deinit(&binary->usdts);
 	arena_deinit(&binary->arena);
 }
@@ -143,13 +147,32 @@ static bool unwind_region_at(const struct binary *binary, uint64_t address, stru
 	return true;
 }
 
+static bool other_region_at(const struct binary *binary, uint64_t address, struct region *out)
+{
+	size_t after = 0;
+
+	for (size_t end = binary->others.count; after < end;) {
+		size_t middle = after + (end - after) / 2;
+
+		if (binary->others.items[middle].start <= address)
+			after = middle + 1;
+		else
+			end = middle;
+	}
+	if (!after || address >= binary->others.items[after - 1].end)
+		return false;
+	*out = binary->others.items[after - 1];
+	return true;
+}
+
 bool binary_region_at(const struct binary *binary, uint64_t address, struct region *out)
 {
 	const struct function *functions = binary->functions.items;
 	size_t after = vec_upper_bound(&binary->functions, address, address);
 
 	if (!after || address - functions[after - 1].address >= functions[after - 1].size)
-		return unwind_region_at(binary, address, out);
+		return other_region_at(binary, address, out) ||
+		       unwind_region_at(binary, address, out);
 	out->start = functions[after - 1].address;
 	out->end = out->start + functions[after - 1].size;
 	return true;

@@ -9,22 +9,33 @@ struct usdt {
 	uint64_t address, semaphore; /* the latter may be 0 */
 };
 
-struct binary {
-	struct object *object;
-	const struct elf_file *file;
-	function_list functions; /* by address; an alias is an entry of its own */
-	VEC(struct usdt) usdts;
-	struct cfi *cfi;
-	struct task_layout tasks;
-	struct arena arena;
+/* Says which functions are of interest. Their names are valid only during the call. */
+struct function_filter {
+	bool (*wants)(const void *context, const struct function *function);
+	const void *context;
 };
 
 struct region {
 	uint64_t start, end;
 };
 
+struct binary {
+	struct object *object;
+	const struct elf_file *file;
+	function_list functions;   /* by address; an alias is an entry of its own */
+	VEC(struct region) others; /* the functions that the filter left out, by address */
+	struct function_filter filter;
+	VEC(struct usdt) usdts;
+	struct cfi *cfi;
+	struct task_layout tasks;
+	struct arena arena;
+};
+
 /* Borrows the object, which must have a file. */
 void binary_init(struct binary *binary, struct object *object);
+/* The same, but need not list what the filter does not want. A large file's names take a lot. */
+void binary_init_filtered(struct binary *binary, struct object *object,
+			  struct function_filter filter);
 void binary_deinit(struct binary *binary);
 
 /* The function, or the part of one, that holds the address. */

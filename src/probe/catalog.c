@@ -51,7 +51,7 @@ static struct planned_file *enter(struct catalog *catalog, struct object *object
 
 	_cleanup_(binary_deinit) struct binary binary;
 
-	binary_init(&binary, object);
+	binary_init_filtered(&binary, object, plan_filter(catalog->spec));
 
 	struct error *refusal = plan_sites(catalog->spec, &binary, catalog->log, &file->sites);
 
@@ -133,7 +133,7 @@ static struct error *not_found(struct catalog *catalog)
 
 		_cleanup_(binary_deinit) struct binary binary;
 
-		binary_init(&binary, (*file)->object);
+		binary_init_filtered(&binary, (*file)->object, near_names_filter(spec));
 		near_names_consider(&near, spec, &binary);
 		candidates++;
 	}

@@ -281,6 +281,26 @@ static struct error *plan_server(struct planner *planner)
 	return NULL;
 }
 
+static bool is_planned(const void *context, const struct function *function)
+{
+	const struct spec *spec = context;
+
+	if (spec->kind == SPEC_FUNCTION)
+		return spec_matches_function(spec, function);
+	if (spec->kind == SPEC_LOCKS)
+		return lock_function_find(function->symbol);
+	for (size_t i = 0; i < ARRAY_SIZE(server_functions); i++)
+		if (server_functions[i].kind == spec->kind &&
+		    wildcard_matches(server_functions[i].symbol, function->symbol))
+			return true;
+	return false;
+}
+
+struct function_filter plan_filter(const struct spec *spec)
+{
+	return (struct function_filter){ is_planned, spec };
+}
+
 struct error *plan_sites(const struct spec *spec, struct binary *binary, struct attach_log *log,
 			 site_list *sites)
 {

@@ -37,6 +37,8 @@ struct timed_function attach_log_function(struct attach_log *log, int32_t number
 /* Makes a note of the error, which may be NULL, and destroys it. */
 void attach_log_post(struct attach_log *log, struct error *error);
 
+/* The functions that plan_sites() may look at. It borrows the spec. */
+struct function_filter plan_filter(const struct spec *spec);
 /* Adds no site if the file lacks what the spec names. Fails if that cannot be probed safely. */
 struct error *plan_sites(const struct spec *spec, struct binary *binary, struct attach_log *log,
 			 site_list *sites);

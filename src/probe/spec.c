@@ -191,17 +191,38 @@ static int compare_near_names(const void *left, const void *right)
 	return COMPARE(a->distance, b->distance) ?: strcmp(a->text, b->text);
 }
 
-static void consider(struct near_names *near, const char *wanted, const char *name,
-		     const char *shown)
+/* SIZE_MAX for a name that is not near at all. */
+static size_t name_distance(const char *wanted, const char *name)
 {
 	size_t length = strlen(wanted), allowed = 1 + length / 4, distance = SIZE_MAX;
 
 	if (strlen(name) <= length + allowed && strlen(name) + allowed >= length)
 		distance = edit_distance(wanted, name);
-	if (distance > allowed && !strcasestr(name, wanted))
+	if (distance <= allowed)
+		return distance;
+	return strcasestr(name, wanted) ? strlen(name) - length + allowed : SIZE_MAX;
+}
+
+static bool is_near(const void *context, const struct function *function)
+{
+	const struct spec *spec = context;
+
+	return spec->kind == SPEC_FUNCTION &&
+	       name_distance(spec->function, function->name) != SIZE_MAX;
+}
+
+struct function_filter near_names_filter(const struct spec *spec)
+{
+	return (struct function_filter){ is_near, spec };
+}
+
+static void consider(struct near_names *near, const char *wanted, const char *name,
+		     const char *shown)
+{
+	size_t distance = name_distance(wanted, name);
+
+	if (distance == SIZE_MAX)
 		return;
-	if (distance > allowed)
-		distance = strlen(name) - length + allowed;
 	vec_for_each(known, &near->best)
 		if (strcmp(known->text, shown) == 0)
 			return;

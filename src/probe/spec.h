@@ -50,6 +50,8 @@ struct near_names {
 	best;
 };
 
+/* The functions that near_names_consider() may choose. It borrows the spec. */
+struct function_filter near_names_filter(const struct spec *spec);
 void near_names_consider(struct near_names *near, const struct spec *spec,
 			 const struct binary *binary);
 /* "a, b or c", or NULL if there is none. The caller frees it. */
