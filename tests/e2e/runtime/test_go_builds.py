@@ -34,7 +34,8 @@ def test_a_callback_has_go_and_c_and_go_in_one_stack(spawn, record, version):
 
 def sections(image):
     """By name: where the header is, and its fields."""
-    (start,), (count, names) = struct.unpack_from("<Q", image, 40), struct.unpack_from("<HH", image, 60)
+    (start,) = struct.unpack_from("<Q", image, 40)
+    count, names = struct.unpack_from("<HH", image, 60)
     places = [start + SECTION.size * index for index in range(count)]
     headers = [list(SECTION.unpack_from(image, place)) for place in places]
     text = bytes(image[headers[names][4]:][:headers[names][5]])

@@ -1,4 +1,4 @@
-#include "_cgo_export.h"
+void onVisit(int way); /* in main.go */
 
 /* Its frame's size is not constant, so its unwind rule needs the frame pointer. */
 __attribute__((noinline)) int visit_one(int way)
