@@ -101,6 +101,7 @@ enum record_type {
 	RECORD_WAKER,      /* `thread` ends a chosen wait of `other`, whose record will follow */
 	RECORD_USER_STACK, /* the user stack that earlier waits were promised */
 	RECORD_FAULT,      /* the file whose page earlier waits were for */
+	RECORD_RUNTIME,    /* after the header, what the thread's runtime needs for later records */
 };
 
 struct record_header {

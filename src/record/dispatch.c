@@ -44,6 +44,16 @@ static void take_stack_record(void *context, const struct record_header *header)
 	}
 }
 
+static void take_record(void *context, const struct record_header *header)
+{
+	struct recorder *recorder = context;
+
+	if (header->type == RECORD_RUNTIME)
+		sources_call(&recorder->sources, take_runtime_record, header);
+	else
+		take_stack_record(recorder, header);
+}
+
 static void queue_ledger(void *context, const struct record_header *header)
 {
 	struct recorder *recorder = context;
@@ -55,7 +65,7 @@ void dispatch_stacks(struct recorder *recorder)
 {
 	volatile struct recorder_control *control = tracer_control(recorder->tracer);
 
-	tracer_read_stacks(recorder->tracer, take_stack_record, recorder);
+	tracer_read_stacks(recorder->tracer, take_record, recorder);
 	control->raise_at_fill = recorder->options.ring_size / 2;
 	priority_adjust(&recorder->priority, control->threshold_shift,
 			recorder->options.continuous ? 0 : recorder->window->live_targets);

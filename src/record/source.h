@@ -32,6 +32,8 @@ struct record_source {
 	uint64_t (*due_ns)(void *state);
 	/* A window met a traced process, or the process changed its name. May name its runtime. */
 	const char *(*meet_process)(void *state, const struct identity *thread);
+	/* Takes a RECORD_RUNTIME, which belongs to no window. */
+	void (*take_runtime_record)(void *state, const struct record_header *header);
 	/* May change a user stack before it is stored. */
 	void (*amend_stack)(void *state, const struct observation *seen, struct unwound *stack);
 	/* May change an event before it is stored. */

@@ -122,6 +122,8 @@ struct runtime {
 	void (*detach)(void *state);
 	void (*amend_stack)(void *state, const struct runtime_sample *sample, struct unwound *stack,
 			    struct runtime_facts *facts);
+	/* Takes what follows the header of a RECORD_RUNTIME. */
+	void (*take_record)(void *state, const void *data, size_t size);
 
 	const struct task_traits *tasks; /* needed if it has any */
 	/* Looks at each task once, and sets *count to how many there are. */

@@ -277,16 +277,33 @@ static void complete_held_events(const struct runtime_source *source, uint64_t t
 }
 
 /* A child may be gone before we look into it. The BPF side knew it by its parent's layout. */
-static struct tracee *find_parent(const struct runtime_source *source,
-				  const struct stack_record *record)
+static struct tracee *find_parent(const struct runtime_source *source, const struct identity *child)
 {
 	map_for_each(entry, &source->tracees) {
 		struct tracee *tracee = entry->pointer;
 
-		if (tracee->identity.pid == record->header.thread.parent_pid && tracee->runtime)
+		if (tracee->identity.pid == child->parent_pid && tracee->runtime)
 			return tracee;
 	}
 	return NULL;
+}
+
+static void take_runtime_record(void *state, const struct record_header *header)
+{
+	struct runtime_source *source = state;
+	const struct identity *thread = &header->thread;
+
+	/* It comes before the record that would make a window meet a new process. */
+	if (!map_find(&source->tracees, thread->process_key))
+		meet_process(source, thread);
+
+	struct tracee *tracee = map_pointer(&source->tracees, thread->process_key);
+
+	if (!tracee->runtime)
+		tracee = find_parent(source, thread);
+	if (tracee && tracee->runtime->take_record)
+		tracee->runtime->take_record(tracee->state, header + 1,
+					     header->size - sizeof(*header));
 }
 
 static void amend_stack(void *state, const struct observation *seen, struct unwound *stack)
@@ -299,7 +316,7 @@ static void amend_stack(void *state, const struct observation *seen, struct unwo
 	if (tracee)
 		update(source, tracee, record->header.time_ns);
 	if (tracee && !tracee->runtime && record->runtime)
-		tracee = find_parent(source, record);
+		tracee = find_parent(source, &record->header.thread);
 	if (!tracee || !tracee->runtime)
 		return;
 
@@ -401,6 +418,7 @@ static const struct record_source runtimes_source = {
 	.poll = poll_runtimes,
 	.due_ns = due_ns,
 	.meet_process = meet_process,
+	.take_runtime_record = take_runtime_record,
 	.amend_stack = amend_stack,
 	.amend_event = amend_event,
 	.end_window = end_window,
