@@ -48,4 +48,4 @@ def bench_goroutines(effort: Effort) -> Iterator[Figure]:
 
 def bench_python(effort: Effort) -> Iterator[Figure]:
     with child(python(DEBIAN_PYTHON), "-c", PYTHON_LOOP) as program:
-        yield from cost_to_service(effort, counter_of(program), "-p", program.pid)
+        yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)

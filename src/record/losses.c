@@ -66,11 +66,13 @@ void losses_explain(struct recorder *recorder)
 		window_add_note(window, "%s; %s", recorder->no_perf_events->message,
 				recorder->no_perf_events->hint);
 	if (recorder->pace.most_stretch_shift)
-		window_add_note(
-			window,
-			"the CPUs were busy, so waits under 1 ms were sampled up to %u times "
-			"as sparsely; --threshold 1ms prevents that, at a higher cost",
-			1U << recorder->pace.most_stretch_shift);
+		window_add_note(window,
+				"%s, so waits under 1 ms were sampled up to %u times "
+				"as sparsely; --threshold 1ms prevents that, at a higher cost",
+				recorder->pace.cpus_were_busy
+					? "the CPUs were busy"
+					: "an interpreter's lock was contended",
+				1U << recorder->pace.most_stretch_shift);
 	if (recorder->follower.reached_limit)
 		window_add_note(window,
 				"only the first %d wakers outside the target were followed; add "

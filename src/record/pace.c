@@ -5,6 +5,8 @@
 #include "base/units.h"
 
 #define STEP_NS (100 * NS_PER_MS)
+/* Such a lock is then the limit, as one busy CPU would be, and each record adds to its holds. */
+#define CONTENDED_ABOVE_SHARE 0.05
 
 enum {
 	/* Short waits a second, which cost about a quarter of a percent of the CPU. */
@@ -55,8 +57,13 @@ void pace_steer(struct pace *pace, uint64_t now_ns, volatile struct recorder_con
 	if (!pace->spare_cpus)
 		return;
 	headroom_look(&pace->headroom);
+	pace->cpus_were_busy |= pace->headroom.busy;
 	pace->brief.max_rate = BRIEF_RATE_PER_CPU * (uint64_t)pace->headroom.used_count;
-	if (!pace->headroom.busy)
+	/* A step holds only a few sparse samples, so this goes by many steps. */
+	pace->runtime_lock_share +=
+		((double)pace->runtime_lock_ns / (double)elapsed_ns - pace->runtime_lock_share) / 8;
+	pace->runtime_lock_ns = 0;
+	if (!pace->headroom.busy && pace->runtime_lock_share <= CONTENDED_ABOVE_SHARE)
 		pace->brief.waits = 0;
 	control->stretch_shift = governor_steer(&pace->brief, elapsed_ns, control->stretch_shift);
 	if (control->stretch_shift > steered)

@@ -368,6 +368,7 @@ static void amend_event(void *state, struct window *window, const struct observa
 
 	const struct window_process *process = map_pointer(&window->processes, thread->process_key);
 
+	source->recorder->pace.runtime_lock_ns += event->weight_ns;
 	event->resource = capture_intern(window->writer, TABLE_RESOURCES,
 					 &(struct capture_resource){ .type = RESOURCE_FUTEX,
 								     .flags = RESOURCE_NAMED,
