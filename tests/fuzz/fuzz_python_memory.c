@@ -7,8 +7,10 @@
 enum {
 	CODE_TYPE = 400, /* after _PyRuntime */
 	THREAD_POINTER = 0x5000,
-	OLDEST_MINOR = 11,
-	VERSION_COUNT = 3,
+	OLDEST_MINOR = 8,
+	VERSION_COUNT = 8,
+	FIRST_SEED = 3, /* 3.11 */
+	SEED_COUNT = 3,
 };
 
 FAKE_FUNCTION(python_minor_version);
@@ -70,10 +72,11 @@ static bool run(const uint8_t *data, size_t size)
 /* One thread in one function. Where versions keep a field in different words, each has it. */
 static void add_seed(fuzz_bytes *memory, uint8_t version)
 {
-	static const uint64_t code_sizes[VERSION_COUNT] = { 184, 192, 200 };
+	static const uint64_t code_sizes[SEED_COUNT] = { 184, 192, 200 };
 	const uint64_t take = 0x656b6174, gil = FAKE_BASE + 360;
 
-	FAKE_WORDS(memory, [8] = 0, 72, [14] = 384, [CODE_TYPE / 8 + 4] = code_sizes[version]);
+	FAKE_WORDS(memory, [8] = 0, 72, [14] = 384, [23] = 72, 152, 160, [33] = 70, [43] = 200,
+		   [CODE_TYPE / 8 + 4] = code_sizes[version]);
 	memcpy(memory->items, "xdebugpy", 8);
 	fake_set(memory, FAKE_BASE + CODE_TYPE + 24, fake_text(memory, "code"));
 
@@ -88,19 +91,19 @@ static void add_seed(fuzz_bytes *memory, uint8_t version)
 		0);
 	uint64_t interpreter = FAKE_WORDS(memory, [2] = thread, [9] = thread, [48] = gil);
 	/* From 3.13 on, the word at 40 says where the list of interpreters is. */
-	uint64_t list = version == 2 ? 200 : 40;
+	uint64_t list = version == 2 ? 216 : 40;
 
 	fake_set(memory, FAKE_BASE + 40, list);
 	fake_set(memory, FAKE_BASE + list, interpreter);
 	fake_set(memory, FAKE_BASE + list + 8, interpreter);
 	fake_set(memory, thread + 16, interpreter);
-	fake_set(memory, gil + PYTHON_GIL_HOLDER, thread);
-	vec_push(memory, version);
+	fake_set(memory, gil + 8, thread);
+	vec_push(memory, FIRST_SEED + version);
 }
 
 static void add_seeds(fuzz_inputs *seeds)
 {
-	for (int version = 0; version < VERSION_COUNT; version++)
+	for (int version = 0; version < SEED_COUNT; version++)
 		add_seed(vec_add(seeds), version);
 }
 

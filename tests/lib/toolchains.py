@@ -19,7 +19,13 @@ WORKLOADS = ROOT / "tests/workloads"
 BUILD_SECONDS = 600
 DEBIAN_GO, NEWEST_GO = "1.19", "1.26"
 DEBIAN_PYTHON = "3.11"
-PYTHONS = (DEBIAN_PYTHON, "3.12", "3.13", "3.14")
+# A "t" marks a free-threaded build.
+ALL_PYTHONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15")
+PYTHONS = (
+    ALL_PYTHONS
+    if os.environ.get("WALLPROF_TEST_ALL_VERSIONS")
+    else ("3.8", DEBIAN_PYTHON, "3.14t", "3.15")
+)
 DEBIAN_JAVA, NEWEST_JAVA = "17", "25"
 # The last whose compiled code is not read, and the first whose is.
 UNREAD_JAVA, OLDEST_JAVA = "8", "11"
@@ -41,7 +47,7 @@ GO_STYLES = {
 }
 
 
-def from_conda_forge(package: str, version: str, program: str) -> Path:
+def from_conda_forge(package: str, version: str, program: str, spec: str = "") -> Path:
     prefix = CACHE / f"{package}-{version}"
     finished = prefix / "installed"
     CACHE.mkdir(parents=True, exist_ok=True)
@@ -53,7 +59,8 @@ def from_conda_forge(package: str, version: str, program: str) -> Path:
             shutil.rmtree(prefix, ignore_errors=True)
             output_of(
                 ["micromamba", "create", "--yes", "--quiet", "--prefix", prefix]
-                + ["--override-channels", "--channel", "conda-forge", f"{package}={version}"],
+                + ["--override-channels", "--channel", "conda-forge"]
+                + [spec or f"{package}={version}"],
                 BUILD_SECONDS,
             )
             finished.touch()
@@ -63,7 +70,8 @@ def from_conda_forge(package: str, version: str, program: str) -> Path:
 def python(version: str) -> Path:
     if version == DEBIAN_PYTHON:
         return Path(f"/usr/bin/python{version}")
-    return from_conda_forge("python", version, f"bin/python{version}")
+    spec = f"python={version[:-1]}=*t" if version.endswith("t") else ""
+    return from_conda_forge("python", version, f"bin/python{version}", spec)
 
 
 def go(version: str) -> Path:

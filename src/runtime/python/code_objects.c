@@ -1,114 +1,34 @@
 #include "runtime/python/code_objects.h"
 
+#include <fnmatch.h>
 #include <sys/param.h>
 
-#include "base/cursor.h"
 #include "base/units.h"
 #include "bpf/runtime/python_walk.h"
 #include "runtime/outside.h"
+#include "runtime/python/lines.h"
 
 #define OBJECT_FLAGS (0xffffULL << 48) /* from 3.14, in the word of the reference count */
 
 enum {
-	MAX_CHARACTERS = 512,
 	MAX_LINE_TABLE_BYTES = 256 * KIB,
 	MAX_KEPT_BYTES = 8 * MIB, /* a program may compile code without end */
-	BYTES_DATA = 32,
-	STRING_IS_COMPACT = 1 << 5,
-	STRING_IS_ASCII = 1 << 6,
-};
-
-/* The kinds of entry in a table of lines. Those below the first keep the line. */
-enum {
-	ENTRY_ONE_LINE = 10, /* to 12: it moves by 0, 1 or 2 */
-	ENTRY_NO_COLUMNS = 13,
-	ENTRY_LONG = 14,
-	ENTRY_NO_LINE = 15,
-};
-
-/* The start of a str, and up to `length` that of a bytes. */
-struct object_header {
-	uint64_t references, type, length, hash;
-	uint8_t state;
 };
 
 struct code_object {
 	char *name, *file;
-	uint32_t first_line;
-	size_t table_size;
+	struct python_lines lines;
 	uint8_t table[];
 };
 
-static int64_t signed_varint(struct cursor *cursor)
+static struct code_object *code_object_create(const struct code_objects *codes, uint32_t first_line,
+					      size_t table_size, bool cut)
 {
-	uint64_t value = 0;
+	struct code_object *code = xcalloc(1, sizeof(*code) + table_size);
 
-	for (unsigned int shift = 0; shift < 36; shift += 6) {
-		uint8_t byte = cursor_u8(cursor);
-
-		value |= (uint64_t)(byte & 63) << shift;
-		if (!(byte & 64))
-			break;
-	}
-	return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
-}
-
-uint32_t python_line(const uint8_t *table, size_t size, uint32_t first_line, int32_t offset)
-{
-	struct cursor cursor = cursor_over(table, size);
-	uint32_t line = first_line;
-
-	for (int64_t end = 0; end <= offset && cursor_left(&cursor);) {
-		uint8_t start = cursor_u8(&cursor), kind = start >> 3 & 15;
-
-		/* Only the first byte of an entry has its top bit set. */
-		if (!(start & 0x80))
-			continue;
-		if (kind == ENTRY_NO_COLUMNS || kind == ENTRY_LONG)
-			line += signed_varint(&cursor);
-		else if (kind >= ENTRY_ONE_LINE && kind != ENTRY_NO_LINE)
-			line += kind - ENTRY_ONE_LINE;
-		end += 2L * ((start & 7) + 1);
-	}
-	return line;
-}
-
-void python_text_to_utf8(const uint8_t *characters, size_t count, size_t width, char *out)
-{
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-
-	for (size_t i = 0; i < count; i++) {
-		uint32_t point = 0;
-
-		memcpy(&point, characters + i * width, width);
-		point = point && point <= 0x10ffff ? point : '?';
-
-		int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-		*out++ = (char)(leads[more] | point >> 6 * more);
-		while (more--)
-			*out++ = (char)(0x80 | (point >> 6 * more & 63));
-	}
-	*out = '\0';
-}
-
-static char *read_string(const struct code_objects *codes, pid_t pid, uint64_t address)
-{
-	struct object_header header;
-	uint8_t characters[4 * MAX_CHARACTERS];
-	char text[4 * MAX_CHARACTERS + 1];
-
-	runtime_read(pid, address, &header, sizeof(header));
-
-	size_t width = header.state >> 2 & 7, count = MIN(header.length, MAX_CHARACTERS);
-
-	address += header.state & STRING_IS_ASCII ? codes->objects.ascii_size
-						  : codes->objects.compact_size;
-	if (!(header.state & STRING_IS_COMPACT) || (width != 1 && width != 2 && width != 4) ||
-	    !runtime_read(pid, address, characters, count * width))
-		return NULL;
-	python_text_to_utf8(characters, count, width, text);
-	return xstrdup(text);
+	code->lines = (struct python_lines){ code->table, table_size, first_line,
+					     codes->heap->offsets.line_format, cut };
+	return code;
 }
 
 static void code_object_destroy(struct code_object *code)
@@ -119,92 +39,167 @@ static void code_object_destroy(struct code_object *code)
 }
 DEFINE_CLEANUP(struct code_object *, code_object_destroy)
 
-/* A freed object keeps most of its bytes, but the allocator's link takes its count's place. */
-static bool read_live_code(const struct code_objects *codes, pid_t pid,
-			   const struct python_frame *frame,
-			   uint64_t words[PYTHON_MAX_CODE_BYTES / 8], uint32_t *first_line)
+/* A freed object keeps most of its bytes, but the allocator's link takes its first word. */
+static bool is_referenced(const struct python_layout *layout, const uint64_t *header)
 {
-	const struct python_layout *layout = &codes->process->layout.python;
+	uint64_t count = header[0] & ~OBJECT_FLAGS;
 
-	runtime_read(pid, frame->code, words, layout->code_instructions);
-	memcpy(first_line, (const char *)words + layout->code_first_line, sizeof(*first_line));
+	/* Without the GIL, its own thread and the others count apart, the others above two flags.
+	 */
+	if (layout->header_extra)
+		return header[1] >> 32 || header[2] >> 2;
+	return count && count <= UINT32_MAX;
+}
 
-	uint64_t references = words[0] & ~OBJECT_FLAGS;
+/* Leaves the code object's fields in the cursor. */
+static bool read_live_code(const struct code_objects *codes, pid_t pid,
+			   const struct python_frame *frame, struct python_cursor *cursor)
+{
+	const struct python_layout *layout = &codes->heap->process->layout.python;
+	uint64_t header[4];
 
-	return references && references <= UINT32_MAX && words[1] == codes->objects.code_type &&
-	       frame->fingerprint ==
-		       python_fingerprint(layout, pid, frame->code, &(struct python_cursor){});
+	runtime_read(pid, frame->code, header, sizeof(header));
+	return is_referenced(layout, header) &&
+	       header[object_start(layout, PYTHON_OBJECT_TYPE) / 8] ==
+		       codes->heap->offsets.code_type &&
+	       frame->fingerprint == python_fingerprint(layout, pid, frame->code, cursor);
 }
 
 static struct code_object *read_code(const struct code_objects *codes, pid_t pid,
 				     const struct python_frame *frame)
 {
-	const struct python_layout *layout = &codes->process->layout.python;
+	const struct python_layout *layout = &codes->heap->process->layout.python;
+	struct python_cursor fields;
 
-	uint64_t words[PYTHON_MAX_CODE_BYTES / 8];
-	uint32_t first_line;
-
-	if (!read_live_code(codes, pid, frame, words, &first_line))
+	if (!read_live_code(codes, pid, frame, &fields))
 		return NULL;
 
-	uint64_t table = words[codes->objects.code_lines / 8];
-	uint64_t length = runtime_read_word(pid, table + offsetof(struct object_header, length));
+	uint64_t table = object_start(layout, python_code_field(&fields, layout->code_lines));
+	uint64_t length = runtime_read_word(pid, table + PYTHON_OBJECT_BODY);
 	size_t size = MIN(length, MAX_LINE_TABLE_BYTES);
-	_cleanup_(code_object_destroyp) struct code_object *code = xmalloc(sizeof(*code) + size);
+	_cleanup_(code_object_destroyp) struct code_object *code = code_object_create(
+		codes, python_code_field(&fields, layout->code_first_line), size, size < length);
 
-	code->name = read_string(codes, pid, words[layout->code_name / 8]);
-	code->file = read_string(codes, pid, words[codes->objects.code_file / 8]);
-	code->first_line = first_line;
-	code->table_size = size;
+	code->name = string_read(layout, pid, python_code_field(&fields, layout->code_name));
+	code->file = string_read(layout, pid, python_code_field(&fields, layout->code_file));
 	/* If it still lives, so did its strings while they were read. */
 	if (!code->name || !code->file ||
-	    !runtime_read(pid, table + BYTES_DATA, code->table, size) ||
-	    !read_live_code(codes, pid, frame, words, &first_line))
+	    !runtime_read(pid, table + PYTHON_BYTES_DATA, code->table, size) ||
+	    !read_live_code(codes, pid, frame, &fields))
 		return NULL;
 	return take_ptr(&code);
 }
 
-static const struct code_object *find_code(struct code_objects *codes,
-					   const struct python_frame *frame)
+static uint64_t key_of(const struct python_frame *frame)
 {
-	uint64_t key = hash_number(frame->code) ^ frame->fingerprint;
-	struct code_object *code = map_pointer(&codes->known, key);
+	return hash_number(frame->code) ^ frame->fingerprint;
+}
+
+static const struct code_object *keep(struct code_objects *codes, const struct python_frame *frame,
+				      uint64_t globals, struct code_object *code)
+{
+	char *qualified = codes->heap->offsets.function_code && globals
+				  ? methods_qualified_name(&codes->methods, codes->heap, globals,
+							   frame->code, code->name)
+				  : NULL;
+
+	if (qualified) {
+		free(code->name);
+		code->name = qualified;
+	}
+	if (codes->bytes > MAX_KEPT_BYTES)
+		code_objects_deinit(codes);
+	codes->bytes += sizeof(*code) + code->lines.size + strlen(code->name) + strlen(code->file);
+	return map_insert(&codes->known, key_of(frame))->pointer = code;
+}
+
+static const struct code_object *find_code(struct code_objects *codes,
+					   const struct python_frame *frame, uint64_t globals)
+{
+	const struct runtime_process *process = codes->heap->process;
+	struct code_object *code = map_pointer(&codes->known, key_of(frame));
 
 	if (code)
 		return code;
 	/* A child that has exited had most of its code from its parent. */
-	code = read_code(codes, codes->process->pid, frame)
-		       ?: read_code(codes, codes->process->parent_pid, frame);
-	if (!code)
+	code = read_code(codes, process->pid, frame)
+		       ?: read_code(codes, process->parent_pid, frame);
+	return code ? keep(codes, frame, globals, code) : NULL;
+}
+
+static char *copied_text(const struct python_text *text)
+{
+	char converted[4 * PYTHON_TEXT_BYTES + 1];
+
+	if (!text->width || text->width > 4 || text->length > PYTHON_TEXT_BYTES / text->width)
 		return NULL;
-	if (codes->bytes > MAX_KEPT_BYTES)
-		code_objects_deinit(codes);
-	codes->bytes += sizeof(*code) + code->table_size + strlen(code->name) + strlen(code->file);
-	return map_insert(&codes->known, key)->pointer = code;
+	python_text_to_utf8(text->characters, text->length, text->width, converted);
+	return xstrdup(converted);
+}
+
+void code_objects_take_copy(struct code_objects *codes, const struct python_code_copy *copy)
+{
+	const struct python_frame frame = { copy->code, copy->fingerprint, 0 };
+	size_t size = MIN(copy->table_size, sizeof(copy->table));
+
+	if (map_find(&codes->known, key_of(&frame)))
+		return;
+
+	_cleanup_(code_object_destroyp) struct code_object *code =
+		code_object_create(codes, copy->first_line, size, !copy->table_is_whole);
+
+	memcpy(code->table, copy->table, size);
+	code->name = copied_text(&copy->name);
+	code->file = copied_text(&copy->file);
+
+	bool named = code->name && code->file;
+
+	/* What did not fit in the copy may still be there to read. */
+	if ((!named || code->lines.cut) && find_code(codes, &frame, copy->globals))
+		return;
+	if (named)
+		keep(codes, &frame, copy->globals, take_ptr(&code));
+}
+
+void code_objects_meet(struct code_objects *codes, const struct python_cursor *cursor)
+{
+	find_code(codes, &(struct python_frame){ cursor->code, cursor->fingerprint, 0 },
+		  cursor->globals);
+}
+
+/* The files of asyncio keep their folder, or its tasks.py could not be told from a program's. */
+static const char *module_of(const char *file)
+{
+	const char *slash = strrchr(file, '/');
+
+	if (!slash)
+		return file;
+	return fnmatch("*/python3*/asyncio/*", file, 0) || strstr(file, "-packages/")
+		       ? slash + 1
+		       : strstr(file, "/asyncio/") + 1;
 }
 
 const struct frame *code_objects_frame(struct code_objects *codes, const struct python_frame *frame)
 {
-	struct frame_store *store = codes->process->frames;
+	struct frame_store *store = codes->heap->process->frames;
 	/* The top bit keeps it apart from the addresses that are the other keys. */
 	uint64_t key = hash_number(hash_number(frame->code ^ (uintptr_t)codes) +
 				   map_pair(frame->fingerprint, frame->offset)) |
 		       1ULL << 63;
 	const struct frame *named = map_pointer(&store->memos, key);
-	const struct code_object *code = named ? NULL : find_code(codes, frame);
+	const struct code_object *code = named ? NULL : find_code(codes, frame, 0);
 
 	if (!code)
 		return named;
 
-	uint32_t line = python_line(code->table, code->table_size, code->first_line, frame->offset);
-	const char *slash = strrchr(code->file, '/');
+	uint32_t line = python_line(&code->lines, frame->offset);
 
 	/* The address tells apart one function's lines, and files of one name in two folders. */
 	named = frame_store_get(
 		store,
 		&(struct frame){
 			.name = code->name,
-			.module = slash ? slash + 1 : code->file,
+			.module = module_of(code->file),
 			.build_id = "",
 			.address =
 				map_pair(hash_bytes(code->file, strlen(code->file)) & 0xffff, line),
@@ -220,5 +215,6 @@ void code_objects_deinit(struct code_objects *codes)
 	map_for_each(entry, &codes->known)
 		code_object_destroy(entry->pointer);
 	map_deinit(&codes->known);
+	methods_deinit(&codes->methods);
 	codes->bytes = 0;
 }

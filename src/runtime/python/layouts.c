@@ -2,88 +2,47 @@
 
 #include <errno.h>
 
+#include "base/file/text_file.h"
+#include "bpf/runtime/python_walk.h"
+#include "host/memory.h"
+#include "runtime/outside.h"
+#include "runtime/python/versions.h"
+
 #define CODE_AS_NUMBER 0x65646f63 /* "code" */
 
-/* What has not moved from 3.11 to 3.14. */
 enum {
-	THREAD_NEXT = 8,
-	THREAD_INTERPRETER = 16,
-	FRAME_INSTRUCTION = 56,
-	CODE_FILE = 112,
-	CODE_NAME = 128,
-	CODE_LINES = 136,
 	TYPE_NAME = 24,
 	TYPE_BASIC_SIZE = 32,
-	GIL_LOCKED = 16,
-	OWNED_BY_C_STACK = 3,
+	FREE_THREADED_EXTRA = 16,
+	PTHREAD_BYTES = 1024, /* glibc and musl have the tid within these */
+	MAX_THREADS = 1 << 15,
 };
 
-/* Words of _Py_DebugOffsets, for the structs that change between a version's releases. */
+/* The words of _Py_DebugOffsets that have not moved. */
 enum debug_word {
 	DEBUG_FREE_THREADED = 2,
 	DEBUG_INTERPRETERS = 5,
 	DEBUG_INTERPRETER_NEXT = 8,
 	DEBUG_INTERPRETER_THREADS = 9,
-	DEBUG_WORDS = 16,
+	DEBUG_WORDS = 64,
 };
 
-struct version {
-	int minor;
-	uint16_t runtime_interpreters;
-	uint16_t runtime_gil, interpreter_gil; /* the GIL itself, or else a pointer to it */
-	uint16_t ascii_size, compact_size;
-	uint8_t debug_gil; /* the word of _Py_DebugOffsets that gives interpreter_gil */
-	struct python_layout layout;
-};
+/* Py_Version came with 3.11. Before, each version has a function that the one before it lacks. */
+static int version_by_functions(struct object *object)
+{
+	static const struct {
+		const char *function;
+		int minor;
+	} marks[] = { { "PyIter_Send", 10 },
+		      { "PyCMethod_New", 9 },
+		      { "PyCode_NewWithPosOnlyArgs", 8 } };
+	uint64_t address, size;
 
-static const struct version versions[] = {
-	{ 11, .runtime_interpreters = 40, .runtime_gil = 360, .ascii_size = 48, .compact_size = 72,
-	  .layout = { .interpreter_threads = 16,
-		      .thread_id = 152,
-		      .thread_tid = 160,
-		      .thread_frame = 56,
-		      .cframe_frame = 8,
-		      .cframe_previous = 16,
-		      .frame_code = 32,
-		      .frame_previous = 48,
-		      .frame_mark = 68,
-		      .entry_mark = 1,
-		      .code_first_line = 72,
-		      .code_instructions = 184 } },
-	{ 12, .runtime_interpreters = 40, .interpreter_gil = 384, .ascii_size = 40,
-	  .compact_size = 56,
-	  .layout = { .interpreter_threads = 72,
-		      .thread_id = 136,
-		      .thread_tid = 144,
-		      .thread_frame = 56,
-		      .cframe_previous = 8,
-		      .frame_previous = 8,
-		      .frame_mark = 70,
-		      .entry_mark = OWNED_BY_C_STACK,
-		      .entry_is_shim = true,
-		      .code_first_line = 68,
-		      .code_instructions = 192 } },
-	{ 13, .ascii_size = 40, .compact_size = 56, .debug_gil = 14,
-	  .layout = { .thread_id = 152,
-		      .thread_tid = 160,
-		      .thread_frame = 72,
-		      .frame_previous = 8,
-		      .frame_mark = 70,
-		      .entry_mark = OWNED_BY_C_STACK,
-		      .entry_is_shim = true,
-		      .code_first_line = 68,
-		      .code_instructions = 200 } },
-	{ 14, .ascii_size = 40, .compact_size = 56, .debug_gil = 15,
-	  .layout = { .thread_id = 152,
-		      .thread_tid = 160,
-		      .thread_frame = 72,
-		      .frame_previous = 8,
-		      .frame_mark = 74,
-		      .entry_mark = OWNED_BY_C_STACK,
-		      .entry_is_shim = true,
-		      .code_first_line = 68,
-		      .code_instructions = 208 } },
-};
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		if (object_find_symbol(object, marks[i].function, &address, &size))
+			return marks[i].minor;
+	return 0;
+}
 
 int python_minor_version(const struct module *module)
 {
@@ -100,42 +59,88 @@ int python_minor_version(const struct module *module)
 		    !object_find_symbol(object, "PyEval_EvalFrameEx", &address, &size))
 			return -1;
 	}
-	if (!object_find_symbol(object, "Py_Version", &address, &size) ||
-	    !elf_file_read_at(object->file, address, &version, sizeof(version)) ||
+	if (!object_find_symbol(object, "Py_Version", &address, &size))
+		return version_by_functions(object);
+	if (!elf_file_read_at(object->file, address, &version, sizeof(version)) ||
 	    version >> 24 != 3)
 		return 0;
 	return (int)(version >> 16 & 0xff);
 }
 
-static struct error *read_debug_offsets(pid_t pid, uint64_t runtime, struct version *version)
+static struct error *read_debug_offsets(pid_t pid, uint64_t runtime, struct python_version *version)
 {
+	const struct python_debug_words *at = &version->debug;
+	struct python_layout *layout = &version->layout;
 	uint64_t words[DEBUG_WORDS];
 
 	runtime_read(pid, runtime, words, sizeof(words));
-	if (memcmp(words, "xdebugpy", 8) != 0)
+	if (memcmp(words, "xdebugpy", 8) != 0 ||
+	    !words[DEBUG_FREE_THREADED] != !layout->header_extra)
 		return error_new("it does not describe its own layout");
-	if (words[DEBUG_FREE_THREADED])
-		return error_new("it is a free-threaded build");
 	version->runtime_interpreters = words[DEBUG_INTERPRETERS];
-	version->layout.interpreter_next = words[DEBUG_INTERPRETER_NEXT];
-	version->layout.interpreter_threads = words[DEBUG_INTERPRETER_THREADS];
-	version->interpreter_gil = words[version->debug_gil];
+	version->objects.interpreter_modules = words[at->interpreter_modules];
+	layout->interpreter_next = words[DEBUG_INTERPRETER_NEXT];
+	layout->interpreter_threads = words[DEBUG_INTERPRETER_THREADS];
+	layout->interpreter_gil = words[at->interpreter_gil];
+	layout->thread_frame = words[at->thread_frame];
+	layout->thread_id = words[at->thread_id];
+	layout->thread_tid = words[at->thread_tid];
+	layout->frame_mark = words[at->frame_mark];
+	layout->code_instructions = words[at->code_instructions];
+	if (!layout->header_extra)
+		return NULL;
+	layout->gil_holder += 8;
+	/* The version that gave threads their own bytecode also gave `interned` a whole byte. */
+	if (at->frame_copy) {
+		layout->frame_copy = words[at->frame_copy];
+		layout->code_copies = words[at->code_copies];
+		layout->string_state_shift = 6;
+	}
 	return NULL;
 }
 
-/* A thread that comes or goes can spoil one look, so the last holder of the GIL is a second
- * witness. */
+/* The pid as the process sees it, which is its first thread's tid. */
+static uint32_t inner_pid(pid_t pid)
+{
+	_cleanup_free_ char *status = text_file_read("/proc/%d/status", pid);
+	const char *ids = status ? text_field(status, "NSpid") : NULL;
+	uint32_t last = pid;
+
+	for (char *end; ids && *ids && *ids != '\n'; ids = end > ids ? end : NULL)
+		last = strtoul(ids, &end, 10);
+	return last;
+}
+
+/* Before 3.11 a state has only pthread_self(). The oldest state is the first thread's. */
+static uint16_t find_pthread_tid(pid_t pid, const struct python_layout *layout, uint64_t thread)
+{
+	uint32_t fields[PTHREAD_BYTES / 4], tid = inner_pid(pid);
+	uint64_t next;
+
+	for (int i = 0;
+	     i < MAX_THREADS && (next = runtime_read_word(pid, thread + PYTHON_THREAD_NEXT)); i++)
+		thread = next;
+	memory_read(pid, runtime_read_word(pid, thread + layout->thread_id),
+		    memset(fields, 0, sizeof(fields)), sizeof(fields));
+	for (size_t i = 1; i < ARRAY_SIZE(fields); i++)
+		if (fields[i] == tid)
+			return 4 * i;
+	return 0;
+}
+
+/* A thread that comes or goes can spoil one look, so the GIL's last holder is a second witness. */
 static bool is_sound(pid_t pid, const struct python_layout *layout, uint64_t interpreter,
 		     uint64_t thread)
 {
-	uint64_t holder = runtime_read_word(pid, layout->gil + PYTHON_GIL_HOLDER);
-	uint32_t locked = runtime_read_word(pid, layout->gil + GIL_LOCKED);
+	uint64_t holder = runtime_read_word(pid, layout->gil + layout->gil_holder);
+	uint32_t locked = runtime_read_word(pid, layout->gil + layout->gil_holder + 8);
 
-	return locked <= 1 && (runtime_read_word(pid, thread + THREAD_INTERPRETER) == interpreter ||
-			       runtime_read_word(pid, holder + THREAD_INTERPRETER) == interpreter);
+	return locked <= 1 &&
+	       (runtime_read_word(pid, thread + PYTHON_THREAD_INTERPRETER) == interpreter ||
+		runtime_read_word(pid, holder + PYTHON_THREAD_INTERPRETER) == interpreter);
 }
 
-static struct error *find_gil(pid_t pid, uint64_t runtime, const struct version *version,
+static struct error *find_gil(pid_t pid, uint64_t runtime, const struct python_version *version,
 			      struct python_layout *layout)
 {
 	/* The main interpreter's pointer follows the first's. */
@@ -143,52 +148,57 @@ static struct error *find_gil(pid_t pid, uint64_t runtime, const struct version 
 	uint64_t thread = runtime_read_word(pid, interpreter + layout->interpreter_threads);
 	uint64_t gil = version->runtime_gil
 			       ? runtime + version->runtime_gil
-			       : runtime_read_word(pid, interpreter + version->interpreter_gil);
+			       : runtime_read_word(pid, interpreter + layout->interpreter_gil);
 
-	if (!thread || !gil || !runtime_read_word(pid, gil + PYTHON_GIL_HOLDER))
+	/* A free-threaded build may never take its GIL. */
+	if (!thread || !gil ||
+	    (!layout->header_extra && !runtime_read_word(pid, gil + layout->gil_holder)))
 		return NULL;
 	layout->gil = gil;
+	if (!layout->thread_tid)
+		layout->pthread_tid = find_pthread_tid(pid, layout, thread);
 	return is_sound(pid, layout, interpreter, thread)
 		       ? NULL
 		       : error_new("its threads are not laid out as expected");
 }
 
+static bool is_code_type(pid_t pid, uint64_t start)
+{
+	return (uint32_t)runtime_read_word(pid, runtime_read_word(pid, start + TYPE_NAME)) ==
+	       CODE_AS_NUMBER;
+}
+
 struct error *python_read_layout(pid_t pid, const struct module *module, int minor,
 				 struct python_layout *layout, struct python_objects *objects)
 {
-	struct version version = {};
-	uint64_t runtime, code_size;
+	struct python_version version;
+	uint64_t runtime, code_type, word;
 
-	for (size_t i = 0; i < ARRAY_SIZE(versions); i++)
-		if (versions[i].minor == minor)
-			version = versions[i];
-	if (!version.minor)
+	if (!python_find_version(minor, &version))
 		return error_new("its version is not known");
-	*objects = (struct python_objects){ .code_file = CODE_FILE,
-					    .code_lines = CODE_LINES,
-					    .ascii_size = version.ascii_size,
-					    .compact_size = version.compact_size };
 	if (!module_find_symbol(module, "_PyRuntime", &runtime, NULL) ||
-	    !module_find_symbol(module, "PyCode_Type", &objects->code_type, NULL))
+	    !module_find_symbol(module, "PyCode_Type", &code_type, NULL))
 		return error_new("it does not export _PyRuntime and PyCode_Type");
 	errno = 0;
-	if (!runtime_read(pid, objects->code_type + TYPE_BASIC_SIZE, &code_size, sizeof(code_size)))
+	if (!runtime_read(pid, code_type, &word, sizeof(word)))
 		return errno == EPERM ? error_hint(error_new("its memory may not be read"),
 						   "see `wallprof doctor`")
 				      : NULL;
+	if (!version.runtime_interpreters && is_code_type(pid, code_type + FREE_THREADED_EXTRA))
+		version.layout.header_extra = FREE_THREADED_EXTRA;
+
+	uint64_t start = object_start(&version.layout, code_type);
+
 	/* Until the library is mapped and relocated, the type's name is not where it points. */
-	if ((uint32_t)runtime_read_word(
-		    pid, runtime_read_word(pid, objects->code_type + TYPE_NAME)) != CODE_AS_NUMBER)
+	if (!is_code_type(pid, start))
 		return NULL;
 	if (!version.runtime_interpreters)
 		TRY(read_debug_offsets(pid, runtime, &version));
-	if (code_size != version.layout.code_instructions)
+	if (runtime_read_word(pid, start + TYPE_BASIC_SIZE) != version.layout.code_instructions)
 		return error_new("its code objects are not of the usual size");
+	*objects = version.objects;
+	objects->code_type = code_type;
 	*layout = version.layout;
 	layout->interpreters = runtime + version.runtime_interpreters;
-	layout->thread_next = THREAD_NEXT;
-	layout->frame_instruction = FRAME_INSTRUCTION;
-	layout->code_name = CODE_NAME;
-
 	return find_gil(pid, runtime, &version, layout);
 }

@@ -1,7 +1,9 @@
 """CPython: its functions in the stacks, and the GIL."""
 
+import os
 import re
 import shutil
+import signal
 
 import pytest
 from harness import MS, ROOT, time_under
@@ -69,7 +71,7 @@ def test_frames_are_those_of_the_time_of_the_wait(run, version, options):
         assert seen_ns == pytest.approx(figures[figure], rel=0.1, abs=40 * MS)
 
 
-@every_version
+@pytest.mark.parametrize("version", [version for version in PYTHONS if not version.endswith("t")])
 def test_waiting_for_the_gil_is_a_finding_with_its_holder(run, version):
     capture, figures = run(version, "gil")
     findings = [found for found in capture.json()["findings"] if found["resource"] == "GIL"]
@@ -105,12 +107,38 @@ def test_a_forked_child_that_lives_a_moment_has_python_frames(run):
 
 
 @every_version
-def test_code_that_is_freed_is_counted_as_lost_and_never_misnamed(run, version):
+def test_code_that_is_freed_at_once_keeps_its_own_names(run, version):
     capture, _ = run(version, "churn")
-    assert capture.json()["lost"]["events"] > 0
+    named = set()
     for stack in capture.folded():
-        numbers = re.findall(r"(?:caller|fleeting)_(\d+)", ";".join(stack))
-        assert len(set(numbers)) <= 1, stack
+        numbers = set(re.findall(r"(?:caller|fleeting)_(\d+)", ";".join(stack)))
+        assert len(numbers) <= 1, stack
+        named |= numbers
+    assert len(named) == 300
+
+
+@every_version
+@pytest.mark.parametrize("way", ["exit_at_once", "wait_to_be_killed"])
+def test_the_last_wait_of_a_process_has_its_names(spawn, record, version, way):
+    process = spawn(python(version), SCRIPT, way).ready()
+    recording = record("-p", process.pid)
+    # So the process is surely gone before the recorder sees the wait.
+    os.kill(recording.pid, signal.SIGSTOP)
+    process.go()
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    os.kill(recording.pid, signal.SIGCONT)
+    capture = recording.wait()
+    assert time_under(capture.folded(), "main", way) >= 45 * MS
+    if way == "exit_at_once":
+        lines = capture.sql("SELECT line FROM lines WHERE function = 'last_nap'")
+        source = SCRIPT.read_text().splitlines()
+        assert any(source[row["line"] - 1].endswith("# line of last_nap") for row in lines)
+
+
+@every_version
+def test_a_thread_in_a_sub_interpreter_has_the_frames_of_both(run, version):
+    capture, _ = run(version, "sub_interpreter")
+    assert time_under(capture.folded(), "enter_sub_interpreter", "inner_nap") >= 190 * MS
 
 
 def test_frames_that_lead_nowhere_are_counted_as_lost(run):

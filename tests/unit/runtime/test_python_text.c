@@ -5,7 +5,8 @@
 
 #include <cmocka.h>
 
-#include "runtime/python/code_objects.h"
+#include "runtime/python/lines.h"
+#include "runtime/python/objects.h"
 
 #define ENTRY(kind, units) (0x80 | (kind) << 3 | ((units)-1))
 
@@ -19,6 +20,12 @@ static const uint8_t table[] = {
 };
 /* clang-format on */
 
+static uint32_t line_at(size_t size, bool cut, int32_t offset)
+{
+	return python_line(&(struct python_lines){ table, size, 10, LINES_WITH_COLUMNS, cut },
+			   offset);
+}
+
 static void test_each_kind_of_entry_moves_the_line(void **state)
 {
 	static const struct {
@@ -29,15 +36,36 @@ static void test_each_kind_of_entry_moves_the_line(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
-		assert_int_equal(python_line(table, sizeof(table), 10, expected[i].offset),
+		assert_int_equal(line_at(sizeof(table), false, expected[i].offset),
 				 expected[i].line);
 }
 
 static void test_a_table_that_ends_early_gives_its_last_line(void **state)
 {
 	(void)state;
-	assert_int_equal(python_line(table, 0, 10, INT32_MAX), 10);
-	assert_int_equal(python_line(table, 6, 10, INT32_MAX), 12);
+	assert_int_equal(line_at(0, false, INT32_MAX), 10);
+	assert_int_equal(line_at(6, false, INT32_MAX), 12);
+}
+
+static void test_past_the_cut_of_a_table_there_is_no_line(void **state)
+{
+	(void)state;
+	assert_int_equal(line_at(6, true, 2), 12);
+	assert_int_equal(line_at(6, true, 6), 0);
+}
+
+static void test_older_tables_move_the_line_after_or_before_their_instructions(void **state)
+{
+	static const uint8_t pairs[] = { 4, 1, 6, (uint8_t)-3 };
+	const struct python_lines by_start = { pairs, sizeof(pairs), 10, LINES_BY_START };
+	const struct python_lines by_length = { pairs, sizeof(pairs), 10, LINES_BY_LENGTH };
+
+	(void)state;
+	assert_int_equal(python_line(&by_start, 2), 10);
+	assert_int_equal(python_line(&by_start, 4), 11);
+	assert_int_equal(python_line(&by_start, 10), 8);
+	assert_int_equal(python_line(&by_length, 2), 11);
+	assert_int_equal(python_line(&by_length, 4), 8);
 }
 
 static void test_strings_of_every_width_become_utf8(void **state)
@@ -60,6 +88,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_each_kind_of_entry_moves_the_line),
 		cmocka_unit_test(test_a_table_that_ends_early_gives_its_last_line),
+		cmocka_unit_test(test_past_the_cut_of_a_table_there_is_no_line),
+		cmocka_unit_test(
+			test_older_tables_move_the_line_after_or_before_their_instructions),
 		cmocka_unit_test(test_strings_of_every_width_become_utf8),
 	};
 

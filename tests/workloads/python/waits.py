@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import sys
 import threading
 import time
@@ -132,6 +133,44 @@ def churn():
         exec(f"def caller_{number}(): fleeting_{number}()", names)
         names[f"caller_{number}"]()
         names.clear()
+    report()
+
+
+def last_nap():
+    time.sleep(0.05)  # line of last_nap
+
+
+def exit_at_once():
+    last_nap()
+    os._exit(0)
+
+
+def wait_to_be_killed():
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    time.sleep(60)
+
+
+IN_SUB_INTERPRETER = """
+import time
+def inner_nap(): time.sleep(0.05)
+for _ in range(4): inner_nap()
+"""
+
+
+def enter_sub_interpreter():
+    first_nap()
+    first_nap()
+    if sys.version_info >= (3, 13):
+        import _interpreters as interpreters
+    else:
+        import _xxsubinterpreters as interpreters
+    interpreter = interpreters.create()
+    interpreters.run_string(interpreter, IN_SUB_INTERPRETER)
+    interpreters.destroy(interpreter)
+
+
+def sub_interpreter():
+    start(enter_sub_interpreter).join()
     report()
 
 
