@@ -57,8 +57,8 @@ static void test_past_the_cut_of_a_table_there_is_no_line(void **state)
 static void test_older_tables_move_the_line_after_or_before_their_instructions(void **state)
 {
 	static const uint8_t pairs[] = { 4, 1, 6, (uint8_t)-3 };
-	const struct python_lines by_start = { pairs, sizeof(pairs), 10, LINES_BY_START };
-	const struct python_lines by_length = { pairs, sizeof(pairs), 10, LINES_BY_LENGTH };
+	const struct python_lines by_start = { pairs, sizeof(pairs), 10, LINES_BY_START, false };
+	const struct python_lines by_length = { pairs, sizeof(pairs), 10, LINES_BY_LENGTH, false };
 
 	(void)state;
 	assert_int_equal(python_line(&by_start, 2), 10);
