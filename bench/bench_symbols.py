@@ -1,9 +1,11 @@
 """The memory that the names and lines of a very large program take."""
 
 import os
+import sqlite3
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 from benchlib import WALLPROF, Effort, Figure
@@ -79,6 +81,12 @@ def peak_mib(folder: Path, program: str | Path, *flags: str) -> float:
     return int(report.read_text()) / 1024
 
 
+def units_with_lines(folder: Path) -> int:
+    with closing(sqlite3.connect(folder / "x.wallprof")) as capture:
+        query = "SELECT count(DISTINCT file) FROM lines WHERE file LIKE '%unit%.cc'"
+        return int(capture.execute(query).fetchone()[0])
+
+
 def bench_symbols(effort: Effort) -> Iterator[Figure]:
     if os.uname().machine != "x86_64":
         return
@@ -92,3 +100,5 @@ def bench_symbols(effort: Effort) -> Iterator[Figure]:
         for how, flags in (("recording", ()), ("timing a function of", timed)):
             added = peak_mib(folder, program, *flags) - base
             yield Figure(f"added by {how} a program of {size}", added, "MiB", at_most=150)
+            found = units_with_lines(folder)
+            yield Figure("  units whose lines it found", found, "", at_least=CALLED_UNITS)

@@ -9,7 +9,8 @@ FUZZ_CFLAGS := -std=gnu11 -O1 -g -MD -MP -fsanitize=fuzzer,address,undefined \
 FUZZ_WRAPS := $(patsubst %,-Xlinker --wrap=%,process_vm_readv module_find_symbol unwind_user \
 	python_minor_version)
 
-FUZZ_SEEDS := $(addprefix $(BUILD)/fuzz/seeds/,dwarf.so debug-frame.so no-index.so mini.so)
+FUZZ_SEEDS := $(addprefix $(BUILD)/fuzz/seeds/,dwarf.so debug-frame.so no-index.so mini.so \
+	zstd.so zlib-gnu.so split.so)
 fuzz_seed_debug-frame.so := -fno-asynchronous-unwind-tables -fno-unwind-tables -gdwarf-4
 fuzz_seed_no-index.so := -Wl,--no-eh-frame-hdr -g0
 
@@ -31,6 +32,17 @@ $(BUILD)/fuzz/seeds/%.so: tests/fuzz/seeds/library.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -shared -fPIC -nostdlib -Wl,--build-id,-z,noseparate-code,-z,norelro \
 		$(fuzz_seed_$(@F)) -o $@ $<
+
+$(BUILD)/fuzz/seeds/zstd.so $(BUILD)/fuzz/seeds/zlib-gnu.so: $(BUILD)/fuzz/seeds/dwarf.so
+	$(OBJCOPY) --compress-debug-sections=$(basename $(@F)) $< $@
+
+# Its split unit is moved away from where the skeleton says, so that only the fuzzer's is found.
+$(BUILD)/fuzz/seeds/split.so: tests/fuzz/seeds/library.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -gdwarf-4 -gsplit-dwarf -fPIC -c -o $(@D)/split.o $<
+	mv $(@D)/split.dwo $(@D)/split.seed.dwo
+	dwp -o $(@D)/split.seed.dwp $(@D)/split.seed.dwo
+	$(CC) -shared -nostdlib -Wl,--build-id,-z,noseparate-code,-z,norelro -o $@ $(@D)/split.o
 
 $(BUILD)/fuzz/seeds/mini.so: $(BUILD)/fuzz/seeds/no-index.so
 	xz -0 --check=none --stdout $< > $@.xz
