@@ -18,6 +18,7 @@ enum {
 	MAX_PROLOGUE_DISTANCE = 2048,
 	MAX_FRAME_BYTES = 64 * MIB,
 	MAX_INSTRUCTION_BYTES = 15,
+	MAX_ENDING_BYTES = 8,
 	WINDOW_BYTES = 1024,
 	CODE_BYTES_PER_TABLE_BYTE = 100, /* about 8 where all functions have entries */
 	NUMBERED_REGS = 16,
@@ -244,6 +245,8 @@ static bool by_prologue(struct search *search, struct code_place place, struct a
 
 	if (!find_path(search, place.function, top, place.pc, &path))
 		return false;
+	if (place.is_return && !is_aligned(top, path.sp))
+		return false;
 	if (path.sp.base == REG_SP)
 		return make_rule((struct value){ REG_SP, 8 - path.sp.offset }, top, path.pushed,
 				 arena, rule);
@@ -251,13 +254,31 @@ static bool by_prologue(struct search *search, struct code_place place, struct a
 						   top, path.pushed, arena, rule);
 }
 
-/* Whether the bytes before `at` can end a function or its padding. Five must be readable. */
+/* Whether the bytes before `at` can end a function or its padding. */
 static bool follows_function(const uint8_t *at)
 {
-	static const uint8_t last_bytes[] = { 0xc3, 0x90, 0x00, 0xcc, 0xf4 };
+	static const struct {
+		uint8_t size, known;
+		const char *start;
+	} endings[] = {
+		{ 1, 1, "\xc3" },     /* ret */
+		{ 1, 1, "\xcc" },     /* int3 */
+		{ 2, 1, "\xeb" },     /* jmp */
+		{ 5, 1, "\xe9" },     /* jmp */
+		{ 2, 2, "\xff\xe0" }, /* jmp *%rax */
+		{ 5, 1, "\xe8" },     /* call */
+		{ 1, 1, "\x90" },     /* and the rest are nops */
+		{ 3, 3, "\x0f\x1f\x00" },
+		{ 4, 3, "\x0f\x1f\x40" },
+		{ 5, 3, "\x0f\x1f\x44" },
+		{ 7, 3, "\x0f\x1f\x80" },
+		{ MAX_ENDING_BYTES, 3, "\x0f\x1f\x84" },
+	};
 
-	return memchr(last_bytes, at[-1], sizeof(last_bytes)) || at[-2] == 0xeb || at[-2] == 0xff ||
-	       at[-5] == 0xe8 || at[-5] == 0xe9;
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (!memcmp(at - endings[i].size, endings[i].start, endings[i].known))
+			return true;
+	return false;
 }
 
 /*
@@ -273,7 +294,7 @@ static bool by_nearest_prologue(struct search *search, struct code_place place, 
 
 	if (!place.is_return || !elf_file_read_at(search->file, place.pc - size, code, size))
 		return false;
-	for (size_t back = 2; back + 5 <= size && search->steps_left; back++) {
+	for (size_t back = 2; back + MAX_ENDING_BYTES <= size && search->steps_left; back++) {
 		place.function = place.pc - back;
 		if (follows_function(code + size - back) && by_prologue(search, place, arena, rule))
 			return true;
