@@ -1,6 +1,7 @@
 #include "probe/imports.h"
 
 #include "base/units.h"
+#include "symbols/plt.h"
 
 enum {
 	STUB_BYTES = 16,
@@ -48,26 +49,13 @@ static const char *const harmless[] = {
 	"cos",
 };
 
-bool is_linker_stub(const struct elf_file *file, uint64_t address)
-{
-	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		const Elf64_Shdr *section = elf_file_section(file, names[i]);
-
-		if (section && address - section->sh_addr < section->sh_size)
-			return true;
-	}
-	return false;
-}
-
 /* The pointer through which the stub that the instruction leads to goes on, or 0. */
 static uint64_t slot_of(const struct elf_file *file, const struct instruction *instruction)
 {
 	_cleanup_vec_ instruction_list stub = {};
 	uint8_t bytes[STUB_BYTES];
 
-	if (!is_linker_stub(file, instruction->target) ||
+	if (!plt_section_at(file, instruction->target) ||
 	    !elf_file_read_at(file, instruction->target, bytes, sizeof(bytes)))
 		return 0;
 	decode_native(bytes, sizeof(bytes), instruction->target, &stub);

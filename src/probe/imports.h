@@ -3,7 +3,6 @@
 
 #include "probe/binary.h"
 
-bool is_linker_stub(const struct elf_file *file, uint64_t address);
 /*
  * Whether a call or jump leads to a function of the C library that runs none of the program's code,
  * throws nothing, and is no point at which a thread can be cancelled.

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "probe/imports.h"
+#include "symbols/plt.h"
 
 enum {
 	MAX_REGIONS = 16,
@@ -77,7 +78,7 @@ static bool follow(struct disassembly *disasm, uint64_t target)
 {
 	struct region region;
 
-	if (disasm->regions.count == MAX_REGIONS || is_linker_stub(disasm->binary->file, target) ||
+	if (disasm->regions.count == MAX_REGIONS || plt_section_at(disasm->binary->file, target) ||
 	    !binary_region_at(disasm->binary, target, &region))
 		return false;
 

@@ -116,7 +116,7 @@ static void place_types(fuzz_bytes *file, uint64_t referred[4])
 	referred[0] = STRUCT(file, { "stack", stack }, { "stackguard0", word }, { "m", m },
 			     { "sched", sched }, { "syscallsp", word }, { "syscallpc", word },
 			     { "goid", word }, { "atomicstatus", half }, { "waitreason", byte },
-			     { "trackingSeq", byte }, { "waiting", waiter });
+			     { "trackingSeq", byte }, { "waiting", waiter }, { "lockedm", word });
 	referred[1] = STRUCT(file, { "qcount", word }, { "elemtype", word });
 	referred[2] = STRUCT(file, { "pfd", word }, { "family", word }, { "sotype", word },
 			     { "isConnected", byte }, { "laddr", pair }, { "raddr", pair });
