@@ -22,6 +22,22 @@ for _ in range(4): threading.Thread(target=work, daemon=True).start()
 for line in sys.stdin: print(rounds, flush=True)
 """
 
+# Likewise, in 200 asyncio tasks that keep one loop busy.
+ASYNCIO_LOOP = """
+import asyncio, sys, threading
+rounds = 0
+async def call(depth): await (call(depth - 1) if depth else asyncio.sleep(0.001))
+async def work():
+    global rounds
+    while True:
+        await call(5)
+        sum(range(2000))
+        rounds += 1
+async def main(): await asyncio.gather(*(work() for _ in range(200)))
+threading.Thread(target=asyncio.run, args=[main()], daemon=True).start()
+for line in sys.stdin: print(rounds, flush=True)
+"""
+
 
 @contextmanager
 def go_server(sleepers: int) -> Iterator[tuple[int, list[object]]]:
@@ -48,4 +64,9 @@ def bench_goroutines(effort: Effort) -> Iterator[Figure]:
 
 def bench_python(effort: Effort) -> Iterator[Figure]:
     with child(python(DEBIAN_PYTHON), "-c", PYTHON_LOOP) as program:
+        yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)
+
+
+def bench_asyncio(effort: Effort) -> Iterator[Figure]:
+    with child(python(DEBIAN_PYTHON), "-c", ASYNCIO_LOOP) as program:
         yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)

@@ -4,9 +4,10 @@ import os
 import re
 import shutil
 import signal
+from http.client import HTTPConnection
 
 import pytest
-from harness import MS, ROOT, time_under
+from harness import MS, ROOT, TIMEOUT, time_under
 from toolchains import DEBIAN_PYTHON, PYTHONS, python
 
 SCRIPT = ROOT / "tests/workloads/python/waits.py"
@@ -49,6 +50,27 @@ def test_a_lock_wait_is_reported_under_python_functions(run, version):
     # These never wake, so they are read from outside.
     asleep_ns = time_under(capture.folded(), "Thread.run", "sleep_for_good")
     assert asleep_ns == pytest.approx(20 * capture.json()["window_ns"], rel=0.03)
+
+
+@every_version
+def test_a_running_server_shows_its_handler_in_nearly_all_of_its_time(spawn, record, version):
+    script = SCRIPT.with_name("http_server.py")
+    server = spawn(python(version), script)
+    port = server.figures()["port"]
+    recording = record("-p", server.pid)
+    for _ in range(5):
+        connection = HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)
+        connection.request("GET", "/")
+        assert connection.getresponse().status == 204
+        connection.close()
+    capture = recording.stop()
+
+    assert time_under(capture.folded("--kind", "offcpu"), "Handler.do_GET") >= 0.99 * 5 * 20 * MS
+    work = capture.folded("--kind", "cpu")
+    assert time_under(work, "Handler.do_GET") >= 0.95 * sum(work.values())
+    rows = capture.sql("SELECT line FROM lines WHERE function = 'Handler.do_GET'")
+    lines = "".join(script.read_text().splitlines()[row["line"] - 1] for row in rows)
+    assert "line of the wait" in lines and "line of the work" in lines
 
 
 @every_version
