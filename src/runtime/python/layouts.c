@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/file/text_file.h"
+#include "base/text_file.h"
 #include "bpf/runtime/python_walk.h"
 #include "host/memory.h"
 #include "runtime/outside.h"
