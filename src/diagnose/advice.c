@@ -142,8 +142,15 @@ const char *advice_for(const struct view *view, const struct finding *finding, s
 		return "see whether a request waits here; if none does, add an idle rule to a "
 		       "preset";
 
-	const struct preset_rule *rule =
-		kind_rule(view->model, &view->capture->events.items[finding->event]);
+	const struct capture_event *event = &view->capture->events.items[finding->event];
+	const struct preset_rule *rule = kind_rule(view->model, event);
+	const struct preset_rule *under = view->model->user[event->user_stack].under;
+
+	/* Waiting for a CPU or for the interpreter is no call that could be made elsewhere. */
+	if (under && under->advice && event->state != STATE_RUNNABLE &&
+	    event->state != STATE_THROTTLED && !(rule && rule->pooled))
+		return under->advice;
+
 	const char *particular = rule && rule->kind == finding->kind && rule->advice
 					 ? rule->advice
 					 : advice_on_chain(view, finding, arena);

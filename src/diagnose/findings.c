@@ -6,6 +6,7 @@
 #include "diagnose/advice.h"
 #include "diagnose/chain.h"
 #include "diagnose/grouping.h"
+#include "diagnose/loop_queue.h"
 #include "diagnose/measure.h"
 #include "model/user_stack.h"
 
@@ -244,6 +245,10 @@ static void rank(struct ranking *ranking, uint32_t group_count)
 {
 	ranking->place_of = xcalloc(group_count + 1, sizeof(*ranking->place_of));
 	find_parked(ranking);
+
+	_cleanup_free_ double *charges_ns =
+		loop_queue_charges_ns(ranking->view, ranking->findings->of_event, group_count);
+
 	for (uint32_t group = 1; group <= group_count; group++) {
 		struct candidate *candidate = vec_add(&ranking->candidates);
 
@@ -252,7 +257,8 @@ static void rank(struct ranking *ranking, uint32_t group_count)
 		candidate->group = group;
 		candidate->harm = candidate->own_harm =
 			harm_of(ranking->view, &candidate->finding) *
-			share_without_crowd(ranking, candidate);
+				share_without_crowd(ranking, candidate) +
+			charges_ns[group];
 	}
 	charge_handovers(ranking);
 	sort_candidates(ranking);

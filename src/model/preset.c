@@ -119,8 +119,9 @@ static struct error *parse_line(struct preset *preset, char *line)
 
 	struct preset_rule rule = directives[i].rule;
 	char *equals = strstr(line, " = ");
+	bool takes_advice = rule.type == RULE_IDLENESS_UNDER && rule.hint == HINT_BUSY;
 
-	if (equals && rule.type != RULE_KIND && rule.type != RULE_FUTEX)
+	if (equals && rule.type != RULE_KIND && rule.type != RULE_FUTEX && !takes_advice)
 		return error_new("'%s' takes no label", word);
 	if (equals) {
 		char *rest = equals + 2;

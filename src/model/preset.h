@@ -29,7 +29,7 @@ enum rule_hint {
 struct preset_rule {
 	const char *pattern;
 	const char *label;  /* RULE_KIND: what to call the resource, or NULL */
-	const char *advice; /* RULE_KIND: what to do about it, or NULL */
+	const char *advice; /* RULE_KIND and busy-under: what to do about it, or NULL */
 	uint32_t preset;    /* an index into the rule set's names */
 	uint8_t type;
 	uint8_t hint;

@@ -36,7 +36,9 @@ struct python_objects {
 	uint16_t generator_state;            /* in the frame in 3.10, and absent before */
 	int8_t state_created, state_running; /* the states between them are suspended */
 	uint16_t frame_values, frame_values_end;
-	uint16_t future_state;
+	uint16_t frame_locals;
+	uint16_t future_state, tuple_items;
+	uint16_t type_keys; /* the names of the attributes that its instances share */
 	enum python_stack_end stack_end;
 	enum python_attributes attributes;
 	enum python_line_format line_format;

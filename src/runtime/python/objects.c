@@ -13,13 +13,16 @@ enum {
 	MAX_SET_SLOTS = 1 << 20,
 	MAX_KINDS = 1 << 14,
 	TYPE_NAME = 24,
+	TYPE_BASIC_SIZE = 32,
 	TYPE_FLAGS = 168,
+	TYPE_DICT_OFFSET = 288,
 	DICT_KEYS = 32,
 	DICT_VALUES = 40,
 	SET_MASK = 32,
 	SET_TABLE = 40,
 };
 
+#define TYPE_HAS_INLINE_VALUES (1ULL << 2)
 #define TYPE_IS_ON_HEAP (1ULL << 9)
 #define TYPE_IS_METACLASS (1ULL << 31)
 
@@ -27,6 +30,8 @@ static const struct {
 	const char *name;
 	enum object_kind kind;
 } built_in_types[] = {
+	{ "NoneType", OBJECT_NONE },
+	{ "tuple", OBJECT_TUPLE },
 	{ "function", OBJECT_FUNCTION },
 	{ "dict", OBJECT_DICT },
 	{ "set", OBJECT_SET },
@@ -46,6 +51,7 @@ static const struct {
 void python_heap_deinit(struct python_heap *heap)
 {
 	map_deinit(&heap->kinds);
+	map_deinit(&heap->keys);
 }
 
 uint64_t object_field(const struct python_heap *heap, uint64_t object, size_t offset)
@@ -151,11 +157,12 @@ static uint64_t first_value(const struct python_heap *heap, uint64_t values)
 	return values + (heap->offsets.attributes == ATTRIBUTES_FOLLOWING ? 8 : 0);
 }
 
-void dict_read(const struct python_heap *heap, uint64_t dict, dict_items *out)
+/* `apart` is where the values are, if not beside their keys. */
+static void read_items(const struct python_heap *heap, uint64_t keys, uint64_t apart,
+		       dict_items *out)
 {
 	pid_t pid = heap->process->pid;
-	struct dict_entries entries = find_entries(heap, object_field(heap, dict, DICT_KEYS));
-	uint64_t apart = object_field(heap, dict, DICT_VALUES);
+	struct dict_entries entries = find_entries(heap, keys);
 	size_t count = MIN(entries.count, MAX_DICT_ENTRIES);
 	_cleanup_free_ uint64_t *words = xcalloc(count * entries.words + 1, 8);
 	_cleanup_free_ uint64_t *values = xcalloc(count + 1, 8);
@@ -172,22 +179,46 @@ void dict_read(const struct python_heap *heap, uint64_t dict, dict_items *out)
 	}
 }
 
-uint64_t dict_find(const struct python_heap *heap, uint64_t dict, const char *key)
+void dict_read(const struct python_heap *heap, uint64_t dict, dict_items *out)
+{
+	read_items(heap, object_field(heap, dict, DICT_KEYS), object_field(heap, dict, DICT_VALUES),
+		   out);
+}
+
+static bool string_is(const struct python_heap *heap, uint64_t string, const char *wanted)
+{
+	if (object_field(heap, string, PYTHON_OBJECT_BODY) != strlen(wanted))
+		return false;
+
+	_cleanup_free_ char *text =
+		string_read(&heap->process->layout.python, heap->process->pid, string);
+
+	return text && !strcmp(text, wanted);
+}
+
+/* Names are interned, so the str that matched last time nearly always spares reading the others. */
+static uint64_t find_item(struct python_heap *heap, const dict_items *items, const char *key)
+{
+	struct map_entry *last = map_insert(&heap->keys, hash_bytes(key, strlen(key)));
+
+	vec_for_each(item, items)
+		if (item->key == last->value && string_is(heap, item->key, key))
+			return item->value;
+	vec_for_each(item, items) {
+		if (string_is(heap, item->key, key)) {
+			last->value = item->key;
+			return item->value;
+		}
+	}
+	return 0;
+}
+
+uint64_t dict_find(struct python_heap *heap, uint64_t dict, const char *key)
 {
 	_cleanup_vec_ dict_items items = {};
 
 	dict_read(heap, dict, &items);
-	vec_for_each(item, &items) {
-		if (object_field(heap, item->key, PYTHON_OBJECT_BODY) != strlen(key))
-			continue;
-
-		_cleanup_free_ char *text =
-			string_read(&heap->process->layout.python, heap->process->pid, item->key);
-
-		if (text && !strcmp(text, key))
-			return item->value;
-	}
-	return 0;
+	return find_item(heap, &items, key);
 }
 
 void set_read(const struct python_heap *heap, uint64_t set, object_list *out)
@@ -211,23 +242,32 @@ void set_read(const struct python_heap *heap, uint64_t set, object_list *out)
 	}
 }
 
-uint64_t instance_first_attribute(struct python_heap *heap, uint64_t instance)
+uint64_t instance_attribute(struct python_heap *heap, uint64_t instance, const char *name)
 {
 	const struct python_layout *layout = &heap->process->layout.python;
 	enum python_attributes style = heap->offsets.attributes;
+	uint64_t type = object_field(heap, instance, PYTHON_OBJECT_TYPE), values = 0;
 	pid_t pid = heap->process->pid;
 	_cleanup_vec_ dict_items items = {};
-	/* The collector's two words lie between these and the object, but not without the GIL. */
-	uint64_t dict = style == ATTRIBUTES_IN_DICT
-				? object_field(heap, instance, PYTHON_OBJECT_BODY)
-				: runtime_read_word(pid, instance - 24 + layout->header_extra);
+
+	if (style == ATTRIBUTES_IN_DICT)
+		return dict_find(
+			heap,
+			object_field(heap, instance, object_field(heap, type, TYPE_DICT_OFFSET)),
+			name);
+
+	/* The collector's two words lie between this and the object, but not without the GIL. */
+	uint64_t dict = runtime_read_word(pid, instance - 24 + layout->header_extra);
 
 	if (style == ATTRIBUTES_BEFORE && !dict)
-		return runtime_read_word(pid, runtime_read_word(pid, instance - 32));
-	if (style == ATTRIBUTES_TAGGED && dict & 1)
-		return runtime_read_word(pid, dict + 1);
-	if (style == ATTRIBUTES_FOLLOWING && !dict)
-		return object_field(heap, instance, first_value(heap, PYTHON_OBJECT_BODY));
-	dict_read(heap, dict, &items);
-	return items.count ? items.items[0].value : 0;
+		values = runtime_read_word(pid, instance - 32);
+	else if (style == ATTRIBUTES_TAGGED && dict & 1)
+		values = dict + 1;
+	else if (style == ATTRIBUTES_FOLLOWING && !dict &&
+		 object_field(heap, type, TYPE_FLAGS) & TYPE_HAS_INLINE_VALUES)
+		values = instance + object_field(heap, type, TYPE_BASIC_SIZE);
+	if (!values)
+		return dict_find(heap, dict, name);
+	read_items(heap, object_field(heap, type, heap->offsets.type_keys), values, &items);
+	return find_item(heap, &items, name);
 }

@@ -9,10 +9,14 @@ struct python_heap {
 	struct runtime_process *process;
 	struct python_objects offsets;
 	struct map kinds; /* by the address of a type */
+	struct map
+		keys; /* by the hash of a key that was looked for: the str that it was last time */
 };
 
 enum object_kind {
 	OBJECT_OTHER,
+	OBJECT_NONE,
+	OBJECT_TUPLE,
 	OBJECT_CLASS,
 	OBJECT_FUNCTION,
 	OBJECT_DICT,
@@ -45,7 +49,7 @@ char *string_read(const struct python_layout *layout, pid_t pid, uint64_t string
 /* These two add to `out`. */
 void dict_read(const struct python_heap *heap, uint64_t dict, dict_items *out);
 void set_read(const struct python_heap *heap, uint64_t set, object_list *out);
-uint64_t dict_find(const struct python_heap *heap, uint64_t dict, const char *key);
+uint64_t dict_find(struct python_heap *heap, uint64_t dict, const char *key);
 
-/* The attribute that an instance of a plain class was given first. */
-uint64_t instance_first_attribute(struct python_heap *heap, uint64_t instance);
+/* For an instance of a plain class. */
+uint64_t instance_attribute(struct python_heap *heap, uint64_t instance, const char *name);

@@ -2,6 +2,8 @@
 #include "base/units.h"
 #include "bpf/runtime/python_walk.h"
 #include "runtime/outside.h"
+#include "runtime/python/task_traits.h"
+#include "runtime/python/tasks.h"
 #include "runtime/python/weave.h"
 
 #define SNAPSHOT_LASTS_NS (200 * NS_PER_MS)
@@ -13,6 +15,7 @@ enum {
 struct python_process {
 	struct python_heap heap;
 	struct code_objects codes;
+	struct python_tasks tasks;
 	char *module;      /* the name of the interpreter's file */
 	struct map states; /* pthread_self() -> PyThreadState, for threads that sleep on */
 	uint64_t snapshot_ns;
@@ -37,6 +40,7 @@ static void *attach(struct runtime_process *process, const struct module *module
 
 	python->heap = (struct python_heap){ .process = process, .offsets = objects };
 	python->codes.heap = &python->heap;
+	python->tasks.codes = &python->codes;
 	python->module = xstrdup(module->object->module);
 	snprintf(process->name, sizeof(process->name), minor ? "python3.%d%s" : "python", minor,
 		 layout.header_extra ? "t" : "");
@@ -53,6 +57,7 @@ static void detach(void *state)
 {
 	struct python_process *python = state;
 
+	python_tasks_deinit(&python->tasks);
 	code_objects_deinit(&python->codes);
 	python_heap_deinit(&python->heap);
 	map_deinit(&python->states);
@@ -114,6 +119,7 @@ static void amend_stack(void *state, const struct runtime_sample *sample, struct
 	}
 	if (!context)
 		return;
+	facts->task = context->coroutine;
 	facts->lock_address = context->gil;
 	facts->lock_holder = context->gil_holder;
 	if (context->count && !python_weave(&python->codes, python->module, context, stack)) {
@@ -131,11 +137,29 @@ static void take_record(void *state, const void *data, size_t size)
 		code_objects_take_copy(&python->codes, data);
 }
 
+static enum look_result look_at_tasks(void *state, const struct task_sink *sink,
+				      uint64_t deadline_ns, size_t *count)
+{
+	struct python_process *python = state;
+
+	return python->heap.process->layout.kind == RUNTIME_PYTHON
+		       ? python_tasks_look(&python->tasks, sink, deadline_ns, count)
+		       : LOOK_DONE;
+}
+
+static void end_tasks(void *state, const struct task_sink *sink, uint64_t end_ns)
+{
+	python_tasks_end(&((struct python_process *)state)->tasks, sink, end_ns);
+}
+
 static const struct runtime python_runtime = {
 	.kind = RUNTIME_PYTHON,
 	.attach = attach,
 	.detach = detach,
 	.amend_stack = amend_stack,
 	.take_record = take_record,
+	.tasks = &python_task_traits,
+	.look_at_tasks = look_at_tasks,
+	.end_tasks = end_tasks,
 };
 REGISTER_RUNTIME(python_runtime);

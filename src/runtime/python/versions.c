@@ -41,7 +41,9 @@ static void set_3_8(struct python_version *version)
 			     .generator_frame = 16,
 			     .frame_values = 64,
 			     .frame_values_end = 72,
-			     .future_state = 72 },
+			     .frame_locals = 360,
+			     .future_state = 72,
+			     .tuple_items = 24 },
 	};
 }
 
@@ -66,6 +68,7 @@ static void change_in_3_10(struct python_version *version)
 	objects->state_created = -2;
 	objects->frame_values_end = 80;
 	objects->stack_end = STACK_END_DEPTH;
+	objects->frame_locals = 352;
 	objects->future_state = 88;
 	objects->line_format = LINES_BY_LENGTH;
 }
@@ -102,10 +105,12 @@ static void set_3_11(struct python_version *version)
 			     .generator_frame = 80,
 			     .generator_state = 75,
 			     .state_created = -2,
-			     .frame_values = 72,
 			     .frame_values_end = 64,
 			     .stack_end = STACK_END_INDEX,
+			     .frame_locals = 72,
 			     .future_state = 88,
+			     .tuple_items = 24,
+			     .type_keys = 872,
 			     .attributes = ATTRIBUTES_BEFORE,
 			     .line_format = LINES_WITH_COLUMNS },
 	};
@@ -133,6 +138,7 @@ static void change_in_3_12(struct python_version *version)
 	version->objects.interpreter_modules = 944;
 	version->objects.generator_frame = 72;
 	version->objects.generator_state = 67;
+	version->objects.type_keys = 880;
 	version->objects.attributes = ATTRIBUTES_TAGGED;
 }
 
@@ -150,7 +156,9 @@ static void change_in_3_14(struct python_version *version)
 {
 	version->layout.frame_size = 80;
 	version->objects.stack_end = STACK_END_POINTER;
+	version->objects.frame_locals = 80;
 	version->objects.future_state = 104;
+	version->objects.tuple_items = 32;
 	version->debug = (struct python_debug_words){ 12, 15, 26, 27, 28, 36, 38, 49, 48 };
 }
 
@@ -158,6 +166,7 @@ static void change_in_3_15(struct python_version *version)
 {
 	version->objects.state_created = 0;
 	version->objects.state_running = 4;
+	version->objects.type_keys = 888;
 	version->debug = (struct python_debug_words){ 12, 15, 26, 30, 31, 44, 46, 57, 56 };
 }
 
