@@ -6,6 +6,8 @@
 #include "record/sources/runtime_state.h"
 
 #define PERIOD_NS (10 * NS_PER_MS)
+/* Most programs in some languages never have a task, and each waking takes a CPU from them. */
+#define TASKLESS_PERIOD_NS (100 * NS_PER_MS)
 /* The rings must not wait long. */
 #define SLICE_NS (3 * NS_PER_MS)
 
@@ -145,6 +147,14 @@ static bool look(struct runtime_source *source, struct tracee *tracee, uint64_t 
 	return true;
 }
 
+static uint64_t period_ns(const struct runtime_source *source)
+{
+	vec_for_each(tracee, &source->sampled)
+		if ((*tracee)->sampling.most_tasks || !(*tracee)->sampling.rounds)
+			return PERIOD_NS;
+	return TASKLESS_PERIOD_NS;
+}
+
 void tasks_reset_budget(struct runtime_source *source)
 {
 	source->budget = (struct task_budget){ .grace_ns = allowance_of(source).grace_ns };
@@ -181,7 +191,7 @@ void tasks_poll(struct runtime_source *source)
 	budget->grace_ns -= excused_ns;
 	if (budget->turn >= source->sampled.count) {
 		budget->turn = 0;
-		pause_ns = MAX(pause_ns, PERIOD_NS);
+		pause_ns = MAX(pause_ns, period_ns(source));
 	}
 	/* An uneven pace cannot fall in step with the program's timers. */
 	budget->due_ns = now_ns + pause_ns * (768 + hash_number(now_ns) % 512) / 1024;
