@@ -10,6 +10,7 @@
 enum {
 	FIRST_WITH_LISTS = 14,
 	MAX_TASKS = 1 << 18,
+	MAX_RETRIES = 4,
 	MAX_THREADS = 1 << 12,
 };
 
@@ -75,22 +76,33 @@ static void search(struct task_list *list, struct python_heap *heap, uint64_t in
 	}
 }
 
-/* A list is a circle. A task that ends during the walk cuts it short, so it is tried again. */
-static void read_list(const struct task_list *list, pid_t pid, uint64_t head, size_t *steps,
+/* A list is a circle with links both ways. Returns false where they disagree. */
+static bool walk_list(const struct task_list *list, pid_t pid, uint64_t head, object_list *out)
+{
+	uint64_t at = runtime_read_word(pid, head);
+
+	for (uint64_t from = head; at != head && out->count < MAX_TASKS;) {
+		struct {
+			uint64_t next, previous;
+		} links;
+
+		if (!runtime_read(pid, at, &links, sizeof(links)) || links.previous != from)
+			return false;
+		vec_push(out, at - list->task_link);
+		from = at;
+		at = links.next;
+	}
+	return true;
+}
+
+/* A task that ends during the walk may cut it short. */
+static void read_list(const struct task_list *list, pid_t pid, uint64_t head, size_t *retries,
 		      object_list *out)
 {
 	size_t before = out->count;
 
-	for (int tries = 3; tries--;) {
-		uint64_t link = runtime_read_word(pid, head);
-
+	while (!walk_list(list, pid, head, out) && ++*retries <= MAX_RETRIES)
 		out->count = before;
-		for (; link && link != head && ++*steps < MAX_TASKS;
-		     link = runtime_read_word(pid, link))
-			vec_push(out, link - list->task_link);
-		if (link)
-			return;
-	}
 }
 
 static void read_lists(const struct task_list *list, const struct runtime_process *process,
@@ -99,11 +111,11 @@ static void read_lists(const struct task_list *list, const struct runtime_proces
 	pid_t pid = process->pid;
 	uint64_t thread =
 		runtime_read_word(pid, interpreter + process->layout.python.interpreter_threads);
-	size_t steps = 0;
+	size_t retries = 0;
 
-	read_list(list, pid, interpreter + list->interpreter_head, &steps, out);
+	read_list(list, pid, interpreter + list->interpreter_head, &retries, out);
 	for (int i = 0; thread && i < MAX_THREADS; i++) {
-		read_list(list, pid, thread + list->thread_head, &steps, out);
+		read_list(list, pid, thread + list->thread_head, &retries, out);
 		thread = runtime_read_word(pid, thread + PYTHON_THREAD_NEXT);
 	}
 }
