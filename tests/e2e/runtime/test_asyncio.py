@@ -62,17 +62,14 @@ def test_a_blocking_call_in_a_handler_is_the_first_finding(run, version):
     blocked = capture.folded("--kind", "offcpu")
     assert time_under(blocked, "Shop.serve", "Shop.look_up") >= 0.99 * CLIENTS * 4 * 30 * MS
 
-    # The thread worked for the tasks that were seen to be ready for it in between.
-    rows = capture.sql("SELECT DISTINCT goroutine, call FROM events WHERE goroutine")
-    calls = {row["id"]: row["name"] for row in capture.sql("SELECT id, name FROM calls")}
-    ready = {row["goroutine"] for row in rows if calls.get(row["call"]) == "ready"}
-    asleep = {
-        row["goroutine"]
-        for row in rows
-        if calls.get(row["call"]) in ("clock_nanosleep", "select", "pselect6")
-    }
+    # The thread slept for the very tasks that were sampled while others had it.
+    def tasks_in(*calls):
+        rows = capture.sql("SELECT goroutine, name FROM events JOIN calls ON calls.id = call")
+        return {row["goroutine"] for row in rows if row["name"] in calls} - {0, None}
+
+    asleep = tasks_in("clock_nanosleep", "select", "pselect6")
     assert len(asleep) == CLIENTS
-    assert len(asleep & ready) >= CLIENTS - 1
+    assert asleep <= tasks_in("ready", "await read")
 
 
 def test_a_handler_that_computes_is_named_before_the_tasks_behind_it(run):
