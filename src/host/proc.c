@@ -1,5 +1,6 @@
 #include "host/proc.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -144,6 +145,8 @@ bool proc_read_status(pid_t id, struct proc_status *out)
 	out->is_zombie = *status_field(text, "State") == 'Z';
 	out->has_seccomp = strtol(status_field(text, "Seccomp"), NULL, 10) != 0;
 	out->in_inner_namespace = ids[strspn(ids, "0123456789")] == '\t';
+	for (char *end; isdigit((unsigned char)*ids); ids = end + (*end == '\t'))
+		out->inner_id = (pid_t)strtol(ids, &end, 10);
 	return true;
 }
 

@@ -29,6 +29,7 @@ struct proc_task {
 
 struct proc_status {
 	pid_t pid, parent; /* of the process, also in a thread's file */
+	pid_t inner_id;    /* of this process or thread, as it sees it */
 	uint64_t threads, resident_bytes;
 	uint64_t caught_signals; /* bit 0 is signal 1 */
 	bool is_zombie, has_seccomp;

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "base/text_file.h"
 #include "bpf/runtime/python_walk.h"
 #include "host/memory.h"
+#include "host/proc.h"
 #include "runtime/outside.h"
 #include "runtime/python/versions.h"
 
@@ -99,31 +99,22 @@ static struct error *read_debug_offsets(pid_t pid, uint64_t runtime, struct pyth
 	return NULL;
 }
 
-/* The pid as the process sees it, which is its first thread's tid. */
-static uint32_t inner_pid(pid_t pid)
-{
-	_cleanup_free_ char *status = text_file_read("/proc/%d/status", pid);
-	const char *ids = status ? text_field(status, "NSpid") : NULL;
-	uint32_t last = pid;
-
-	for (char *end; ids && *ids && *ids != '\n'; ids = end > ids ? end : NULL)
-		last = strtoul(ids, &end, 10);
-	return last;
-}
-
 /* Before 3.11 a state has only pthread_self(). The oldest state is the first thread's. */
 static uint16_t find_pthread_tid(pid_t pid, const struct python_layout *layout, uint64_t thread)
 {
-	uint32_t fields[PTHREAD_BYTES / 4], tid = inner_pid(pid);
+	uint32_t fields[PTHREAD_BYTES / 4];
+	struct proc_status status;
 	uint64_t next;
 
+	if (!proc_read_status(pid, &status))
+		return 0;
 	for (int i = 0;
 	     i < MAX_THREADS && (next = runtime_read_word(pid, thread + PYTHON_THREAD_NEXT)); i++)
 		thread = next;
 	memory_read(pid, runtime_read_word(pid, thread + layout->thread_id),
 		    memset(fields, 0, sizeof(fields)), sizeof(fields));
 	for (size_t i = 1; i < ARRAY_SIZE(fields); i++)
-		if (fields[i] == tid)
+		if (fields[i] == (uint32_t)status.inner_id)
 			return 4 * i;
 	return 0;
 }
