@@ -1,46 +1,98 @@
 """What finding requests on sockets costs: a request, Redis, the start, and memory."""
 
+import multiprocessing
 import os
 import resource
+import signal
 import socket
 import sqlite3
+import statistics
+import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from multiprocessing.connection import Connection
 from pathlib import Path
 
-from benchlib import Effort, Figure, interleave, peak_resident_mib, recording
+from benchlib import BUILD, Effort, Figure, cpu_seconds, interleave, peak_resident_mib, recording
 from servers import HOST, Redis
 
 IDLE_CONNECTIONS = 50_000
-CONNECTIONS_AN_ADDRESS = 20_000
+# One has too few descriptors for the idle connections, and too few client ports for the new ones.
+SERVERS = 5
+SLICES, SLICE_SECONDS, TRIPS_A_SLICE = 30, 0.01, 1000
+
+
+@contextmanager
+def pinned(*command: object) -> Iterator["subprocess.Popen[str]"]:
+    tied = ["setpriv", "--pdeathsig", "KILL", "taskset", "-c", max(os.sched_getaffinity(0))]
+    words = [str(word) for word in (*tied, *command)]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+def commands_served(redis: Redis) -> int:
+    stats = subprocess.check_output(redis.client("redis-cli", "info", "stats"), text=True)
+    return int(stats.split("total_commands_processed:")[1].split()[0])
+
+
+def request_and_trip_ns(
+    redis: Redis, client: "subprocess.Popen[str]", ping_pong: "subprocess.Popen[str]"
+) -> tuple[float, float]:
+    """The CPU time of a request, its client's included, and of a trip, which take turns."""
+    assert ping_pong.stdin and ping_pong.stdout
+
+    def totals() -> tuple[float, float]:
+        return cpu_seconds(redis.pid) + cpu_seconds(client.pid), cpu_seconds(ping_pong.pid)
+
+    served, before = commands_served(redis), totals()
+    for _ in range(SLICES):
+        client.send_signal(signal.SIGCONT)
+        time.sleep(SLICE_SECONDS)
+        client.send_signal(signal.SIGSTOP)
+        print(TRIPS_A_SLICE, file=ping_pong.stdin, flush=True)
+        ping_pong.stdout.readline()
+    requests, trips = (1e9 * (now - then) for now, then in zip(totals(), before))
+    return requests / (commands_served(redis) - served), trips / (SLICES * TRIPS_A_SLICE)
 
 
 def bench_request(effort: Effort) -> Iterator[Figure]:
-    """The client shares the server's CPU, so that all of the cost shows in the rate."""
-    pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
-    with Redis() as redis:
+    """
+    The client shares the server's CPU. A machine's speed drifts by more than the cost, so a request
+    is measured in trips of a byte through two pipes, which pass no socket hook.
+    """
+    trips_ns: list[float] = []
+    with (
+        Redis() as redis,
+        pinned(BUILD / "bench/ping_pong") as ping_pong,
+        pinned(*redis.client("redis-benchmark", "--csv", "-l", "-c", 1, "-t", "get")) as client,
+    ):
         os.sched_setaffinity(redis.pid, {max(os.sched_getaffinity(0))})
+        assert ping_pong.stdout and ping_pong.stdout.readline() == "ready\n"
 
-        def rate() -> float:
-            return redis.benchmark("-t", "get", "-n", 50_000, "-c", 1, prefix=pinned)
-
-        def under(*flags: str) -> Callable[[], float]:
-            def measure() -> float:
-                with recording("-p", redis.pid, *flags):
-                    return rate()
-
-            return measure
+        def trips_a_request(*flags: str) -> float:
+            with recording("-p", redis.pid, *flags):
+                client.send_signal(signal.SIGCONT)
+                time.sleep(0.4)  # meanwhile the recorder settles
+                client.send_signal(signal.SIGSTOP)
+                request_ns, trip_ns = request_and_trip_ns(redis, client, ping_pong)
+            trips_ns.append(trip_ns)
+            return request_ns / trip_ns
 
         runs = interleave(
-            effort.many_rounds, bare=rate, threads=under("--no-sockets"), sockets=under()
+            effort.many_rounds, bare=lambda: trips_a_request("--no-sockets"), sockets=trips_a_request
         )
-    added_ns = runs.paired("sockets", "threads", lambda ours, base: 1e9 / ours - 1e9 / base)
-    points = runs.percent_lost("sockets") - runs.percent_lost("threads")
-    margin = 100 * runs.ratio_margin("sockets", "threads")
-    yield Figure("added to a request", added_ns, "ns", at_most=1000)
-    yield Figure("added to the throughput that Redis loses", points, "%", at_most=2, margin=margin)
+    request_ns = runs.median("bare") * statistics.median(trips_ns)
+    ratio, margin = runs.ratio("sockets"), runs.ratio_margin("sockets")
+    added_ns, points = (ratio - 1) * request_ns, 100 * (1 - 1 / ratio)
+    yield Figure("CPU time of a request under --no-sockets", request_ns, "ns")
+    yield Figure("added to a request", added_ns, "ns", at_most=1000, margin=margin * request_ns)
+    yield Figure("added to the throughput that Redis loses", points, "%", 2, margin=100 * margin)
 
 
 def bench_start(effort: Effort) -> Iterator[Figure]:
@@ -64,33 +116,80 @@ def memory_mib(recorder_pid: int) -> float:
     return map_mib(recorder_pid) + peak_resident_mib(recorder_pid)
 
 
+@contextmanager
+def several_servers(*arguments: str) -> Iterator[tuple[list[Redis], str]]:
+    """Gives them, and their pids as -p takes them."""
+    with ExitStack() as stack:
+        servers = [stack.enter_context(Redis(*arguments)) for _ in range(SERVERS)]
+        yield servers, ",".join(str(server.pid) for server in servers)
+
+
+def hold_connections(port: int, count: int, steps: Connection) -> None:
+    """Opens them; when told, makes one request on each; and keeps them until told again."""
+    connections = [socket.create_connection((HOST, port), 60) for _ in range(count)]
+    steps.send(None)
+    steps.recv()
+    for connection in connections:
+        connection.sendall(b"PING\r\n")
+        assert connection.recv(16) == b"+PONG\r\n"
+    steps.send(None)
+    steps.recv()
+
+
 def bench_idle_connections(effort: Effort) -> Iterator[Figure]:
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    count = min(IDLE_CONNECTIONS, hard - 1000)
-    with Redis("--maxclients", str(count + 100)) as redis, ExitStack() as connections:
-        with recording("-p", redis.pid) as recorder:
+    each, levels = IDLE_CONNECTIONS // SERVERS, []
+    with (
+        several_servers("--maxclients", str(each + 100)) as (servers, pids),
+        recording("-p", pids) as recorder,
+    ):
+
+        def note_memory() -> None:
             time.sleep(2)
-            before = memory_mib(recorder.pid)
-            for number in range(count):
-                source = (f"127.0.0.{2 + number // CONNECTIONS_AN_ADDRESS}", 0)
-                connections.enter_context(socket.create_connection((HOST, redis.port), 60, source))
-            time.sleep(2)
-            growth = memory_mib(recorder.pid) - before
-    yield Figure(f"memory added by {count:,} idle connections", growth, "MiB", at_most=8)
+            levels.append(memory_mib(recorder.pid))
+
+        note_memory()
+        pipes = [multiprocessing.Pipe() for _ in servers]
+        for server, (_, theirs) in zip(servers, pipes):
+            arguments = (server.port, each, theirs)
+            multiprocessing.Process(target=hold_connections, args=arguments, daemon=True).start()
+            theirs.close()
+        for _ in range(2):
+            for ours, _ in pipes:
+                ours.recv()
+            note_memory()
+            note_memory()
+            for ours, _ in pipes:
+                ours.send(None)
+    before, _, silent, used, later = levels
+    yield Figure(f"memory added by {IDLE_CONNECTIONS:,} idle connections", silent - before, "MiB", 8)
+    yield Figure("by a request on each", used - silent, "MiB")
+    yield Figure("while they are idle again", later - used, "MiB", at_most=1)
 
 
 def bench_new_connections(effort: Effort) -> Iterator[Figure]:
-    count = effort.pick(full=200_000, quick=40_000)
-    with Redis() as redis, tempfile.TemporaryDirectory() as folder:
+    each = effort.pick(full=200_000, quick=40_000) // SERVERS
+    with (
+        several_servers() as (servers, pids),
+        tempfile.TemporaryDirectory() as folder,
+        ThreadPoolExecutor(SERVERS) as pool,
+    ):
+
+        def connections_a_second() -> float:
+            began = time.monotonic()
+            list(pool.map(lambda one: one.benchmark("-t", "get", "-n", each, "-k", 0), servers))
+            return SERVERS * each / (time.monotonic() - began)
+
         path = Path(folder, "new.wallprof")
-        with recording("-p", redis.pid, path=path) as recorder:
-            redis.benchmark("-t", "get", "-n", count, "-k", 0)
+        with recording("-p", pids, path=path) as recorder:
+            connections_a_second()
             before = memory_mib(recorder.pid)
-            rate = redis.benchmark("-t", "get", "-n", count, "-k", 0)
+            rate = connections_a_second()
             growth = memory_mib(recorder.pid) - before
         with closing(sqlite3.connect(path)) as db:
             [(counted,)] = db.execute("SELECT sum(count) FROM buckets WHERE outcome = 0")
+    miscounted = 100 * abs(counted / (2 * SERVERS * each) - 1)
     yield Figure("new connections", rate, "/s", at_least=10_000)
     yield Figure("memory added by as many again", growth, "MiB", at_most=4)
-    yield Figure("requests miscounted", 100 * abs(counted / (2 * count) - 1), "%", at_most=1)
+    yield Figure("requests miscounted", miscounted, "%", at_most=1)
