@@ -71,6 +71,19 @@ static void join_call(const struct capture_socket_call *head, struct capture_soc
 		(rows)->count = kept_;                                                       \
 	} while (0)
 
+/* A provisional row whose reply went on was open until the cut, and gives way to its tail. */
+#define REOPEN(head, tail)                                                                  \
+	do {                                                                                \
+		uint64_t open_ns_ = (tail)->start_ns - (head)->start_ns;                    \
+                                                                                            \
+		if ((head)->outcome != OUTCOME_OPEN_AT_END && (head)->key == (tail)->key && \
+		    open_ns_ >= (head)->duration_ns && open_ns_ <= (tail)->earlier_ns) {    \
+			(head)->duration_ns = open_ns_;                                     \
+			(head)->weight_ns = MAX((head)->weight_ns, open_ns_);               \
+			(head)->outcome = OUTCOME_OPEN_AT_END;                              \
+		}                                                                           \
+	} while (0)
+
 /* A connection has one turn open at a time. */
 #define JOIN_ROWS(rows, from, to, join)                                                         \
 	do {                                                                                    \
@@ -80,10 +93,13 @@ static void join_call(const struct capture_socket_call *head, struct capture_soc
 			__auto_type row_ = &(rows)->items[id_];                                 \
 			size_t head_ = map_value(&heads_, row_->connection);                    \
                                                                                                 \
-			if (id_ < (to) && row_->outcome == OUTCOME_OPEN_AT_END) {               \
+			if (id_ < (to) && (row_->outcome == OUTCOME_OPEN_AT_END ||              \
+					   row_->flags & SOCKET_PROVISIONAL)) {                 \
 				map_insert(&heads_, row_->connection)->value = id_;             \
 			} else if (id_ >= (to) && head_ && row_->flags & EVENT_CLIPPED_START) { \
-				join(&(rows)->items[head_], row_);                              \
+				REOPEN(&(rows)->items[head_], row_);                            \
+				if ((rows)->items[head_].outcome == OUTCOME_OPEN_AT_END)        \
+					join(&(rows)->items[head_], row_);                      \
 				map_remove(&heads_, row_->connection);                          \
 			}                                                                       \
 		}                                                                               \

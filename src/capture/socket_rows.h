@@ -29,7 +29,8 @@ enum request_outcome {
 
 /*
  * One bucket of a histogram of every request, counted in the kernel. A request counts in the window
- * in which it ends, with all of its time. Rows may share a key: add them up.
+ * in which it ends, with all of its time; or in the next, if its reply might have gone on. Rows may
+ * share a key: add them up.
  */
 struct capture_bucket {
 	/* The key. Durations are in [low_ns, high_ns), which is 1/16 of low_ns or 1024 ns wide. */
@@ -51,6 +52,13 @@ enum socket_flags {
 	SOCKET_LEDGER = 1 << 9,   /* a request whose state_ns is filled in */
 	SOCKET_FIRST = 1 << 10,   /* the first that was seen on its connection */
 	SOCKET_TLS = 1 << 11,
+	/* Its reply spoke shortly before the window's end. If it went on, the next window has a
+	 * row. */
+	SOCKET_PROVISIONAL = 1 << 12,
+	/* A call that shares its connection with others: the answer may be one of theirs. */
+	SOCKET_MULTIPLEXED = 1 << 13,
+	/* A call that got no further than connect(), which took all of its time. */
+	SOCKET_UNCONNECTED = 1 << 14,
 };
 
 /*

@@ -120,6 +120,21 @@ static struct error *try_recording(struct capture **capture)
 	return recorder_cut(recorder, NULL, 0, capture);
 }
 
+static void check_sockets(const struct capture *capture)
+{
+	const char *failure = NULL;
+
+	vec_for_each(note, &capture->notes)
+		if (note->text &&
+		    strncmp(note->text, NO_SOCKETS_NOTE, strlen(NO_SOCKETS_NOTE)) == 0)
+			failure = note->text + strlen(NO_SOCKETS_NOTE);
+	print_checks(&(struct check){ "requests", !failure, GRADE_LIMITED,
+				      "the hooks on sockets load and attach", failure,
+				      "use Linux 6.3 or later, or an older one with fentry; "
+				      "--request works without them" },
+		     1);
+}
+
 static bool check_recording(void)
 {
 	_cleanup_(capture_destroyp) struct capture *capture = NULL;
@@ -144,6 +159,7 @@ static bool check_recording(void)
 				      "tracepoint");
 	else
 		print_check(GRADE_OK, "resume hook", capture->info.resume_hook, NULL);
+	check_sockets(capture);
 	return true;
 }
 

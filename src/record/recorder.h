@@ -8,6 +8,9 @@
 #include "record/options.h"
 #include "trace/target.h"
 
+/* How a capture's note begins if the socket hooks did not load. The reason follows. */
+#define NO_SOCKETS_NOTE "requests on sockets were not recorded: "
+
 struct recorder;
 
 enum {

@@ -240,3 +240,22 @@ bool socket_tracer_route(const struct socket_tracer *sockets, uint32_t id, struc
 {
 	return !bpf_map_lookup_elem(bpf_map__fd(sockets->bpf->maps.routes), &id, out);
 }
+
+void socket_tracer_forget_routes(struct socket_tracer *sockets, uint64_t since_ns,
+				 const struct map *kept)
+{
+	volatile struct endpoint_budget *budgets = socket_tracer_control(sockets)->budgets;
+	int fd = bpf_map__fd(sockets->bpf->maps.routes);
+	_cleanup_vec_ VEC(uint32_t) ids = {};
+	struct route route;
+	uint32_t id;
+
+	for (const void *previous = NULL; !bpf_map_get_next_key(fd, previous, &id); previous = &id)
+		if (!map_value(kept, id))
+			vec_push(&ids, id);
+	vec_for_each(each, &ids)
+		if (socket_tracer_route(sockets, *each, &route) && route.used_ns < since_ns &&
+		    !bpf_map_delete_elem(fd, each))
+			__atomic_fetch_sub(&budgets[budget_index(route.service)].routes, 1,
+					   __ATOMIC_RELAXED);
+}

@@ -1,6 +1,7 @@
 /* The socket programs: loading them with the hooks that this kernel has, and reading their maps. */
 #pragma once
 
+#include "base/map.h"
 #include "bpf/sockets/shared.h"
 #include "trace/tracer.h"
 
@@ -41,3 +42,6 @@ bool socket_tracer_next_service(const struct socket_tracer *sockets, uint64_t *i
 bool socket_tracer_endpoint(const struct socket_tracer *sockets, uint64_t id, bool is_peer,
 			    struct endpoint *out);
 bool socket_tracer_route(const struct socket_tracer *sockets, uint32_t id, struct route *out);
+/* Makes room for new routes. Those used since `since_ns` stay, and those whose id is in `kept`. */
+void socket_tracer_forget_routes(struct socket_tracer *sockets, uint64_t since_ns,
+				 const struct map *kept);

@@ -9,7 +9,7 @@ OUTCOMES = (
     *("answered", "hung up", "unanswered", "open at start", "open at end"),
     *("handshake", "http2", "pipelined", "stream"),
 )
-INTERNAL, HAS_LEDGER = 256, 512
+INTERNAL, HAS_LEDGER, MULTIPLEXED, UNCONNECTED = 256, 512, 8192, 16384
 
 
 def outcomes(capture, listen="%"):

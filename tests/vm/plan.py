@@ -43,8 +43,12 @@ KPROBE = from_file("vm/guest_only.py", "kernel_without_the_newest_hook_gets_the_
 # Before Linux 6.3 they take other hooks.
 SOCKETS = from_file(
     "record/test_sockets.py",
-    "requests_with_no_whole_answer_are_counted_apart",
+    "requests_are_counted_on_every_kind_of_socket",
     "only_routes_reach_a_capture_and_only_by_choice[flags1]",
+) + from_file(
+    "record/test_socket_calls.py",
+    "a_connect_that_fails_is_a_call",
+    "only_an_answer_makes_a_call_of_what_was_sent_before_the_recording",
 )
 STACKS = "tests/e2e/unwind/test_stacks.py"
 SHAPES = "tests/e2e/unwind/test_stack_shapes.py"
@@ -81,7 +85,7 @@ GUESTS = {
     "6.12": Guest(
         "linux-image-6.12-cloud-amd64",
         [
-            Pass([*EVERYWHERE, *KPROBE, SOCKETS[1], *RESOURCES]),
+            Pass([*EVERYWHERE, *KPROBE, SOCKETS[0], *RESOURCES]),
             Pass(FIRST_STACKS, hook="sys_exit"),
         ],
     ),

@@ -53,6 +53,7 @@ struct connection {
 	bool is_new;  /* we have seen all of its bytes */
 	bool greeted; /* the server spoke first */
 	bool offered_http2;
+	bool sent_http2_preface;
 	struct turn turn;
 };
 
@@ -114,6 +115,12 @@ static __always_inline struct endpoint *service_of(const struct connection *conn
 	__u64 id = connection->endpoint;
 
 	return bpf_map_lookup_elem(&services, &id);
+}
+
+static __always_inline volatile struct endpoint_budget *
+budget_of(const struct connection *connection)
+{
+	return &socket_control.budgets[budget_index(connection->endpoint)];
 }
 
 static __always_inline void count_socket_loss(enum socket_loss cause, __u64 ns)

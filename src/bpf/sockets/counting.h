@@ -3,6 +3,13 @@
 
 #include "bpf/sockets/connection.h"
 
+/* An endpoint that has no more than this share of the records has a threshold of its own. */
+#define QUIET_SHARE 16
+#define BUDGET_PERIOD_BITS 30
+#define BURSTS_A_PERIOD 10
+#define OVERLAP_STEP 8
+#define MAX_OVERLAP 64
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -23,6 +30,7 @@ struct verdict {
 	__u64 start_ns, read_ns, end_ns;
 	__u32 outcome;
 	bool unread; /* it is not the connection's turn, but the bytes that wait behind that */
+	bool provisional;
 };
 
 /*
@@ -76,25 +84,67 @@ static __always_inline void keep_to_budget(void)
 	socket_control.threshold_shift++;
 }
 
-/* The draw comes from the key, so that both ends of a call make the same one. */
-__noinline int sample_turn(const struct connection *connection, const struct verdict *verdict,
-			   __u64 window_ns)
+static __always_inline __u32 quiet_allowance(void)
 {
-	if (!connection || !verdict)
-		return 0;
+	return socket_settings.burst * BURSTS_A_PERIOD / QUIET_SHARE;
+}
 
-	__u64 key = verdict->unread ? mix(verdict->start_ns) | 1 : connection->turn.key;
-	__u64 threshold_ns = TURN_THRESHOLD_NS << socket_control.threshold_shift;
-	__u64 duration_ns = elapsed(verdict->start_ns, verdict->end_ns);
+/* The shift that would keep the endpoint to its allowance. */
+static __always_inline __u32 own_shift(volatile struct endpoint_budget *budget, __u64 now_ns)
+{
+	__u64 periods = elapsed(budget->since_ns, now_ns) >> BUDGET_PERIOD_BITS;
+	__u32 shift = budget->threshold_shift;
 
-	if (duration_ns <= (key >> 44) * threshold_ns >> 20)
-		return 0;
-	keep_to_budget();
+	if (!periods)
+		return shift;
+	if (budget->records < periods * quiet_allowance() / 4)
+		shift = shift > periods ? shift - periods : 0;
+	budget->since_ns = now_ns;
+	budget->records = 0;
+	return budget->threshold_shift = shift;
+}
 
+static __always_inline void keep_to_allowance(volatile struct endpoint_budget *budget)
+{
+	if (++budget->records < quiet_allowance() || budget->threshold_shift >= TURN_MAX_SHIFT)
+		return;
+	budget->records = quiet_allowance() / 2;
+	budget->threshold_shift++;
+}
+
+/*
+ * Returns the shift of the threshold by which the turn is chosen, or -1. Busy endpoints share one,
+ * so that their calls and requests are chosen together, and a quiet one keeps its own lower one.
+ */
+static __always_inline int choose_turn(const struct connection *connection,
+				       const struct verdict *verdict, __u64 key)
+{
+	volatile struct endpoint_budget *budget = budget_of(connection);
+	__u32 shared = socket_control.threshold_shift;
+	__u32 shift = shared ? own_shift(budget, verdict->end_ns) : 0;
+
+	if (shift > shared || socket_control.quiet_records >= socket_settings.burst)
+		shift = shared;
+	if (elapsed(verdict->start_ns, verdict->end_ns) <=
+	    (key >> 44) * (TURN_THRESHOLD_NS << shift) >> 20)
+		return -1;
+	if (shared)
+		keep_to_allowance(budget);
+	if (shift < shared)
+		__sync_fetch_and_add(&socket_control.quiet_records, 1);
+	else
+		keep_to_budget();
+	return shift;
+}
+
+static __always_inline int send_turn(const struct connection *connection,
+				     const struct verdict *verdict, __u64 window_ns, __u64 key,
+				     int shift)
+{
 	struct turn_record *record = bpf_ringbuf_reserve(&turn_ring, sizeof(*record), 0);
 
 	if (!record) {
-		count_socket_loss(SOCKET_LOSS_RECORD, duration_ns);
+		count_socket_loss(SOCKET_LOSS_RECORD, elapsed(verdict->start_ns, verdict->end_ns));
 		return 0;
 	}
 	/* A failed read zeroes its destination. */
@@ -102,9 +152,10 @@ __noinline int sample_turn(const struct connection *connection, const struct ver
 			      verdict->unread ? NULL : &connection->turn);
 	record->turn.start_ns = verdict->start_ns;
 	record->turn.key = key;
+	record->turn.provisional = verdict->provisional;
 	record->window_ns = window_ns;
 	record->end_ns = verdict->end_ns;
-	record->threshold_ns = threshold_ns;
+	record->threshold_ns = TURN_THRESHOLD_NS << shift;
 	record->endpoint = connection->endpoint;
 	record->connection = connection->id;
 	record->retransmits = connection->retransmits - connection->turn.retransmits;
@@ -113,8 +164,24 @@ __noinline int sample_turn(const struct connection *connection, const struct ver
 	record->internal = connection->internal;
 	record->first = connection->turns + verdict->unread <= 1;
 	record->tls = connection->tls;
+	record->multiplexed = connection->outbound &&
+			      (connection->sent_http2_preface || connection->turn.overlapped ||
+			       connection->overlap > OVERLAP_STEP);
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return 0;
+}
+
+/* The draw comes from the key, so that both ends of a call make the same one. */
+__noinline int sample_turn(const struct connection *connection, const struct verdict *verdict,
+			   __u64 window_ns)
+{
+	if (!connection || !verdict || (connection->turn.provisional && !verdict->unread))
+		return 0;
+
+	__u64 key = verdict->unread ? mix(verdict->start_ns) | 1 : connection->turn.key;
+	int shift = choose_turn(connection, verdict, key);
+
+	return shift < 0 ? 0 : send_turn(connection, verdict, window_ns, key, shift);
 }
 
 static __always_inline int count_verdict(struct connection *connection, struct verdict *verdict,
@@ -146,6 +213,9 @@ __noinline int count_in_windows(struct connection *connection, struct verdict *v
 	/* User space stores the start first, so a new cut never comes with an old start. */
 	__u64 cut_ns = control->cut_ns, start_ns = control->start_ns;
 
+	/* A cut took it to be open, or put it off, so it counts in the window after that cut. */
+	if (verdict->end_ns < connection->reported_cut_ns && verdict->outcome != TURN_OPEN_AT_END)
+		return count_verdict(connection, verdict, connection->reported_cut_ns);
 	if (!start_ns || verdict->end_ns < start_ns)
 		return 0;
 	if (!socket_control.first_start_ns)
@@ -175,6 +245,10 @@ __noinline int count_in_windows(struct connection *connection, struct verdict *v
 __noinline int count_turn(struct connection *connection, __u32 outcome, __u64 end_ns)
 {
 	if (!connection || connection->phase == PHASE_IDLE || connection->turn.counted)
+		return 0;
+	/* Only an answer shows that what we wrote before the recording was a call. */
+	if (connection->outbound && connection->turn.is_assumed &&
+	    connection->phase == PHASE_ASKING)
 		return 0;
 
 	struct verdict verdict = {

@@ -8,6 +8,7 @@
 #define MSG_ERRQUEUE 0x2000
 #define RCV_SHUTDOWN 1
 #define EPIPE 32
+#define FIN_SIZE 1 /* in sequence numbers */
 
 #define TCP_ESTABLISHED 1
 #define TCP_SYN_SENT 2

@@ -17,7 +17,10 @@ struct {
 
 struct route_parser {
 	char input[256];
-	char text[256 + ID_MARK_SIZE];
+	union {
+		char text[256 + ID_MARK_SIZE];
+		struct route route;
+	};
 	__u32 input_size, read, written;
 	__u32 segment; /* where in `text` the current one starts */
 	__u32 digits, marks;
@@ -107,17 +110,22 @@ __noinline int take_route(struct connection *connection, __u32 bytes)
 		hash = mix(hash ^ *(const __u64 *)&parser->text[i]);
 
 	__u32 id = (__u32)hash | 2;
+	struct route *known = bpf_map_lookup_elem(&routes, &id);
 
 	connection->turn.route = id;
-	if (bpf_map_lookup_elem(&routes, &id))
+	if (known) {
+		known->used_ns = connection->turn.read_ns;
 		return 0;
+	}
 
-	struct endpoint *service = service_of(connection);
+	volatile struct endpoint_budget *budget = budget_of(connection);
 
-	if (service && service->route_count < MAX_SERVICE_ROUTES &&
-	    !bpf_map_update_elem(&routes, &id, parser->text, BPF_ANY))
-		__sync_fetch_and_add(&service->route_count, 1);
-	else
+	parser->route.service = connection->endpoint;
+	parser->route.used_ns = connection->turn.read_ns;
+	if (budget->routes < MAX_SERVICE_ROUTES &&
+	    !bpf_map_update_elem(&routes, &id, &parser->route, BPF_NOEXIST))
+		__sync_fetch_and_add(&budget->routes, 1);
+	else if (!bpf_map_lookup_elem(&routes, &id))
 		connection->turn.route = ROUTE_OTHER;
 	return 0;
 }

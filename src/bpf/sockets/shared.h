@@ -45,9 +45,16 @@ enum socket_loss {
 
 enum scan {
 	SCAN_LISTENERS, /* the target's descriptors, once for each of these two */
-	SCAN_ACCEPTED,
+	SCAN_ESTABLISHED,
 	SCAN_CLOSED, /* the connections: forgets those that are gone */
 	SCAN_CUT,    /* and also counts what is open at the window's end */
+};
+
+/* What an endpoint has used. Now and then two share one, which only makes their limits tighter. */
+struct endpoint_budget {
+	__u64 since_ns;
+	__u32 records, threshold_shift;
+	__u32 routes;
 };
 
 struct socket_control {
@@ -55,17 +62,23 @@ struct socket_control {
 	__u64 records;        /* since the threshold last rose, or user space looked */
 	__u64 unix_connections;
 	__u64 missed_reads;
+	__u32 quiet_records; /* by endpoints' own thresholds, since user space looked */
 	__u32 threshold_shift;
 	__u32 scan;
 	struct loss_counter losses[SOCKET_LOSS_COUNT];
+	struct endpoint_budget budgets[MAX_ENDPOINTS];
 };
+
+LEDGER_INLINE __u32 budget_index(__u64 endpoint)
+{
+	return (endpoint >> 48) % MAX_ENDPOINTS;
+}
 
 /* An address that the target listens on, or calls. */
 struct endpoint {
 	__u64 holder, reader; /* process keys: the first to hold it, and the last to read from it */
 	__u32 net_namespace;
 	__u32 peer_pid;
-	__u32 route_count;
 	__u16 family, port;
 	__u32 path_size;
 	__u8 address[UNIX_PATH_SIZE]; /* or the path */
@@ -107,10 +120,12 @@ struct turn {
 	__u8 not_request;  /* why, as an enum turn_outcome; or 0 */
 	__u8 pauses;       /* between the pieces of the side that speaks now */
 	bool has_ledger;
-	bool is_assumed; /* it was read before the recording, and may have wanted no reply */
-	bool overlapped; /* the client spoke again before the reply's end */
-	bool full;       /* the last write left bytes that could not be sent yet */
-	bool counted;    /* or not to be: another process read it */
+	bool is_assumed;  /* it was read before the recording, and may have wanted no reply */
+	bool overlapped;  /* the client spoke again before the reply's end */
+	bool full;        /* the last write left bytes that could not be sent yet */
+	bool counted;     /* or not to be: another process read it */
+	bool provisional; /* it was sampled at a cut, and nothing has been added since */
+	bool connecting;  /* a call that has got no further than connect() */
 };
 
 struct turn_record {
@@ -120,7 +135,7 @@ struct turn_record {
 	__u64 endpoint, connection;
 	__u32 retransmits;
 	__u8 outcome;
-	bool outbound, internal, first, tls;
+	bool outbound, internal, first, tls, multiplexed;
 };
 
 struct bucket_key {
@@ -136,6 +151,7 @@ struct bucket {
 
 struct route {
 	char text[ROUTE_SIZE];
+	__u64 service, used_ns;
 };
 
 /* Each doubling has 16 buckets, and none is narrower than 1024 ns. */

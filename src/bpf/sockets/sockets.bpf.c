@@ -175,6 +175,34 @@ int BPF_PROG(on_tcp_state, struct sock *sock, int old_state, int state)
 	return 0;
 }
 
+static __always_inline void assume_turn(struct connection *connection)
+{
+	connection->turn.start_ns = connection->turn.read_ns = 1;
+	connection->turn.last_ns = bpf_ktime_get_ns();
+	connection->turn.key = connection->id | 1;
+	connection->turn.is_assumed = true;
+	connection->phase = PHASE_ASKING;
+}
+
+/* If we spoke last, or in the same tick as the peer, a call from before the recording may be open.
+ */
+static __always_inline void take_open_call(const struct sock *sock, __u64 process)
+{
+	const struct tcp_sock *tcp = (const void *)sock;
+	__u64 address = (__u64)sock;
+
+	if (!BPF_CORE_READ(tcp, bytes_sent) || bpf_map_lookup_elem(&connections, &address) ||
+	    (int)(BPF_CORE_READ(tcp, lsndtime) - BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime)) <
+		    0)
+		return;
+	adopt_socket(address, process, true);
+
+	struct connection *connection = bpf_map_lookup_elem(&connections, &address);
+
+	if (connection && connection->outbound && connection->phase == PHASE_IDLE)
+		assume_turn(connection);
+}
+
 /* A connection on which the client spoke last has a request from before the recording. */
 static __always_inline void take_open_request(const struct sock *sock, __u64 process)
 {
@@ -197,15 +225,10 @@ static __always_inline void take_open_request(const struct sock *sock, __u64 pro
 
 	if (!connection)
 		return;
-	if (is_unread) {
+	if (is_unread)
 		take_arrival(connection, 1, connection->write_seq);
-		return;
-	}
-	connection->turn.start_ns = connection->turn.read_ns = 1;
-	connection->turn.last_ns = bpf_ktime_get_ns();
-	connection->turn.key = connection->id | 1;
-	connection->turn.is_assumed = true;
-	connection->phase = PHASE_ASKING;
+	else
+		assume_turn(connection);
 }
 
 SEC("iter/task_file")
@@ -233,9 +256,12 @@ int scan_descriptors(struct bpf_iter__task_file *ctx)
 		return 0;
 	if (socket_control.scan == SCAN_LISTENERS && state == TCP_LISTEN)
 		find_service(&id, (__u64)sock, thread->identity.process_key);
-	else if (socket_control.scan == SCAN_ACCEPTED && state == TCP_ESTABLISHED &&
-		 looks_accepted(sock, family == AF_UNIX))
+	if (socket_control.scan != SCAN_ESTABLISHED || state != TCP_ESTABLISHED)
+		return 0;
+	if (looks_accepted(sock, family == AF_UNIX))
 		take_open_request(sock, thread->identity.process_key);
+	else if (family != AF_UNIX)
+		take_open_call(sock, thread->identity.process_key);
 	return 0;
 }
 
@@ -250,9 +276,15 @@ static long scan_connection(void *map, const __u64 *key, struct connection *conn
 	if (!control)
 		return 0;
 	if (BPF_CORE_READ(sock, __sk_common.skc_state) == TCP_CLOSE ||
-	    !is_same_socket(connection, address))
+	    !is_same_socket(connection, address)) {
 		forget_connection(address);
-	else if (socket_control.scan == SCAN_CUT)
+		return 0;
+	}
+	/* A client that has left with a goodbye waits for nobody to read it. */
+	if (connection->left_ns && connection->turns &&
+	    BPF_CORE_READ(tcp, rcv_nxt) - BPF_CORE_READ(tcp, copied_seq) == GOODBYE_SIZE + FIN_SIZE)
+		connection->arrival_ns = 0;
+	if (socket_control.scan == SCAN_CUT)
 		cut_connection(connection, control->cut_ns,
 			       connection->is_unix ? unix_has_unread(unix_peer(sock))
 						   : BPF_CORE_READ(tcp, snd_nxt) !=

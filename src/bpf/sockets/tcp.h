@@ -244,7 +244,23 @@ static __always_inline void tcp_spliced(struct tcp_view *view)
 	take_spliced_read(connection, &read);
 }
 
-static __always_inline void begin_connecting(__u64 address, const struct traced_thread *thread)
+/* Until it is made, the connection is a call of its own, which is counted if that fails. */
+__noinline int begin_connect_call(struct connection *connection, struct traced_thread *thread)
+{
+	struct transfer connect = { .time_ns = bpf_ktime_get_ns() };
+
+	if (!connection)
+		return 0;
+	describe_worker(&connect, thread);
+	connect.key = connection->id | 1;
+	begin_turn(connection, &connect, connect.time_ns);
+	connection->turn.parent_key = connection->connect_key;
+	connection->turn.connecting = true;
+	connection->turns = 0;
+	return 0;
+}
+
+static __always_inline void begin_connecting(__u64 address, struct traced_thread *thread)
 {
 	forget_connection(address);
 	adopt_socket(address, thread->identity.process_key, true);
@@ -256,15 +272,19 @@ static __always_inline void begin_connecting(__u64 address, const struct traced_
 	/* Its port is not chosen yet. */
 	connection->generation = 0;
 	connection->connect_key = thread->work.request_key;
-	connection->connect_ns = bpf_ktime_get_ns();
+	begin_connect_call(connection, thread);
 }
 
 static __always_inline void end_connecting(struct connection *connection,
 					   const struct tcp_view *view, __u64 now_ns)
 {
 	begin_tcp(connection, (const void *)view->address);
-	connection->connect_ns = elapsed(connection->connect_ns, now_ns);
-	connection->turn.last_ns = now_ns;
+	/* With Fast Open, the first call has begun already. */
+	if (connection->turn.connecting) {
+		connection->connect_ns = elapsed(connection->turn.start_ns, now_ns);
+		connection->turn.last_ns = now_ns;
+		connection->phase = PHASE_IDLE;
+	}
 	local_clients[view->write_seq % LOCAL_CLIENTS] = view->write_seq;
 }
 
@@ -296,7 +316,7 @@ __noinline int catch_up_answer(struct connection *connection, const struct tcp_v
 
 __noinline int tcp_changed_state(const struct tcp_view *view, int old_state, int state)
 {
-	const struct traced_thread *thread = current_target();
+	struct traced_thread *thread = current_target();
 
 	if (!view)
 		return 0;

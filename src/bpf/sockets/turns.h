@@ -23,8 +23,10 @@
 #define MYSQL_STATEMENT_CLOSE_SIZE 9
 #define MAX_HTTP2_SETTINGS_SIZE 67
 #define TLS_TICKET_ID_SIZE 57
-#define OVERLAP_STEP 8
-#define MAX_OVERLAP 64
+/* A reply may go on after so long a silence; or after the longer, if it has paused before. */
+#define PIECE_GRACE_NS 2000000000ULL
+#define PAUSED_GRACE_NS 30000000000ULL
+#define MAX_SHARED_WRITE_SIZE 4096
 
 static __always_inline void take_arrival(struct connection *connection, __u64 now_ns,
 					 __u32 write_seq)
@@ -58,10 +60,19 @@ static __always_inline void take_piece(struct turn *turn, __u64 now_ns)
 {
 	__u64 gap_ns = elapsed(turn->last_ns, now_ns);
 
+	turn->provisional = false;
 	if (turn->full)
 		turn->stalled_ns += gap_ns;
 	else if (gap_ns >= PAUSE_NS && turn->pauses < STREAM_PAUSES)
 		turn->pauses++;
+}
+
+static __always_inline void weigh_overlap(struct connection *connection, bool overlapped)
+{
+	if (overlapped && connection->overlap < MAX_OVERLAP)
+		connection->overlap += OVERLAP_STEP;
+	else if (connection->overlap)
+		connection->overlap--;
 }
 
 /* One overlap may be an early reply. Where they recur, the turns between are no requests either. */
@@ -69,10 +80,7 @@ static __always_inline int end_request(struct connection *connection)
 {
 	bool overlapped = connection->turn.overlapped && !connection->turn.not_request;
 
-	if (overlapped && connection->overlap < MAX_OVERLAP)
-		connection->overlap += OVERLAP_STEP;
-	else if (connection->overlap)
-		connection->overlap--;
+	weigh_overlap(connection, overlapped);
 	return count_turn(connection,
 			  overlapped || connection->overlap > OVERLAP_STEP ? TURN_PIPELINED
 									   : TURN_ANSWERED,
@@ -298,6 +306,33 @@ __noinline int server_write(struct connection *connection, const struct transfer
 	return is_first && !(connection->turns == 1 && connection->tls_overhead == TLS_13_OVERHEAD);
 }
 
+/* Whether a write that comes before the answer is another call, and no piece of this one. */
+static __always_inline bool is_another_call(const struct turn *turn, const struct transfer *write)
+{
+	if (turn->full || write->bytes >= MAX_SHARED_WRITE_SIZE)
+		return false;
+	if (write->task && turn->task)
+		return write->task != turn->task;
+	return write->thread != turn->thread ||
+	       (write->request_key && turn->parent_key && write->request_key != turn->parent_key);
+}
+
+__noinline int inspect_first_call(struct connection *connection, __u32 bytes)
+{
+	struct payload payload = {};
+
+	find_payload(&payload, bytes);
+	if (!connection || !payload.size)
+		return 0;
+
+	__u64 head = user_word(payload.address);
+
+	if ((head & 0xfffe) == WORD("\26\3"))
+		connection->tls = TLS_DATA;
+	connection->sent_http2_preface = STARTS_WITH(head, "PRI * HT");
+	return 0;
+}
+
 __noinline int client_write(struct connection *connection, const struct transfer *write)
 {
 	if (!connection || !write)
@@ -305,13 +340,16 @@ __noinline int client_write(struct connection *connection, const struct transfer
 
 	struct turn *turn = &connection->turn;
 
-	if (connection->phase == PHASE_ASKING &&
+	if (connection->phase == PHASE_ASKING && !turn->is_assumed && !turn->connecting &&
 	    turn->request_bytes != MYSQL_STATEMENT_CLOSE_SIZE) {
+		turn->overlapped |= is_another_call(turn, write);
 		take_piece(turn, write->time_ns);
 		turn->last_ns = write->time_ns;
 	} else {
-		if (connection->phase == PHASE_REPLYING)
+		if (connection->phase == PHASE_REPLYING) {
+			weigh_overlap(connection, turn->overlapped);
 			count_turn(connection, TURN_ANSWERED, turn->last_ns);
+		}
 
 		/* An event loop turns to other requests while it connects and shakes hands. */
 		if (elapsed(turn->last_ns, write->time_ns) > CONNECT_GRACE_NS ||
@@ -323,13 +361,8 @@ __noinline int client_write(struct connection *connection, const struct transfer
 		if (connection->arrival_ns < write->time_ns)
 			connection->arrival_ns = 0;
 	}
-	if (connection->turns == 1 && !turn->request_bytes && write->thread) {
-		struct payload payload = {};
-
-		find_payload(&payload, write->bytes);
-		if (payload.size && (user_word(payload.address) & 0xfffe) == WORD("\26\3"))
-			connection->tls = TLS_DATA;
-	}
+	if (connection->turns == 1 && !turn->request_bytes && write->thread)
+		inspect_first_call(connection, write->bytes);
 	turn->request_bytes += write->bytes;
 	turn->full = write->full;
 	return 0;
@@ -347,6 +380,10 @@ __noinline int client_read(struct connection *connection, const struct transfer 
 		connection->arrival_ns = 0;
 	if (connection->phase == PHASE_IDLE)
 		return 0;
+	/* An idle connection's peer says that it closes. */
+	if (turn->is_assumed && connection->phase == PHASE_ASKING &&
+	    is_tls_record_of(read->bytes, TLS_ALERT_SIZE))
+		return 0;
 	turn->full = false;
 	if (connection->phase == PHASE_ASKING) {
 		connection->phase = PHASE_REPLYING;
@@ -363,6 +400,13 @@ __noinline int client_read(struct connection *connection, const struct transfer 
 	turn->reply_task = read->task;
 	turn->reply_bytes += read->bytes;
 	return 0;
+}
+
+static __always_inline int end_turn(struct connection *connection)
+{
+	return connection->outbound
+		       ? count_turn(connection, TURN_ANSWERED, connection->turn.last_ns)
+		       : end_request(connection);
 }
 
 /* How a connection ended. */
@@ -415,6 +459,38 @@ __noinline int end_connection(struct connection *connection, const struct ending
 	return 0;
 }
 
+/*
+ * A reply that spoke shortly before a cut may go on in the next window, so that one counts it. Its
+ * row belongs with its waits, and is sent now; a later one takes its place if more follows.
+ */
+__noinline int put_off_turn(struct connection *connection, __u64 cut_ns)
+{
+	const volatile struct recorder_control *control = recorder_control();
+
+	if (!connection || !control || cut_ns >= control->stop_ns)
+		return false;
+
+	struct turn *turn = &connection->turn;
+	const struct verdict verdict = {
+		.start_ns = turn->start_ns,
+		.end_ns = turn->last_ns,
+		.provisional = true,
+	};
+
+	if (connection->phase != PHASE_REPLYING || turn->counted || connection->arrival_ns ||
+	    turn->not_request || connection->not_requests ||
+	    turn->start_ns <= (socket_control.first_start_ns ?: control->start_ns) ||
+	    cut_ns - turn->last_ns > (turn->pauses ? PAUSED_GRACE_NS : PIECE_GRACE_NS))
+		return false;
+	if (!socket_control.first_start_ns)
+		socket_control.first_start_ns = control->start_ns;
+	if (connection->outbound || !(turn->overlapped || connection->overlap > OVERLAP_STEP))
+		sample_turn(connection, &verdict, control->start_ns);
+	turn->provisional = true;
+	connection->reported_cut_ns = cut_ns;
+	return true;
+}
+
 /* At the window's end. `unsent`: our end still holds bytes that the peer has no room for. */
 __noinline int cut_connection(struct connection *connection, __u64 cut_ns, bool unsent)
 {
@@ -431,14 +507,13 @@ __noinline int cut_connection(struct connection *connection, __u64 cut_ns, bool 
 		return end_connection(connection, &(struct ending){ .time_ns = cut_ns });
 	if (turn->pauses >= STREAM_PAUSES)
 		count_turn(connection, TURN_STREAM, cut_ns - 1);
-	else if (asking && (turn->not_request || connection->not_requests))
+	else if (asking && (turn->not_request || connection->not_requests ||
+			    (left_ns && is_goodbye(connection))))
 		count_turn(connection, TURN_HANDSHAKE, cut_ns - 1);
 	else if (asking || turn->last_ns >= cut_ns || (turn->full && unsent))
 		count_turn(connection, TURN_OPEN_AT_END, cut_ns);
-	else if (connection->outbound)
-		count_turn(connection, TURN_ANSWERED, turn->last_ns);
-	else
-		end_request(connection);
+	else if (!put_off_turn(connection, cut_ns))
+		end_turn(connection);
 	count_unread(connection, TURN_OPEN_AT_END, cut_ns);
 	/* Each window counts its own connections. */
 	connection->outcomes = 0;

@@ -107,6 +107,10 @@ static void pay_call(struct walk *walk, struct debt debt)
 	booking.call = debt.id;
 	booking.key.resource =
 		capture->resources.items[capture->socket_calls.items[call->row].peer].name;
+	if (capture->socket_calls.items[call->row].flags & SOCKET_UNCONNECTED) {
+		book_until(walk, debt, UINT64_MAX, booking, STEP_PEER, OP_CONNECT);
+		return;
+	}
 	debt = book_until(walk, debt, call->sent_ns, booking, STEP_PEER, OP_CONNECT);
 	if (!call->peer_request) {
 		pay_unfollowed_call(walk, debt, booking);

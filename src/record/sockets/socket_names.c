@@ -109,7 +109,7 @@ uint32_t socket_names_peer(struct socket_names *names, uint64_t id)
 uint32_t socket_names_route(struct socket_names *names, uint32_t id)
 {
 	uint32_t row = map_value(&names->routes, id);
-	struct route route = { "[other routes]" };
+	struct route route = { .text = "[other routes]" };
 
 	if (row || !id)
 		return row;

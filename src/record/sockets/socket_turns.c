@@ -10,7 +10,7 @@ struct extent {
 
 static struct extent extent_of(const struct window *window, const struct turn_record *record)
 {
-	uint64_t whole_ns = record->end_ns - record->turn.start_ns;
+	uint64_t whole_ns = MAX(record->end_ns - record->turn.start_ns, 1);
 	uint64_t start_ns = MAX(record->turn.start_ns, window->start_ns);
 	uint64_t duration_ns = MAX(record->end_ns, start_ns + 1) - start_ns;
 	/* The kernel side moves a start from before the recording to its first instant. */
@@ -27,7 +27,10 @@ static struct extent extent_of(const struct window *window, const struct turn_re
 		.flags = (clipped ? EVENT_CLIPPED_START : 0) |
 			 (record->outcome == TURN_OPEN_AT_END ? EVENT_CLIPPED_END : 0) |
 			 (record->internal ? SOCKET_INTERNAL : 0) |
-			 (record->first ? SOCKET_FIRST : 0) | (record->tls ? SOCKET_TLS : 0),
+			 (record->first ? SOCKET_FIRST : 0) | (record->tls ? SOCKET_TLS : 0) |
+			 (record->turn.provisional ? SOCKET_PROVISIONAL : 0) |
+			 (record->multiplexed ? SOCKET_MULTIPLEXED : 0) |
+			 (record->turn.connecting ? SOCKET_UNCONNECTED : 0),
 	};
 }
 

@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "record/recorder.h"
 #include "record/sockets/socket_turns.h"
 
 #define STEER_NS (100 * NS_PER_MS)
@@ -34,7 +35,7 @@ struct socket_source {
 	VEC(uint32_t) bucket_ids;
 	uint64_t steered_ns, buckets_ns, scanned_unix_connections;
 	struct loss_counter reported[SOCKET_LOSS_COUNT];
-	struct tally nameless, late;
+	struct tally nameless, late, uncounted;
 };
 
 static uint32_t burst_of(const struct recorder *recorder)
@@ -90,7 +91,7 @@ static struct error *find_services(void *state)
 	if (!source->sockets)
 		return NULL;
 	TRY(socket_tracer_scan(source->sockets, SCAN_LISTENERS));
-	return socket_tracer_scan(source->sockets, SCAN_ACCEPTED);
+	return socket_tracer_scan(source->sockets, SCAN_ESTABLISHED);
 }
 
 static void queue_turn(void *context, const struct turn_record *record)
@@ -151,7 +152,7 @@ static void write_bucket(void *context, const struct bucket_key *key, const stru
 
 	if (!row.service) {
 		if (source->recorder->window->end_ns <= clock_ns(CLOCK_MONOTONIC))
-			count_lost(&source->nameless, row.count, row.total_ns);
+			count_lost(&source->uncounted, row.count, row.total_ns);
 		return;
 	}
 
@@ -170,7 +171,7 @@ static void lower_threshold(struct socket_source *source, uint64_t now_ns)
 
 	if (control->threshold_shift && control->records < allowed / 4)
 		control->threshold_shift--;
-	control->records = 0;
+	control->records = control->quiet_records = 0;
 	source->steered_ns = now_ns;
 }
 
@@ -236,13 +237,18 @@ static void write_losses(struct socket_source *source, struct window *window)
 				causes[cause][0], causes[cause][1]);
 		*before = now;
 	}
-	window_add_loss(window, window->end_ns, source->nameless,
-			"the process or the address of some requests and calls was not recorded",
+	window_add_loss(window, window->end_ns, source->uncounted,
+			"the process or the address of some requests was not recorded, so they "
+			"were not counted",
 			"record fewer processes, or raise --ring-size");
+	window_add_loss(
+		window, window->end_ns, source->nameless,
+		"the process or the address of some sampled requests and calls was not recorded",
+		"record fewer processes, or raise --ring-size");
 	window_add_loss(window, window->end_ns, source->late,
 			"some sampled requests were read after their window was written",
 			"give wallprof more CPU, with nice");
-	source->nameless = source->late = (struct tally){};
+	source->nameless = source->late = source->uncounted = (struct tally){};
 }
 
 static void end_window(void *state, struct window *window)
@@ -250,8 +256,7 @@ static void end_window(void *state, struct window *window)
 	struct socket_source *source = state;
 
 	if (!source->sockets) {
-		window_add_note(window, "requests on sockets were not recorded: %s",
-				source->failure->message);
+		window_add_note(window, NO_SOCKETS_NOTE "%s", source->failure->message);
 		return;
 	}
 	scan(source, SCAN_CUT);
@@ -263,6 +268,9 @@ static void end_window(void *state, struct window *window)
 	for (int i = 0; i < MAX_ENDPOINTS && socket_tracer_next_service(source->sockets, &id); i++)
 		socket_names_service(&source->names, id);
 	write_losses(source, window);
+	if (source->recorder->next)
+		socket_tracer_forget_routes(source->sockets, window->start_ns,
+					    &source->names.routes);
 	socket_names_deinit(&source->names);
 	intern_deinit(&source->bucket_keys);
 	source->bucket_ids.count = 0;

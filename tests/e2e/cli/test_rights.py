@@ -122,6 +122,7 @@ def test_doctor_names_the_hook_that_a_recording_uses(public):
     hook = Capture(public / "c").sql("SELECT resume_hook FROM infos")[0][0]
     said = wallprof("doctor").stdout
     assert hook in said and os.uname().release in said
+    assert "the hooks on sockets load and attach" in said
 
 
 def test_doctor_tells_an_ordinary_user_what_is_missing(public):

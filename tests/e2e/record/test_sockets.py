@@ -180,6 +180,23 @@ def test_a_request_counts_once_however_it_is_taken(serve, record, trait):
     assert trait != "peek" or mean_queued(capture) >= 20 * MS
 
 
+def test_requests_are_counted_on_every_kind_of_socket(serve, record):
+    """It holds on the slowest machine: no request is shorter than its sleep or longer than its
+    client saw."""
+    servers = [serve(transport=transport) for transport in ("ipv4", "ipv6", "unix")]
+    servers += [serve("splice"), serve("peek")]
+    recording = record("-p", ",".join(str(server.pid) for server in servers))
+    latencies = []
+    for server in servers:
+        for keep_alive in (False, True):
+            latencies += load(server.where, 2, 3, "/sleep/10", keep_alive)
+    capture = recording.stop()
+
+    for server in servers:
+        assert outcomes(capture, server.listen) == {"answered": 12}, server.listen
+    assert min(durations(capture)) >= 10 * MS and sum(durations(capture)) <= sum(latencies)
+
+
 def test_streams_and_pipelines_have_no_percentiles(serve, record):
     server = serve()
     recording = record("-p", server.pid)

@@ -102,6 +102,34 @@ static void test_nothing_is_joined_across_a_gap(void **state)
 	assert_int_equal(whole->socket_requests.count, 4);
 }
 
+static void test_reply_that_went_on_after_a_cut_is_one_row(void **state)
+{
+	const struct capture_socket_request parts[] = {
+		{ .start_ns = 600,
+		  .duration_ns = 100,
+		  .reply_ns = 100,
+		  .key = 5,
+		  .flags = SOCKET_PROVISIONAL },
+		{ .duration_ns = 300, .earlier_ns = 400, .key = 5, .flags = EVENT_CLIPPED_START },
+	};
+	_cleanup_(merger_destroyp) struct merger *merger = merger_create();
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		_cleanup_(capture_destroyp) struct capture *window = NULL;
+
+		assert_null(window_with(parts[i], &window));
+		assert_null(merger_add(merger, window, i * WINDOW_NS));
+	}
+
+	_cleanup_(capture_destroyp) struct capture *whole = merger_finish(merger);
+
+	assert_int_equal(whole->socket_requests.count, 2);
+	assert_int_equal(whole->socket_requests.items[1].duration_ns, 700);
+	assert_int_equal(whole->socket_requests.items[1].weight_ns, 700);
+	assert_int_equal(whole->socket_requests.items[1].reply_ns, 100);
+}
+
 static void test_request_read_after_its_end_is_refused(void **state)
 {
 	_cleanup_(capture_destroyp) struct capture *capture = NULL;
@@ -119,6 +147,7 @@ int main(void)
 		cmocka_unit_test(test_every_duration_lies_in_its_narrow_bucket),
 		cmocka_unit_test(test_request_that_cuts_went_through_is_one_row),
 		cmocka_unit_test(test_nothing_is_joined_across_a_gap),
+		cmocka_unit_test(test_reply_that_went_on_after_a_cut_is_one_row),
 		cmocka_unit_test(test_request_read_after_its_end_is_refused),
 	};
 
