@@ -72,6 +72,42 @@ static void add_endings(struct builder *b)
 		 (struct capture_event){ 0, 50 * MS, .task = 7, .thread = 1, .flags = EVENT_TASK });
 }
 
+/* Thread 1 serves a request by a call to thread 3's service. The window ends during a second. */
+static void add_sockets(struct builder *b)
+{
+	uint32_t peer = add_resource(b, RESOURCE_TCP, RESOURCE_OUTBOUND, "[::1]:5432");
+	const struct capture_socket_request requests[] = {
+		{ 0, 100 * MS, 100 * MS, .read_ns = MS, .handover_ns = MS, .reply_ns = 100 * MS,
+		  .state_ns[STATE_BLOCKED] = 99 * MS, .connection = 1, .key = 1, .service = 1,
+		  .route = 1, .thread = 1, .reply_thread = 1, .flags = SOCKET_LEDGER },
+		{ 3 * MS, 90 * MS, 90 * MS, .reply_ns = 80 * MS, .connection = 2, .key = 3,
+		  .service = 2, .thread = 3, .reply_thread = 3,
+		  .flags = SOCKET_INTERNAL | SOCKET_PROVISIONAL },
+		{ 900 * MS, 100 * MS, 100 * MS, .reply_ns = 100 * MS, .connection = 1, .key = 5,
+		  .service = 1, .thread = 1, .flags = EVENT_CLIPPED_END,
+		  .outcome = OUTCOME_OPEN_AT_END },
+	};
+
+	capture_add(b->writer, TABLE_SERVICES,
+		    &(struct capture_service){ 1, 1, RESOURCE_TCP, "[::]:80" });
+	capture_add(b->writer, TABLE_SERVICES,
+		    &(struct capture_service){ 2, 1, RESOURCE_TCP, "[::1]:5432" });
+	for (const struct capture_socket_request *row = requests;
+	     row < requests + ARRAY_SIZE(requests); row++) {
+		capture_add(b->writer, TABLE_SOCKET_REQUESTS, row);
+		capture_add(b->writer, TABLE_BUCKETS,
+			    &(struct capture_bucket){ row->duration_ns, row->duration_ns + MS,
+						      row->service, row->route, row->outcome,
+						      !!(row->flags & SOCKET_INTERNAL), 1,
+						      row->duration_ns, row->read_ns, 1 });
+	}
+	capture_add(b->writer, TABLE_SOCKET_CALLS,
+		    &(struct capture_socket_call){
+			    3 * MS, 95 * MS, 95 * MS, .connect_ns = MS, .answer_ns = 80 * MS,
+			    .received_ns = 90 * MS, .connection = 3, .key = 3, .parent_key = 1,
+			    .peer = peer, .thread = 1, .read_thread = 1, .retransmits = 1 });
+}
+
 struct capture *sample_capture(const char *path)
 {
 	struct builder *b = builder_create(path, NS_PER_S);
@@ -85,6 +121,7 @@ struct capture *sample_capture(const char *path)
 	add_chain(b, 0);
 	add_chain(b, 200 * MS);
 	add_endings(b);
+	add_sockets(b);
 	for (enum thread_state state = STATE_RUNNING; state < STATE_BLOCKED; state++)
 		builder_event(b, (struct capture_event){ (400 + 50 * state) * MS, 50 * MS * !!state,
 							 .thread = 1, .user_stack = 2, .holder = 2,

@@ -2,6 +2,8 @@
  * A well-formed capture whose rows are anything that the reader lets through, in every format.
  * The input is four bytes of choices and then rows: a table's number, and its columns in order.
  */
+#include <sys/param.h>
+
 #include "capture/merge.h"
 #include "capture/schema.h"
 #include "capture/writer.h"
@@ -31,6 +33,43 @@ static bool read_column(struct cursor *input, const struct column *column, const
 		value %= column->limit;
 	column_set(column, row, value);
 	return value || column->type != COLUMN_OWNER;
+}
+
+static void keep_within(uint64_t *time_ns, uint64_t limit_ns)
+{
+	*time_ns = MIN(*time_ns, limit_ns);
+}
+
+/* The reader refuses times that disagree, and few random ones would get past it. */
+static void make_times_agree(enum capture_table id, void *row)
+{
+	struct capture_socket_request *request = row;
+	struct capture_socket_call *call = row;
+	struct capture_bucket *bucket = row;
+
+	if (id == TABLE_BUCKETS) {
+		bucket->high_ns = MAX(bucket->high_ns, bucket->low_ns + 1);
+		keep_within(&bucket->queued_ns, bucket->total_ns);
+	} else if (id == TABLE_SOCKET_CALLS) {
+		call->duration_ns = call->duration_ns ?: 1;
+		keep_within(&call->answer_ns, call->duration_ns);
+		keep_within(&call->received_ns, call->duration_ns);
+		keep_within(&call->stalled_ns, call->duration_ns);
+	} else if (id == TABLE_SOCKET_REQUESTS) {
+		uint64_t left_ns = request->duration_ns = request->duration_ns ?: 1;
+
+		keep_within(&request->read_ns, left_ns);
+		keep_within(&request->received_ns, left_ns);
+		keep_within(&request->handover_ns, left_ns);
+		keep_within(&request->reply_ns, left_ns);
+		keep_within(&request->stalled_ns, left_ns);
+		left_ns -= request->read_ns;
+		for (int state = STATE_COUNT - 1; state > STATE_RUNNING; state--) {
+			keep_within(&request->state_ns[state], left_ns);
+			left_ns -= request->state_ns[state];
+		}
+		request->state_ns[STATE_RUNNING] = left_ns;
+	}
 }
 
 /* As the agent's windows are: the capture, and then itself again. */
@@ -64,6 +103,7 @@ static bool run(const uint8_t *data, size_t size)
 
 		for (size_t i = 0; i < table->column_count; i++)
 			whole &= read_column(&input, &table->columns[i], counts, row);
+		make_times_agree(id, row);
 		if (id == TABLE_INFO)
 			memcpy(&info, row, sizeof(info));
 		else if (whole)

@@ -27,6 +27,17 @@ def test_the_fixture_is_of_format_2_and_reading_leaves_it_alone(old):
     assert old.path.read_bytes() == before
 
 
+def test_the_report_has_the_figures_that_the_kernel_counted(old):
+    report = old.json()
+    services = {row["comm"]: row["requests"] for row in report["services"] if row["requests"]["count"]}
+    front, back = services["nginx"], services["gunicorn"]
+
+    assert (report["requests"]["count"], front["count"], back["count"]) == (24, 24, 24)
+    assert front["mean_ns"] == pytest.approx(2_412_723_229 / 24, abs=1)
+    assert back["mean_ns"] == pytest.approx(2_353_375_264 / 24, abs=1)
+    assert back["queued_ns"] == pytest.approx(1_716_838_877 / 24, abs=1)
+
+
 def test_a_request_that_is_read_after_its_end_is_damage(old):
     with closing(sqlite3.connect(old.path)) as db, db:
         db.execute("UPDATE socket_requests SET read_ns = duration_ns + 1 WHERE id = 48")
