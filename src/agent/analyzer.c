@@ -7,7 +7,7 @@
 #include "agent/common/worker.h"
 #include "agent/metrics/aggregator.h"
 #include "capture/merge.h"
-#include "diagnose/judge.h"
+#include "diagnose/judge/judge.h"
 #include "render/message.h"
 
 enum {

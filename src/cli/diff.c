@@ -3,7 +3,7 @@
 
 #include "cli/common/output.h"
 #include "cli/common/report_options.h"
-#include "diagnose/judge.h"
+#include "diagnose/judge/judge.h"
 #include "render/diff.h"
 #include "render/message.h"
 
@@ -18,7 +18,7 @@ static const struct diff_format {
 	{ "html", diff_write_html },
 };
 
-struct request {
+struct diff_request {
 	struct report_options report; /* the filters, the kind and the output */
 	struct diff_options diff;
 	const char *paths[SIDE_COUNT];
@@ -29,7 +29,7 @@ static const char *format_choice(unsigned int index)
 	return index < ARRAY_SIZE(diff_formats) ? diff_formats[index].name : NULL;
 }
 
-static const struct diff_format *choose_format(const struct request *request)
+static const struct diff_format *choose_format(const struct diff_request *request)
 {
 	const struct format *named = format_of_path(request->report.output);
 	const char *name = request->report.format ?: named ? named->name : "";
@@ -64,7 +64,7 @@ static struct error *parse_scaling(void *into, const char *flag, const char *tex
 	return NULL;
 }
 
-static struct error *write_diff(const struct request *request, const struct diff *diff)
+static struct error *write_diff(const struct diff_request *request, const struct diff *diff)
 {
 	_cleanup_(outfile_deinit) struct outfile file = {};
 	_cleanup_free_ char *losses = diff_describe_losses(diff);
@@ -104,7 +104,7 @@ static struct error *load(const char *path, const struct report_options *options
 	return error_wrap(view_create(loaded->capture, &options->view, &loaded->view), "%s", path);
 }
 
-static struct error *compare_files(struct request *request)
+static struct error *compare_files(struct diff_request *request)
 {
 	_cleanup_(loaded_deinit) struct loaded before = {}, after = {};
 	_cleanup_(diff_destroyp) struct diff *diff = NULL;
@@ -120,14 +120,14 @@ static struct error *compare_files(struct request *request)
 	return write_diff(request, diff);
 }
 
-static void request_deinit(struct request *request)
+static void request_deinit(struct diff_request *request)
 {
 	report_options_deinit(&request->report);
 }
 
 static struct error *diff_main(struct command_line *line)
 {
-	_cleanup_(request_deinit) struct request request = {};
+	_cleanup_(request_deinit) struct diff_request request = {};
 	struct diff_options *diff = &request.diff;
 	const struct command_option rows[] = {
 		{ ARGUMENT("BEFORE", "the earlier capture"), .text = &request.paths[BEFORE],

@@ -2,7 +2,7 @@
 #include "render/locks.h"
 #include "base/units.h"
 #include "cli/common/record_options.h"
-#include "diagnose/judge.h"
+#include "diagnose/judge/judge.h"
 #include "render/message.h"
 
 /* Most waits for a lock are short. The recorder raises this if they are too many. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diagnose/view.h"
+#include "model/source_lines.h"
 
 /* One step from a wait towards its root cause: a thread, and what it was doing meanwhile. */
 struct chain_link {
@@ -16,6 +17,14 @@ struct chain_link {
 	bool idle;
 	bool state_known;  /* if not, its kind is KIND_OTHER, and user_stack repeats wake_stack */
 	const char *doubt; /* why the evidence for this step is thin, or NULL */
+};
+
+/* Something that lay behind a finding, or behind another branch. */
+struct branch {
+	struct chain_link link; /* its share is of the parent's time */
+	struct source_place place;
+	double share;   /* of the whole finding */
+	uint32_t depth; /* 0 right behind the finding */
 };
 
 enum severity {
@@ -53,7 +62,10 @@ struct finding {
 	uint32_t
 		cause_of; /* 1 + the index of a finding whose chain accounts for most of it, or 0 */
 	const char *advice;
-	VEC(struct chain_link) chain;
+	uint64_t request_ns;          /* what it adds to the mean request, queueing included */
+	const struct cause *cause;    /* what the request ledger says of it, or NULL */
+	VEC(struct branch) branches;  /* depth first, the heaviest first */
+	VEC(struct chain_link) chain; /* the heaviest path through them */
 	const char
 		*ended_by; /* what ended the chain's last wait, if no thread to follow; or NULL */
 	const char *chain_gap; /* why the chain stops short of a root cause, or NULL */
@@ -63,5 +75,15 @@ struct findings {
 	VEC(struct finding) ranked; /* most important first */
 	uint32_t *of_event;         /* by event id: 1 + its finding's index, or 0 */
 	uint64_t idle_ns;           /* of threads; also that which is shown */
+	/* If not NULL, the rank is by request_ns. It owns the findings' causes. */
+	struct request_losses *requests;
 	struct arena arena;
 };
+
+/* Frees what it owns. Its text is in an arena. */
+static inline void finding_deinit(struct finding *finding)
+{
+	vec_deinit(&finding->other_callers);
+	vec_deinit(&finding->branches);
+	vec_deinit(&finding->chain);
+}

@@ -318,12 +318,18 @@ struct findings *findings_create(const struct view *view, event_filter *keep, co
 
 void findings_destroy(struct findings *findings)
 {
-	vec_for_each(finding, &findings->ranked) {
-		vec_deinit(&finding->chain);
-		vec_deinit(&finding->other_callers);
-	}
+	vec_for_each(finding, &findings->ranked)
+		finding_deinit(finding);
 	vec_deinit(&findings->ranked);
 	arena_deinit(&findings->arena);
 	free(findings->of_event);
 	free(findings);
+}
+
+bool findings_are_healthy(const struct findings *findings)
+{
+	vec_for_each(finding, &findings->ranked)
+		if (finding->severity >= SEVERITY_MAJOR)
+			return false;
+	return true;
 }

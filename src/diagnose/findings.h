@@ -10,6 +10,8 @@ struct findings *findings_create(const struct view *view, event_filter *keep, co
 void findings_destroy(struct findings *findings);
 DEFINE_CLEANUP(struct findings *, findings_destroy)
 
+/* Whether none is major or critical. */
+bool findings_are_healthy(const struct findings *findings);
 /* "idle", "minor", "major" or "critical". */
 const char *severity_name(enum severity severity);
 /* Waits that sum to less than this make no major finding. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/registry.h"
-#include "diagnose/findings.h"
+#include "diagnose/rank/diagnosis.h"
 #include "profile/profile.h"
 
 struct render_input {

@@ -1,6 +1,6 @@
 #include "captures.h"
 
-#include "diagnose/judge.h"
+#include "diagnose/judge/judge.h"
 #include "fuzz.h"
 #include "render/diff.h"
 #include "render/format.h"

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 #include "cli/common/output.h"
-#include "diagnose/judge.h"
+#include "diagnose/judge/judge.h"
 #include "diagnose/requests/services.h"
 #include "render/message.h"
 

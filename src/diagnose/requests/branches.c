@@ -195,12 +195,11 @@ static void add_branches(struct brancher *brancher, struct id_list parents, doub
 		struct id_list steps = { ids.items, ids.count };
 		struct chain_link link = link_of(tree, steps, member->activity_ns / parent_ns);
 
-		vec_push(&brancher->cause->branches,
+		vec_push(&brancher->cause->finding.branches,
 			 { .link = link,
 			   .place = source_place_of(&tree->context->lines,
 						    tree->context->view->model, link.user_stack),
-			   .request_ns = (uint64_t)(member->activity_ns / brancher->cause_ns *
-						    (double)brancher->cause->request_ns),
+			   .share = member->activity_ns / brancher->cause_ns,
 			   .depth = depth });
 		add_branches(brancher, steps, member->activity_ns, depth + 1);
 		ids.count = 0;
@@ -214,7 +213,7 @@ void branches_build(const struct step_tree *tree, struct id_list steps, struct c
 	for (size_t i = 0; i < steps.count; i++)
 		brancher.cause_ns += tree->ledger->steps.items[steps.ids[i]].ns;
 	add_branches(&brancher, steps, brancher.cause_ns, 0);
-	vec_for_each(branch, &cause->branches) {
+	vec_for_each(branch, &cause->finding.branches) {
 		struct chain_link link = branch->link;
 
 		if (branch->depth != cause->finding.chain.count)

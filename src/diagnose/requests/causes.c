@@ -9,10 +9,15 @@
 #include "diagnose/measure.h"
 #include "diagnose/requests/branches.h"
 
-/* A cause is major if it takes both this much and this part of a request. */
-#define MAJOR_WAIT_NS NS_PER_MS
-#define MAJOR_CPU_NS (10 * NS_PER_MS)
-#define MAJOR_SHARE 0.25
+/* A cause is major if it takes this part of a request, and is not too short for anyone to notice.
+ */
+#define MAJOR_SHARE 0.2
+#define NOTICED_WAIT_NS NS_PER_MS
+#define NOTICED_CALL_NS (4 * NS_PER_MS)
+#define NOTICED_CPU_NS (10 * NS_PER_MS)
+/* A smaller part will do for one that takes STALL_NS of some requests, or of all. */
+#define STALL_SHARE 0.05
+#define LONG_SHARE 0.1
 #define TRIFLE_SHARE 0.01
 
 struct gathering {
@@ -44,10 +49,9 @@ static const struct step *heaviest_step(const struct ledger *ledger, struct id_l
 	return best;
 }
 
-typedef VEC(uint32_t) id_vec;
-
 /* Lists each event once, and returns the thread time that the segments cover. */
-static uint64_t list_events(const struct gathering *gathering, struct id_list steps, id_vec *events)
+static uint64_t list_events(const struct gathering *gathering, struct id_list steps,
+			    struct cause *cause)
 {
 	_cleanup_(map_deinit) struct map seen = {};
 	uint64_t covered_ns = 0;
@@ -61,23 +65,37 @@ static uint64_t list_events(const struct gathering *gathering, struct id_list st
 
 			covered_ns += segment->to_ns - segment->from_ns;
 			if (segment->event && !map_insert(&seen, segment->event)->value++)
-				vec_push(events, segment->event);
+				vec_push(&cause->events, segment->event);
 		}
 	}
 	return covered_ns;
 }
 
+/* Every server computes, takes turns on a CPU, and calls others. It need not wait for the rest. */
+static uint64_t noticed_ns(enum wait_kind kind)
+{
+	if (kind == KIND_CPU || kind == KIND_RUNQUEUE)
+		return NOTICED_CPU_NS;
+	return kind == KIND_NETWORK || kind == KIND_POLL ? NOTICED_CALL_NS : NOTICED_WAIT_NS;
+}
+
+/* A slow client has only itself to blame, unless others queue behind it. */
+static uint64_t harm_ns(const struct cause *cause)
+{
+	if (cause->type == STEP_UNSEEN)
+		return 0;
+	return cause->type == STEP_CLIENT ? cause->queued_ns : cause->request_ns;
+}
+
 static enum severity severity_of(const struct cause *cause, uint64_t mean_ns)
 {
-	enum wait_kind kind = cause->finding.kind;
-	bool of_cpu = kind == KIND_CPU || kind == KIND_RUNQUEUE;
+	uint64_t ns = harm_ns(cause);
 
-	if (kind == KIND_DEADLOCK)
+	if (cause->finding.kind == KIND_DEADLOCK)
 		return SEVERITY_CRITICAL;
-	if (cause->type == STEP_CLIENT || cause->type == STEP_UNSEEN)
-		return SEVERITY_MINOR;
-	return cause->request_ns >= (of_cpu ? MAJOR_CPU_NS : MAJOR_WAIT_NS) &&
-			       (double)cause->request_ns >= MAJOR_SHARE * (double)mean_ns
+	return ns >= noticed_ns(cause->finding.kind) &&
+			       (double)ns >=
+				       (ns < STALL_NS ? MAJOR_SHARE : LONG_SHARE) * (double)mean_ns
 		       ? SEVERITY_MAJOR
 		       : SEVERITY_MINOR;
 }
@@ -111,7 +129,9 @@ static void name_route(const struct gathering *gathering, const struct step *ste
 	if (step->key.type == STEP_PEER && step->key.operation == OP_READ) {
 		const struct capture_socket_call *call =
 			&capture->socket_calls.items[model->calls.items[step->call].row];
-		uint32_t waker = cause->branches.count ? cause->branches.items[0].link.thread : 0;
+		uint32_t waker = cause->finding.branches.count
+					 ? cause->finding.branches.items[0].link.thread
+					 : 0;
 
 		if (!(call->flags & SOCKET_INTERNAL) &&
 		    (!waker || capture->threads.items[waker].role != THREAD_TARGET))
@@ -154,9 +174,8 @@ static void describe(const struct gathering *gathering, struct id_list steps, st
 	const struct view *view = context->view;
 	const struct step *step = heaviest_step(gathering->ledger, steps);
 	struct finding *finding = &cause->finding;
-	_cleanup_vec_ id_vec ids = {};
-	uint64_t covered_ns = list_events(gathering, steps, &ids);
-	struct id_list events = { ids.items, ids.count };
+	uint64_t covered_ns = list_events(gathering, steps, cause);
+	struct id_list events = { cause->events.items, cause->events.count };
 	bool matters = (double)cause->request_ns >= TRIFLE_SHARE * (double)gathering->mean_ns;
 
 	if (events.count)
@@ -171,6 +190,7 @@ static void describe(const struct gathering *gathering, struct id_list steps, st
 	finding->user_stack = step->key.user_stack;
 	finding->kernel_stack = step->key.kernel_stack;
 	finding->function = model_function(view->model, finding->user_stack);
+	finding->request_ns = cause->request_ns;
 	finding->idle = false;
 	finding->reason = REASON_HARMFUL;
 	finding->severity = severity_of(cause, gathering->mean_ns);
@@ -178,7 +198,7 @@ static void describe(const struct gathering *gathering, struct id_list steps, st
 	branches_build(&gathering->tree, steps, cause);
 	name_route(gathering, step, cause);
 	if (events.count && matters && cause->type == STEP_THREAD) {
-		if (!cause->branches.count)
+		if (!cause->finding.branches.count)
 			find_other_chain(context, finding, events);
 		cause->blocker = blocker_find(view, longest_of(view->capture, events));
 	}
@@ -217,7 +237,7 @@ static int largest_first(const void *left, const void *right)
 {
 	const struct cause *a = left, *b = right;
 
-	return COMPARE(b->request_ns, a->request_ns) ?: COMPARE(a->finding.event, b->finding.event) ?: COMPARE(a->type, b->type);
+	return COMPARE(b->finding.severity, a->finding.severity) ?: COMPARE(b->request_ns, a->request_ns) ?: COMPARE(a->finding.event, b->finding.event) ?: COMPARE(a->type, b->type);
 }
 
 /* Requests were counted, but none was sampled. */
@@ -226,6 +246,7 @@ static void add_unseen(cause_vec *causes, struct cause_context *context, uint64_
 	struct cause cause = { .finding = { .kind = KIND_OTHER,
 					    .resource = "not seen",
 					    .function = "",
+					    .request_ns = mean_ns,
 					    .severity = SEVERITY_MINOR },
 			       .place.function = "",
 			       .type = STEP_UNSEEN,
@@ -268,12 +289,29 @@ void causes_init(cause_vec *causes, struct cause_context *context, const struct 
 	vec_sort(causes, largest_first);
 }
 
+void causes_weigh_stalls(cause_vec *causes, uint64_t mean_ns, const cause_vec *stalled,
+			 double share)
+{
+	_cleanup_(map_deinit) struct map stalls = {};
+
+	vec_for_each(cause, stalled)
+		if (harm_ns(cause) >= STALL_NS && cause->finding.severity >= SEVERITY_MAJOR &&
+		    share * (double)harm_ns(cause) >= STALL_SHARE * (double)mean_ns)
+			map_insert(&stalls, cause->key)->value = cause->request_ns;
+	vec_for_each(cause, causes) {
+		if (cause->finding.severity >= SEVERITY_MAJOR || !map_find(&stalls, cause->key))
+			continue;
+		cause->stall_ns = map_value(&stalls, cause->key);
+		cause->finding.severity = SEVERITY_MAJOR;
+	}
+	vec_sort(causes, largest_first);
+}
+
 void causes_deinit(cause_vec *causes)
 {
 	vec_for_each(cause, causes) {
-		vec_deinit(&cause->finding.chain);
-		vec_deinit(&cause->finding.other_callers);
-		vec_deinit(&cause->branches);
+		finding_deinit(&cause->finding);
+		vec_deinit(&cause->events);
 		vec_deinit(&cause->via);
 	}
 	vec_deinit(causes);

@@ -109,6 +109,20 @@ static void pay_parked(struct walk *walk, struct debt debt, uint32_t wait)
 		walk_book(walk, debt, &booking);
 }
 
+static bool awaits_client(const struct walk *walk, uint32_t wait)
+{
+	return walk->view->model->events[wait].kind == KIND_NETWORK &&
+	       walk->view->capture->resources.items[event_of(walk, wait)->resource].flags &
+		       RESOURCE_ACCEPTED;
+}
+
+static void pay_client(struct walk *walk, struct debt debt, struct booking booking)
+{
+	booking.key.type = STEP_CLIENT;
+	booking.key.resource = "";
+	walk_book(walk, debt, &booking);
+}
+
 static void pay_wait(struct walk *walk, struct debt debt, uint32_t wait)
 {
 	if (debt_ns(debt) <= 0)
@@ -122,6 +136,8 @@ static void pay_wait(struct walk *walk, struct debt debt, uint32_t wait)
 
 	if (serves && is_event_loop_wait(walk->view->model, wait))
 		pay_parked(walk, debt, wait);
+	else if (!step->cause && awaits_client(walk, wait))
+		pay_client(walk, debt, booking);
 	/* One that was waiting for the same thing was only further ahead in the queue. */
 	else if ((step->key.type == STEP_THREAD &&
 		  blame_same_queue(walk->view, step->event, wait)) ||

@@ -10,7 +10,8 @@
 #define MEDIAN_TO 0.6
 
 enum {
-	TAIL_PERMILLE = 990
+	TAIL_PERMILLE = 990,
+	STALL_FACTOR = 10,
 };
 
 bool requests_were_probed(const struct capture *capture)
@@ -230,6 +231,24 @@ static struct id_list slice(const request_ids *ids, size_t from, size_t to)
 	return (struct id_list){ from < to ? ids->items + from : NULL, to - from };
 }
 
+static void explain_all(struct service_report *report, struct traffic *traffic)
+{
+	const request_ids *ids = &report->answered;
+	uint64_t least_ns =
+		MAX(STALL_NS, STALL_FACTOR * latencies_percentile(&report->latencies, 500));
+	struct request_group stalled = {};
+	size_t first = ids->count;
+
+	group_init(&report->all, traffic, slice(ids, 0, ids->count), &report->latencies);
+	while (first && request_duration_ns(
+				&traffic->model->requests.items[ids->items[first - 1]]) >= least_ns)
+		first--;
+	group_init(&stalled, traffic, slice(ids, first, ids->count), NULL);
+	causes_weigh_stalls(&report->all.causes, report->all.mean_ns, &stalled.causes,
+			    (double)stalled.count / (double)(report->all.count ?: 1));
+	causes_deinit(&stalled.causes);
+}
+
 static void explain_median_and_tail(struct service_report *report, struct traffic *traffic)
 {
 	const struct request *requests = traffic->model->requests.items;
@@ -366,11 +385,44 @@ void service_report_init(struct service_report *report, struct traffic *traffic,
 	traffic_list(traffic, scope, &ids);
 	measure(report, traffic, slice(&ids, 0, ids.count));
 	sort_out(report, traffic, slice(&ids, 0, ids.count));
-	group_init(&report->all, traffic, slice(&report->answered, 0, report->answered.count),
-		   &report->latencies);
+	explain_all(report, traffic);
 	explain_median_and_tail(report, traffic);
 	explain_slowest(report, traffic, slowest_count);
 	sum_labels(report, traffic, slice(&ids, 0, ids.count));
+}
+
+/* Those that the window merely cut off are like the rest, and would only blur the mean. */
+static void add_stuck(struct service_report *report, const struct traffic *traffic)
+{
+	uint64_t least_ns = MAX(STALL_NS, 2 * latencies_percentile(&report->latencies, 990));
+
+	vec_for_each(id, &report->unfinished)
+		if (request_duration_ns(&traffic->model->requests.items[*id]) >= least_ns)
+			vec_push(&report->answered, *id);
+}
+
+void service_losses_init(struct service_report *report, struct traffic *traffic,
+			 struct request_scope scope)
+{
+	_cleanup_vec_ request_ids ids = {};
+
+	*report = (struct service_report){ .scope = scope };
+	traffic_list(traffic, scope, &ids);
+	measure(report, traffic, slice(&ids, 0, ids.count));
+	sort_out(report, traffic, slice(&ids, 0, ids.count));
+
+	size_t answered = report->answered.count;
+
+	add_stuck(report, traffic);
+	report->stuck = report->answered.count - answered;
+	for (size_t i = answered; i < report->answered.count; i++) {
+		struct latencies *times = &report->latencies;
+
+		times->outcomes[OUTCOME_ANSWERED].total_ns += request_duration_ns(
+			&traffic->model->requests.items[report->answered.items[i]]);
+		times->mean_ns = times->outcomes[OUTCOME_ANSWERED].total_ns / ++times->count;
+	}
+	explain_all(report, traffic);
 }
 
 void service_report_deinit(struct service_report *report)

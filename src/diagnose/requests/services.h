@@ -50,6 +50,7 @@ struct service_report {
 	struct latencies latencies;
 	request_ids answered, unfinished; /* fastest first, without long polls */
 	uint64_t long_poll_count, long_poll_ns;
+	uint64_t stuck;  /* see service_losses_init() */
 	uint64_t nested; /* probed calls within another, which are no requests of their own */
 	/* All answered; p40 to p60; and p99 and above, whose causes rank by their excess. */
 	struct request_group all, median, tail;
@@ -59,4 +60,10 @@ struct service_report {
 
 void service_report_init(struct service_report *report, struct traffic *traffic,
 			 struct request_scope scope, size_t slowest_count);
+/*
+ * Fills only `all`, and counts the requests that are stuck as if they had been answered when they
+ * were last seen. With none of those, the causes equal service_report_init()'s.
+ */
+void service_losses_init(struct service_report *report, struct traffic *traffic,
+			 struct request_scope scope);
 void service_report_deinit(struct service_report *report);

@@ -1,6 +1,6 @@
 /* The HTML report: the viewer of src/render/web/viewer, followed by the data that it shows. */
 #include "base/embed.h"
-#include "diagnose/judge.h"
+#include "diagnose/judge/judge.h"
 #include "render/format.h"
 #include "render/html/parts.h"
 #include "render/json/report.h"
@@ -26,7 +26,7 @@ static struct error *create_plain_view(const struct render_input *input, const j
 static struct error *add_diagnosis_and_events(struct html_data *data,
 					      const struct render_input *input)
 {
-	_cleanup_(findings_destroyp) struct findings *findings = render_findings(input);
+	_cleanup_(diagnosis_destroyp) struct findings *findings = render_findings(input);
 	struct findings first = *findings;
 	size_t limit = input->top ?: DEFAULT_FINDINGS;
 

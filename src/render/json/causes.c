@@ -31,15 +31,6 @@ json_t *json_thread(const struct capture *capture, uint32_t thread)
 			 json_text(capture->threads.items[thread].comm));
 }
 
-static void set_place(json_t *object, struct source_place place)
-{
-	if (place.file)
-		json_object_set_new(object, "source",
-				    json_pack("{so so so}", "function", json_text(place.function),
-					      "file", json_text(place.file), "line",
-					      json_count(place.line)));
-}
-
 static json_t *json_blocker(const struct capture *capture, const struct blocker *blocker)
 {
 	json_t *object = json_thread(capture, blocker->thread), *earlier = json_array();
@@ -53,43 +44,43 @@ static json_t *json_blocker(const struct capture *capture, const struct blocker 
 	return object;
 }
 
-static json_t *json_branch(const struct capture *capture, const struct branch *branch)
+static json_t *json_cause(const struct view *view, const struct finding *finding,
+			  const struct cause *cause)
 {
-	const struct chain_link *link = &branch->link;
-	json_t *object = json_thread(capture, link->thread);
+	json_t *object = json_finding(view, finding), *via = json_array();
 
-	json_object_update_new(
-		object, json_pack("{so ss so so sf so}", "depth", json_count(branch->depth), "kind",
-				  kind_name(link->kind), "resource", json_text(link->resource),
-				  "request_ns", json_count(branch->request_ns), "share",
-				  round(1000 * link->share) / 1000, "stack",
-				  json_stack(capture, link->user_stack, link->kernel_stack)));
-	set_place(object, branch->place);
-	return object;
-}
-
-static json_t *json_cause(const struct view *view, const struct cause *cause)
-{
-	json_t *object = json_finding(view, &cause->finding);
-	json_t *branches = json_array(), *via = json_array();
-
-	vec_for_each(branch, &cause->branches)
-		json_array_append_new(branches, json_branch(view->capture, branch));
 	vec_for_each(address, &cause->via)
 		json_array_append_new(via, json_text(*address));
-	json_object_update_new(
-		object,
-		json_pack("{ss so so so so so so}", "type", step_names[cause->type], "request_ns",
-			  json_count(cause->request_ns), "each_ns", json_count(cause->request_ns),
-			  "own_ns", json_count(cause->request_ns - cause->queued_ns), "queued_ns",
-			  json_count(cause->queued_ns), "via", via, "branches", branches));
-	set_place(object, cause->place);
+	json_object_update_new(object,
+			       json_pack("{ss so so so so so}", "type", step_names[cause->type],
+					 "request_ns", json_count(cause->request_ns), "each_ns",
+					 json_count(cause->request_ns), "own_ns",
+					 json_count(cause->request_ns - cause->queued_ns),
+					 "queued_ns", json_count(cause->queued_ns), "via", via));
+	json_set_place(object, cause->place);
+	if (cause->stall_ns)
+		json_set_number(object, "stall_ns", cause->stall_ns);
 	if (cause->peer_pid)
-		json_object_set_new(object, "peer_pid", json_count(cause->peer_pid));
+		json_set_number(object, "peer_pid", cause->peer_pid);
 	if (cause->blocker.request)
 		json_object_set_new(object, "blocker",
 				    json_blocker(view->capture, &cause->blocker));
 	return object;
+}
+
+json_t *json_findings(const struct view *view, const struct findings *findings)
+{
+	json_t *array = json_array();
+
+	vec_for_each(finding, &findings->ranked) {
+		json_t *object = finding->cause ? json_cause(view, finding, finding->cause)
+						: json_finding(view, finding);
+
+		if (findings->requests)
+			json_set_number(object, "request_ns", finding->request_ns);
+		json_array_append_new(array, object);
+	}
+	return array;
 }
 
 json_t *json_causes(const struct view *view, const cause_vec *causes, const char *other_key)
@@ -97,7 +88,7 @@ json_t *json_causes(const struct view *view, const cause_vec *causes, const char
 	json_t *array = json_array();
 
 	vec_for_each(cause, causes) {
-		json_t *object = json_cause(view, cause);
+		json_t *object = json_cause(view, &cause->finding, cause);
 
 		if (other_key)
 			json_object_set_new(object, other_key, json_count(cause->other_ns));

@@ -87,6 +87,32 @@ static void set_link(json_t *object, const struct view *view, const struct chain
 	json_object_set_new(object, "wake_stack", json_stack(view->capture, link->wake_stack, 0));
 }
 
+void json_set_place(json_t *object, struct source_place place)
+{
+	if (place.file)
+		json_object_set_new(object, "source",
+				    json_pack("{so so sI}", "function", json_text(place.function),
+					      "file", json_text(place.file), "line",
+					      (json_int_t)place.line));
+}
+
+static void add_branches(json_t *object, const struct view *view, const struct finding *finding)
+{
+	json_t *branches = json_add_array(object, "branches");
+
+	vec_for_each(branch, &finding->branches) {
+		json_t *entry = json_append_object(branches);
+
+		set_link(entry, view, &branch->link);
+		json_set_number(entry, "depth", branch->depth);
+		json_set_number(entry, "ns", (uint64_t)(branch->share * (double)finding->total_ns));
+		if (finding->request_ns)
+			json_set_number(entry, "request_ns",
+					(uint64_t)(branch->share * (double)finding->request_ns));
+		json_set_place(entry, branch->place);
+	}
+}
+
 static void set_finding(json_t *object, const struct view *view, const struct finding *finding)
 {
 	json_set_text(object, "kind", kind_name(finding->kind));
@@ -126,6 +152,7 @@ static void set_finding(json_t *object, const struct view *view, const struct fi
 	}
 	vec_for_each(link, &finding->chain)
 		set_link(json_append_object(chain), view, link);
+	add_branches(object, view, finding);
 	set_text_if_any(object, "ended_by", finding->ended_by);
 	set_text_if_any(object, "chain_gap", finding->chain_gap);
 }
@@ -136,13 +163,4 @@ json_t *json_finding(const struct view *view, const struct finding *finding)
 
 	set_finding(object, view, finding);
 	return object;
-}
-
-json_t *json_findings(const struct view *view, const struct findings *findings)
-{
-	json_t *array = json_array();
-
-	vec_for_each(finding, &findings->ranked)
-		set_finding(json_append_object(array), view, finding);
-	return array;
 }

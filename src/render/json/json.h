@@ -8,7 +8,8 @@
 /* Each returns a new reference. */
 
 /* The array of findings, in their order. */
-json_t *json_findings(const struct view *view, const struct findings *findings);
+/* Adds "source", if a line is known. */
+void json_set_place(json_t *object, struct source_place place);
 json_t *json_finding(const struct view *view, const struct finding *finding);
 /* Raw text as a string of valid UTF-8. */
 json_t *json_text(const char *raw);

@@ -1,6 +1,7 @@
 #include "render/locks.h"
 
 #include "diagnose/lock_table.h"
+#include "render/json/causes.h"
 #include "render/json/report.h"
 
 enum {

@@ -2,6 +2,7 @@
 
 #include "diagnose/summary.h"
 #include "render/format.h"
+#include "render/json/causes.h"
 #include "render/json/requests.h"
 
 static void add_threads(json_t *report, const struct view *view, const struct summary *summary)
@@ -91,6 +92,7 @@ json_t *json_report(const struct view *view, const struct findings *findings)
 	json_set_flag(report, "complete", info->complete);
 	json_set_number(report, "threshold_ns", summary.max_threshold_ns);
 	json_set_number(report, "idle_ns", findings->idle_ns);
+	json_set_flag(report, "healthy", findings_are_healthy(findings));
 	add_losses(report, &summary);
 	add_remarks(report, view);
 	json_object_set_new(report, "findings", json_findings(view, findings));
@@ -101,7 +103,7 @@ json_t *json_report(const struct view *view, const struct findings *findings)
 
 static struct error *write_json(const struct render_input *input, FILE *out)
 {
-	_cleanup_(findings_destroyp) struct findings *findings = render_findings(input);
+	_cleanup_(diagnosis_destroyp) struct findings *findings = render_findings(input);
 	_cleanup_(json_decrefp) json_t *report = json_report(input->view, findings);
 
 	json_dumpf(report, out, JSON_INDENT(1) | JSON_REAL_PRECISION(3));

@@ -84,14 +84,13 @@ static void print_branches(struct page *page, const struct cause *cause)
 {
 	size_t printed = 0;
 
-	vec_for_each(branch, &cause->branches) {
+	vec_for_each(branch, &cause->finding.branches) {
 		const struct chain_link *link = &branch->link;
 		const struct branch *parent = branch;
 
 		/* The command that would trace a peer says more. */
 		if ((cause->peer_pid && !link->state_known) ||
-		    branch->request_ns < cause->request_ns / TRIFLE_DIVISOR ||
-		    printed++ >= MAX_BRANCHES)
+		    branch->share < 1.0 / TRIFLE_DIVISOR || printed++ >= MAX_BRANCHES)
 			continue;
 		while (branch->depth && parent->depth >= branch->depth)
 			parent--;
@@ -99,8 +98,10 @@ static void print_branches(struct page *page, const struct cause *cause)
 		enum wait_kind waiting = branch->depth ? parent->link.kind : cause->finding.kind;
 
 		page_pad(page, INDENT + 2 * branch->depth);
-		page_print(page, STYLE_PLAIN, "%s %s by ", format_duration(branch->request_ns).text,
-			   waiting == KIND_LOCK ? "held" : "held up");
+		page_print(
+			page, STYLE_PLAIN, "%s %s by ",
+			format_duration((uint64_t)(branch->share * (double)cause->request_ns)).text,
+			waiting == KIND_LOCK ? "held" : "held up");
 		text_thread(page, link->thread, cause->finding.thread, link->thread_count);
 		page_print(page, STYLE_PLAIN, ": ");
 		if (link->state_known)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "diagnose/call_path.h"
+#include "diagnose/requests/causes.h"
 #include "model/task_runtime.h"
 #include "render/text/page.h"
 
@@ -255,13 +256,27 @@ static void print_clipping(struct page *page, const struct finding *finding)
 	page_newline(page);
 }
 
+static void print_request_time(struct page *page, const struct finding *finding)
+{
+	if (!finding->cause)
+		return;
+	page_pad(page, INDENT);
+	page_print(page, STYLE_PLAIN, "adds %s to the average request",
+		   format_duration(finding->request_ns).text);
+	if (finding->cause->stall_ns)
+		page_print(page, STYLE_PLAIN, ", and %s to those that stall",
+			   format_duration(finding->cause->stall_ns).text);
+	page_newline(page);
+}
+
 void text_finding(struct page *page, const struct finding *finding, size_t number)
 {
 	print_title(page, finding, number);
 	if (finding->task_count)
 		print_task_figures(page, finding);
-	else
+	else if (finding->count)
 		print_figures(page, finding);
+	print_request_time(page, finding);
 	print_clipping(page, finding);
 	text_path(page, INDENT + 2, "", finding->user_stack);
 	vec_for_each(caller, &finding->other_callers) {
@@ -336,21 +351,24 @@ static void print_section(struct page *page, const struct findings *findings, bo
 	page_newline(page);
 }
 
+static void print_verdict(struct page *page, const struct findings *findings)
+{
+	if (!findings_are_healthy(findings))
+		return;
+	if (page->view->filters.count)
+		page_print(page, STYLE_GREEN, "The filters leave no %sfindings.",
+			   findings->ranked.count ? "major " : "");
+	else
+		page_print(page, STYLE_GREEN, "This looks healthy: %s.",
+			   findings->requests ? "requests lose no time that stands out"
+					      : "no work is seen to lose much time behind a wait");
+	page_newline(page);
+	page_newline(page);
+}
+
 void text_findings(struct page *page, const struct findings *findings, uint64_t top)
 {
-	bool alarming = page->requests_suffer;
-
-	vec_for_each(finding, &findings->ranked)
-		alarming |= finding->severity >= SEVERITY_MAJOR;
-	if (!alarming) {
-		page_print(page, STYLE_GREEN, "%s",
-			   !findings->ranked.count && page->view->filters.count
-				   ? "The filters leave no findings."
-				   : "Nothing stands out: no wait is known to hold up work for 5% "
-				     "of the time.");
-		page_newline(page);
-		page_newline(page);
-	}
+	print_verdict(page, findings);
 	print_section(page, findings, false, top);
 	print_section(page, findings, true, top);
 }

@@ -21,7 +21,6 @@ struct page {
 	FILE *out;
 	bool color;
 	size_t column;
-	bool requests_suffer; /* the requests' part has named a major cause */
 };
 
 /* Escapes all that it prints, so any argument may be raw text, and no newline gets through. */

@@ -175,14 +175,12 @@ static void print_scope(struct page *page, struct traffic *traffic, struct reque
 		if (scope.probed)
 			text_histogram(page, &report.latencies);
 	}
-	page->requests_suffer |= has_major(&report.all) || has_major(&report.tail);
 	vec_for_each(group, &report.slowest) {
 		if (!is_news(&section, group))
 			continue;
 		if (!printed++)
 			print_title(page, "The slowest requests:");
 		print_request(&section, group);
-		page->requests_suffer |= has_major(group);
 	}
 }
 

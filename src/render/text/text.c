@@ -79,7 +79,7 @@ void text_caveats(struct page *page, const struct summary *summary)
 static struct error *write_text(const struct render_input *input, FILE *out)
 {
 	struct page page = { .view = input->view, .out = out, .color = input->color };
-	_cleanup_(findings_destroyp) struct findings *findings = render_findings(input);
+	_cleanup_(diagnosis_destroyp) struct findings *findings = render_findings(input);
 	_cleanup_(summary_deinit) struct summary summary = {};
 
 	summary_init(&summary, input->view);

@@ -59,6 +59,9 @@ def requests_of(capture):
     report = capture.json()
     for each in [report["requests"], *(service["requests"] for service in report["services"])]:
         assert sum(cause["request_ns"] for cause in each["causes"]) == each["mean_ns"]
+    causes, findings = report["requests"]["causes"], report["findings"]
+    assert findings[0]["kind"] == causes[0]["kind"]
+    assert all(found["request_ns"] for found in findings if found["severity"] == "major")
     return report["requests"]
 
 
@@ -85,7 +88,7 @@ def test_queue_of_one_worker_is_charged_to_the_line_that_sleeps(record):
     text = capture.report()
     assert text.startswith(f"gunicorn (pid {server.pid}) on {HOST}:{server.port}, 80 requests: p50")
     assert "sleep in app (app.py:5)" in text and "queued behind others" in text
-    assert "Nothing stands out" not in text and "may be idle" not in text
+    assert "healthy" not in text and "may be idle" not in text
     stacks = capture.folded("--kind", "request")
     assert time_under(stacks) == approx(80 * requests["mean_ns"], rel=0.01)
     queued_asleep = time_under(stacks, "app", "do_nanosleep", "[queued]")
@@ -205,7 +208,7 @@ def test_handler_that_awaits_a_timer_is_slow_and_no_long_poll(looping, record):
     requests = requests_of(capture)
     assert (requests["count"], requests["causes"][0]["type"]) == (26, "parked")
     assert requests["tail"]["findings"][0]["request_ns"] > 80 * MS
-    assert "Nothing stands out" not in capture.report()
+    assert "healthy" not in capture.report()
 
 
 def test_waits_for_a_row_that_an_idle_client_holds_are_no_long_polls(record):

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "agent/metrics/aggregator.h"
-#include "diagnose/judge.h"
+#include "diagnose/judge/judge.h"
 #include "unit/lib/capture_builder.h"
 
 #define MS NS_PER_MS

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "diagnose/judge.h"
+#include "diagnose/judge/judge.h"
 
 void scene_init(struct scene *scene)
 {

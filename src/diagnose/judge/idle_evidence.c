@@ -1,4 +1,4 @@
-#include "diagnose/idle_evidence.h"
+#include "diagnose/judge/idle_evidence.h"
 
 #include <sys/param.h>
 

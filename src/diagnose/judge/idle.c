@@ -1,8 +1,11 @@
-#include "diagnose/idle.h"
+#include "diagnose/judge/idle.h"
+
+#include <sys/param.h>
 
 #include "base/pattern.h"
-#include "diagnose/idle_evidence.h"
-#include "diagnose/task_idle.h"
+#include "diagnose/judge/idle_evidence.h"
+#include "diagnose/judge/task_idle.h"
+#include "diagnose/requests/held_up.h"
 #include "model/user_stack.h"
 
 enum {
@@ -226,6 +229,36 @@ static bool has_idle_name(const struct view *view, uint32_t event)
 	       view->model->user[view->capture->events.items[event].user_stack].word == HINT_IDLE;
 }
 
+static uint64_t place_of(const struct view *view, uint32_t id)
+{
+	const struct event_class *class = &view->model->events[id];
+
+	return map_pair(view->capture->events.items[id].user_stack,
+			class->kind * OP_COUNT + class->operation);
+}
+
+/* Short requests are sampled, so the waits that held those speak for others in the same place. */
+static void blame_waits_of_requests(struct view *view)
+{
+	_cleanup_free_ bool *held = waits_that_hold_requests(view);
+	_cleanup_(map_deinit) struct map longest = {};
+	const struct capture *capture = view->capture;
+
+	for (uint32_t id = 1; id < capture->events.count; id++) {
+		if (!held[id] || view->events[id].reason >= REASON_PRESET)
+			continue;
+
+		struct map_entry *place = map_insert(&longest, place_of(view, id));
+
+		place->value = MAX(place->value, capture->events.items[id].duration_ns);
+	}
+	for (uint32_t id = 1; id < capture->events.count; id++)
+		if (held[id] || (view->events[id].reason < REASON_PRESET &&
+				 capture->events.items[id].duration_ns <=
+					 2 * map_value(&longest, place_of(view, id))))
+			view->events[id] = (struct judgement){ .reason = REASON_HARMFUL };
+}
+
 void idle_judge(struct view *view)
 {
 	for (uint32_t id = 1; id < view->capture->events.count; id++) {
@@ -235,6 +268,7 @@ void idle_judge(struct view *view)
 			is_of_task(view, id) ? task_reason(view, id) : judge_alone(view, id);
 		judged->idle = judged->reason >= REASON_PRESET;
 	}
+	blame_waits_of_requests(view);
 	/* Each round is evidence for the next: where threads rest, then whether wakers are idle. */
 	evidence_settle(view, has_idle_name, judge_handovers);
 	evidence_settle(view, is_sleep, judge_sleeps);

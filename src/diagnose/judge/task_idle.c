@@ -1,4 +1,4 @@
-#include "diagnose/task_idle.h"
+#include "diagnose/judge/task_idle.h"
 
 #include "base/pattern.h"
 #include "base/units.h"

@@ -1,10 +1,10 @@
-#include "diagnose/judge.h"
+#include "diagnose/judge/judge.h"
 
 #include <sys/param.h>
 
 #include "base/units.h"
 #include "diagnose/filter.h"
-#include "diagnose/idle.h"
+#include "diagnose/judge/idle.h"
 #include "model/build.h"
 
 enum {
