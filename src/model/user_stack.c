@@ -47,7 +47,7 @@ static enum rule_hint hint_of_words(const struct rules *rules, const char *name)
 static struct frame_facts judge_frame(const struct rules *rules, const struct capture_frame *frame)
 {
 	struct frame_facts facts = {
-		.library = (frame->kind == FRAME_NATIVE || frame->kind == FRAME_INTERPRETED) &&
+		.library = frame->kind != FRAME_KERNEL && frame->kind != FRAME_MARKER &&
 			   rules_match(rules, RULE_LIBRARY_MODULE, frame->module),
 	};
 

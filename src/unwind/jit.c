@@ -94,7 +94,7 @@ static void seek_source(struct jit_state *jit, const struct jit_process *process
 		jit->source = source;
 }
 
-bool jit_is_interpreter(const char *function)
+static bool is_interpreter(const char *function)
 {
 	registry_for_each(source, jit_sources)
 		if ((*source)->interpreter && pattern_matches((*source)->interpreter, function))
@@ -102,7 +102,7 @@ bool jit_is_interpreter(const char *function)
 	return false;
 }
 
-void jit_advise(struct jit_state *jit, struct jit_process *process)
+static void advise(struct jit_state *jit, struct jit_process *process)
 {
 	char first[2];
 
@@ -173,7 +173,7 @@ void jit_find(struct jit_state *jit, struct jit_process *process, const struct j
 		refresh_map(jit, process);
 	seek_source(jit, process, query->time_ns);
 	if (!jit->advised && !is_starting(jit, process, query->time_ns))
-		jit_advise(jit, process);
+		advise(jit, process);
 	if (jit->source && jit->source->find(jit->source_state, process, query, out))
 		return;
 
@@ -183,6 +183,26 @@ void jit_find(struct jit_state *jit, struct jit_process *process, const struct j
 	out->has_generated_caller = false;
 	out->frames[0] = jit_frames_get(process->frames, number);
 	out->rule = (struct rule){ .kind = RULE_FRAME_POINTER };
+}
+
+bool jit_amends_file(const char *module)
+{
+	registry_for_each(source, jit_sources)
+		if ((*source)->amended_modules &&
+		    pattern_list_matches((*source)->amended_modules, module))
+			return true;
+	return false;
+}
+
+void jit_amend_in_file(struct jit_state *jit, struct jit_process *process,
+		       const struct jit_query *query, struct jit_code *out)
+{
+	seek_source(jit, process, query->time_ns);
+	/* An interpreter may run for a while before there is any generated code. */
+	if (!jit->advised && is_interpreter(out->frames[0]->name))
+		advise(jit, process);
+	if (jit->source && jit->source->amend_in_file)
+		jit->source->amend_in_file(jit->source_state, process, query, out);
 }
 
 void jit_forget(struct jit_state *jit)

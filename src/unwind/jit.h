@@ -22,9 +22,9 @@ void jit_open_perf_map(struct jit_state *jit, const struct file_owner *owner, ui
 /* Code that has no name gives the frame "[jit]". */
 void jit_find(struct jit_state *jit, struct jit_process *process, const struct jit_query *query,
 	      struct jit_code *out);
-/* Whether a function in a file belongs to the interpreter of a runtime that also generates code. */
-bool jit_is_interpreter(const char *function);
-/* Notes the flags that the process's runtime lacks, once. */
-void jit_advise(struct jit_state *jit, struct jit_process *process);
 /* For when the frames are dropped: it holds their numbers. */
 void jit_forget(struct jit_state *jit);
+/* Whether a source has a say on the frames in this file that lack an unwind table. */
+bool jit_amends_file(const char *module);
+void jit_amend_in_file(struct jit_state *jit, struct jit_process *process,
+		       const struct jit_query *query, struct jit_code *out);

@@ -43,6 +43,35 @@ uint32_t jit_frames_add(struct jit_frames *frames, const char *raw)
 	return number;
 }
 
+uint32_t jit_frames_add_line(struct jit_frames *frames, const struct jit_name *name,
+			     const char *module)
+{
+	/* No raw name has a line break. */
+	_cleanup_free_ char *key =
+		xasprintf("%s\n%s\n%u", name->function, name->file ?: module, name->line);
+
+	if (frames->functions.count == MAX_FUNCTIONS)
+		return intern_find(&frames->raw_names, key, strlen(key));
+
+	uint32_t number = intern_text(&frames->raw_names, key);
+
+	if (number <= frames->functions.count)
+		return number;
+
+	struct jit_function *function = arena_alloc(&frames->arena, sizeof(*function));
+
+	*function = unnamed;
+	function->name =
+		(struct jit_name){ arena_strdup(&frames->arena, name->function),
+				   name->file ? arena_strdup(&frames->arena, name->file) : NULL,
+				   name->line };
+	function->frame.name = function->name.function;
+	function->frame.module = arena_strdup(&frames->arena, module);
+	function->frame.address = name->line;
+	vec_push(&frames->functions, function);
+	return number;
+}
+
 const struct frame *jit_frames_get(const struct jit_frames *frames, uint32_t number)
 {
 	return number ? &frames->functions.items[number - 1]->frame : &unnamed.frame;

@@ -16,6 +16,9 @@ struct jit_name jit_name_parse(const char *raw, struct arena *arena);
 
 /* Returns the function's number, or 0 if `raw` is NULL or there are too many. */
 uint32_t jit_frames_add(struct jit_frames *frames, const char *raw);
+/* Likewise for a name that needs no parsing. Each line of a function is a frame of its own. */
+uint32_t jit_frames_add_line(struct jit_frames *frames, const struct jit_name *name,
+			     const char *module);
 /* For 0, the frame "[jit]". */
 const struct frame *jit_frames_get(const struct jit_frames *frames, uint32_t number);
 /* Leaves it empty and ready for use. */

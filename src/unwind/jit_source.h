@@ -52,6 +52,13 @@ struct jit_source {
 	void (*close)(void *state);
 	bool (*find)(void *state, const struct jit_process *process, const struct jit_query *query,
 		     struct jit_code *out);
+	/*
+	 * Like `find`, for code in one of `amended_modules` that has no unwind table, such as
+	 * an interpreter. `out` comes with the file's frame and the frame pointer's rule.
+	 */
+	const char *amended_modules;
+	void (*amend_in_file)(void *state, const struct jit_process *process,
+			      const struct jit_query *query, struct jit_code *out);
 	/* The numbers of process->frames have become invalid. */
 	void (*forget)(void *state);
 

@@ -41,14 +41,22 @@ static struct jit_process jit_process_of(const struct walk *walk)
 				     .notes = &walk->unwinder->notes };
 }
 
+/* With a `frame`, the code is in the runtime's own file. */
 static const struct rule *add_generated_frames(struct walk *walk, uint64_t address,
-					       struct unwound *out)
+					       const struct frame *frame, struct unwound *out)
 {
 	const struct jit_query query = { address, walk->snapshot->time_ns, &walk->registers,
 					 &walk->stack, walk->is_exact };
 	struct jit_process process = jit_process_of(walk);
 
-	jit_find(&walk->process->jit, &process, &query, walk->generated);
+	if (frame) {
+		walk->generated->count = 1;
+		walk->generated->frames[0] = frame;
+		walk->generated->rule = (struct rule){ .kind = RULE_FRAME_POINTER };
+		jit_amend_in_file(&walk->process->jit, &process, &query, walk->generated);
+	} else {
+		jit_find(&walk->process->jit, &process, &query, walk->generated);
+	}
 	for (size_t i = 0; i < walk->generated->count && out->depth < UNWIND_MAX_DEPTH - 1; i++)
 		push(out, walk->generated->frames[i], walk->registers.values[REG_SP]);
 	return &walk->generated->rule;
@@ -94,27 +102,23 @@ static const struct rule *add_frames(struct walk *walk, struct unwound *out)
 
 	/* Some JITs map a file in memory twice: to write code, and to run it. */
 	if (!object || (!object->file && !strncmp(object->path, "/memfd:", 7)))
-		return add_generated_frames(walk, address, out);
+		return add_generated_frames(walk, address, NULL, out);
 	if (walk->generated->has_generated_caller)
 		return NULL;
 
 	const struct site *site = object_site(object, mapped_file_offset(file, address));
+	const struct rule *rule = &site->rule;
 
-	/* An interpreter may run for a while before there is any generated code. */
-	if (site->rule.kind == RULE_FRAME_POINTER && !walk->process->jit.advised &&
-	    jit_is_interpreter(site->frame.name)) {
-		struct jit_process process = jit_process_of(walk);
+	if (site->lacks_table) {
+		const struct rule *inferred = object_inferred_rule(
+			object, mapped_file_offset(file, address), !walk->is_exact);
 
-		jit_advise(&walk->process->jit, &process);
+		rule = leads_to_caller(walk, inferred) ? inferred : rule;
 	}
+	if (rule->kind == RULE_FRAME_POINTER && jit_amends_file(object->module))
+		return add_generated_frames(walk, address, &site->frame, out);
 	push(out, &site->frame, walk->registers.values[REG_SP]);
-	if (!site->lacks_table)
-		return &site->rule;
-
-	const struct rule *inferred =
-		object_inferred_rule(object, mapped_file_offset(file, address), !walk->is_exact);
-
-	return leads_to_caller(walk, inferred) ? inferred : &site->rule;
+	return rule;
 }
 
 static enum stack_end walk_frames(struct walk *walk, struct unwound *out)

@@ -317,7 +317,7 @@ static void amend_stack(void *state, const struct observation *seen, struct unwo
 		update(source, tracee, record->header.time_ns);
 	if (tracee && !tracee->runtime && record->runtime)
 		tracee = find_parent(source, &record->header.thread);
-	if (!tracee || !tracee->runtime)
+	if (!tracee || !tracee->runtime || !tracee->runtime->amend_stack)
 		return;
 
 	struct runtime_sample sample = { .record = record,
