@@ -1,4 +1,5 @@
-/* .NET: its names in a perf map, and the settings that write one. */
+/* .NET: read from its memory where that can be done, and else from a perf map. */
+#include "runtime/dotnet/methods.h"
 #include "runtime/runtime.h"
 
 /* "instance void [App] Shop.Cart::Add(int32)[OptimizedTier1]", where App is the assembly. */
@@ -22,18 +23,24 @@ static bool parse_name(char *text, struct arena *arena, struct jit_name *name)
 
 static void advise(const void *state, const struct jit_process *process)
 {
-	(void)state;
-	/* The map leaves out precompiled methods, and those are what tell a lock from a rest. */
-	if (!process->has_perf_map || !runtime_has_setting(process->owner->tid, "ReadyToRun=0"))
-		notes_add(
-			process->notes,
-			".NET process %d does not name all of its methods, so its locks and sleeps "
-			"may be judged idle; start it with DOTNET_PerfMapEnabled=3 "
-			"DOTNET_ReadyToRun=0",
-			process->owner->pid);
+	if (!dotnet_reads_compiled_code(state) && !process->has_perf_map)
+		notes_add(process->notes,
+			  ".NET process %d does not describe the methods that it compiles, as .NET "
+			  "10 "
+			  "on x86-64 does, so its locks may be judged idle; start it with "
+			  "DOTNET_PerfMapEnabled=3",
+			  process->owner->pid);
 }
 
 static const struct runtime dotnet_runtime = {
-	.jit = { .modules = "libcoreclr.so*", .parse_name = parse_name, .advise = advise },
+	.jit = { .modules = "libcoreclr.so*",
+		 .parse_name = parse_name,
+		 .open = dotnet_open,
+		 .close = dotnet_close,
+		 .find = dotnet_find,
+		 .amended_modules = "*.dll",
+		 .amend_in_file = dotnet_amend_in_file,
+		 .forget = dotnet_forget,
+		 .advise = advise },
 };
 REGISTER_RUNTIME(dotnet_runtime);

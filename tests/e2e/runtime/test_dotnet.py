@@ -1,4 +1,4 @@
-"""Locks of a real .NET program, named through its perf map."""
+"""Locks of a real .NET program, started with no setting before the recording."""
 
 import os
 from pathlib import Path
@@ -7,8 +7,11 @@ import pytest
 from stacks import advice, assert_is_wait, environment, figures_and_awake_ns
 from toolchains import DOTNET_SETTINGS, WORKLOADS, dotnet, dotnet_build
 
-MAP = {"DOTNET_PerfMapEnabled": "3"}
-NOTHING_PRECOMPILED = {"DOTNET_ReadyToRun": "0"}
+STARTS = {
+    "fresh": ({},),
+    "hot": ({}, "hot"),
+    "perf-map": ({"DOTNET_PerfMapEnabled": "3", "DOTNET_ReadyToRun": "0"},),
+}
 GATES = {
     "monitor": (".NET monitor", "Shop::CheckStock"),
     "lock": (".NET lock", "Shop::Book"),
@@ -20,9 +23,10 @@ GATES = {
 def profile(spawn, record):
     maps = []
 
-    def run(settings):
+    def run(settings, *arguments):
         program = dotnet_build(WORKLOADS / "stacks/Shop.cs")
-        target = spawn(dotnet(), program, env={**os.environ, **DOTNET_SETTINGS, **settings})
+        settings = {**os.environ, **DOTNET_SETTINGS, **settings}
+        target = spawn(dotnet(), program, *arguments, env=settings)
         maps.append(Path(f"/tmp/perf-{target.pid}.map"))
         recording = record("-p", target.ready().pid, env=environment())
         waited, awake_ns = figures_and_awake_ns(target, target.pid)
@@ -33,8 +37,9 @@ def profile(spawn, record):
         path.unlink(missing_ok=True)
 
 
-def test_each_kind_of_lock_is_named_with_its_method_and_its_holder(profile):
-    capture, waited, awake_ns = profile({**MAP, **NOTHING_PRECOMPILED})
+@pytest.mark.parametrize("start", STARTS)
+def test_each_kind_of_lock_is_named_with_its_method_and_its_holder(profile, start):
+    capture, waited, awake_ns = profile(*STARTS[start])
     findings = capture.json()["findings"]
     locks = {(found["resource"], found["function"]): found for found in findings
              if found["kind"] == "lock"}
@@ -42,11 +47,7 @@ def test_each_kind_of_lock_is_named_with_its_method_and_its_holder(profile):
     for gate, key in GATES.items():
         assert_is_wait(locks[key]["ns"], waited[gate], awake_ns)
         assert locks[key]["chain"][0]["function"] == "Shop::FetchPrice"
+    # The pool's threads at rest are no finding.
+    assert all(found["function"].startswith("Shop") for found in findings
+               if found["severity"] == "major" and found["kind"] not in ("cpu", "runqueue"))
     assert "DOTNET_" not in advice(capture)
-
-
-@pytest.mark.parametrize("settings", [MAP, NOTHING_PRECOMPILED], ids=["map", "no-map"])
-def test_a_program_with_unnamed_methods_is_told_both_settings(profile, settings):
-    capture, _, _ = profile(settings)
-
-    assert "DOTNET_PerfMapEnabled=3 DOTNET_ReadyToRun=0" in advice(capture)

@@ -1,5 +1,6 @@
 using System;
 using System.Diagnostics;
+using System.Runtime.CompilerServices;
 using System.Threading;
 using System.Threading.Tasks;
 
@@ -11,23 +12,27 @@ static class Shop
     static readonly SemaphoreSlim connections = new SemaphoreSlim(1);
     static volatile bool held;
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
     static void FetchPrice(int millis)
     {
         held = true;
         Thread.Sleep(millis);
     }
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
     static void CheckStock(int millis)
     {
         lock (stock) FetchPrice(millis);
     }
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
     static void Book(int millis)
     {
         lock (ledger) FetchPrice(millis);
     }
 
     // A type of the library among the parameters does not make this the library's code.
+    [MethodImpl(MethodImplOptions.NoInlining)]
     static void Query(int millis, CancellationToken token)
     {
         connections.Wait(token);
@@ -53,8 +58,10 @@ static class Shop
             + $"semaphore {Contend(ms => Query(ms, CancellationToken.None), millis)}";
     }
 
-    static void Main()
+    // With an argument it first runs for long enough that the library's locks are compiled anew.
+    static void Main(string[] arguments)
     {
+        for (int i = 0; i < 200 * arguments.Length; i++) Round(2);
         Round(20);
         Console.WriteLine("ready");
         Console.In.Read();
