@@ -1,4 +1,4 @@
-"""What it costs to see inside Go and Python."""
+"""What it costs to see inside language runtimes."""
 
 import time
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from benchlib import ROOT, Effort, Figure, cpu_seconds, recording
 from throughput import child, cost_to_service, counter_of
-from toolchains import DEBIAN_PYTHON, NEWEST_GO, go_build, python
+from toolchains import DEBIAN_PYTHON, NEWEST_GO, NEWEST_NODE, go_build, node, python
 
 # Counts rounds of a few calls and a short sleep, and prints the count for each line of input.
 PYTHON_LOOP = """
@@ -70,3 +70,11 @@ def bench_python(effort: Effort) -> Iterator[Figure]:
 def bench_asyncio(effort: Effort) -> Iterator[Figure]:
     with child(python(DEBIAN_PYTHON), "-c", ASYNCIO_LOOP) as program:
         yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)
+
+
+def bench_node(effort: Effort) -> Iterator[Figure]:
+    script = (node(NEWEST_NODE), ROOT / "bench/node_server.js")
+    with child(*script) as server:
+        assert server.stdout
+        with child(*script, server.stdout.readline().strip()) as client:
+            yield from cost_to_service(effort, counter_of(client), "-p", server.pid, at_most=5)

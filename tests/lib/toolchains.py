@@ -29,6 +29,12 @@ PYTHONS = (
 DEBIAN_JAVA, NEWEST_JAVA = "17", "25"
 # The last whose compiled code is not read, and the first whose is.
 UNREAD_JAVA, OLDEST_JAVA = "8", "11"
+OLDEST_NODE, NEWEST_NODE = "18", "26"
+NODES = (
+    ("system", OLDEST_NODE, "20", "22", "24", "25", NEWEST_NODE)
+    if os.environ.get("WALLPROF_TEST_ALL_VERSIONS")
+    else (OLDEST_NODE, NEWEST_NODE)
+)
 DOTNET = "10"
 # It then needs no ICU library, and leaves no sockets in /tmp when it is killed.
 DOTNET_SETTINGS = {
@@ -95,6 +101,12 @@ def java_classes() -> Path:
     return folder
 
 
+def node(version: str) -> Path:
+    if version == "system":
+        return Path(shutil.which("node") or "node")
+    return from_conda_forge("nodejs", version, "bin/node")
+
+
 def geckodriver() -> Path:
     return from_conda_forge("geckodriver", "0.37", "bin/geckodriver")
 
@@ -159,6 +171,8 @@ def download() -> None:
         python(version)
     for version in (UNREAD_JAVA, OLDEST_JAVA, NEWEST_JAVA):
         java(version)
+    for version in NODES:
+        node(version)
     dotnet()
     geckodriver()
     go(NEWEST_GO)

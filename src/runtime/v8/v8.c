@@ -1,5 +1,7 @@
-/* V8, as in Node: its names in a perf map, and the flags that write one. */
+/* V8, as in Node: read from its memory where the version is known, and else from a perf map. */
 #include "runtime/runtime.h"
+#include "runtime/v8/frames.h"
+#include "runtime/v8/thread_pool.h"
 
 /* Cuts ":NUMBER" off the end, and returns the number or 0. */
 static uint32_t cut_number(char *text)
@@ -58,21 +60,33 @@ static bool parse_name(char *text, struct arena *arena, struct jit_name *name)
 	return true;
 }
 
+/* v8_open() tells of a version that is not known. */
 static void advise(const void *state, const struct jit_process *process)
 {
-	(void)state;
-	if (!process->has_perf_map ||
-	    !runtime_has_setting(process->owner->tid, "--interpreted-frames-native-stack"))
-		notes_add(process->notes,
-			  "Node process %d does not name all of its JavaScript frames; start it as "
-			  "`node --perf-basic-prof --interpreted-frames-native-stack`",
-			  process->owner->pid);
+	if (!state && !process->has_perf_map)
+		notes_add(
+			process->notes,
+			"the JavaScript frames of Node process %d cannot be read from its memory; "
+			"see `wallprof doctor`, or start it as `node --perf-basic-prof "
+			"--interpreted-frames-native-stack`",
+			process->owner->pid);
 }
 
 static const struct runtime v8_runtime = {
-	.jit = { .modules = "libnode.so* node*",
+	.jit = { .modules = V8_MODULES,
 		 .interpreter = "Builtins_*",
 		 .parse_name = parse_name,
+		 .open = v8_open,
+		 .close = v8_close,
+		 .find = v8_find,
+		 .amended_modules = V8_MODULES,
+		 .amend_in_file = v8_amend_in_file,
+		 .forget = v8_forget,
 		 .advise = advise },
+	.attach = thread_pool_attach,
+	.detach = thread_pool_detach,
+	.tasks = &thread_pool_task_traits,
+	.look_at_tasks = thread_pool_look,
+	.end_tasks = thread_pool_end,
 };
 REGISTER_RUNTIME(v8_runtime);

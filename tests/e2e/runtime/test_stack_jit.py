@@ -102,17 +102,10 @@ def profile(spawn, record, tmp_path):
             Path(f"/tmp/perf-{pid}.map").unlink()
 
 
-def test_a_blocking_call_in_node_is_under_its_functions(profile):
+def test_node_with_its_perf_flags_has_a_blocking_call_under_its_functions(profile):
     stacks, waited, notes = profile("node", *NODE_FLAGS, SOURCES / "shop.js")
     interpreted = whole_time_under(stacks, "node::Start", "handleOrder", "waitForStock")
 
     assert 150 * MS < interpreted <= waited + 5 * MS
     assert whole_time_under(stacks, "node::Start", "priceBasket") > 50 * MS
     assert "--perf-basic-prof" not in notes
-
-
-def test_node_without_its_flags_is_told_them(profile):
-    stacks, _, notes = profile("node", SOURCES / "shop.js")
-
-    assert " ".join(NODE_FLAGS) in notes
-    assert whole_time_under(stacks, "node::Start") > 250 * MS
