@@ -24,7 +24,7 @@ ALL_PYTHONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3
 PYTHONS = (
     ALL_PYTHONS
     if os.environ.get("WALLPROF_TEST_ALL_VERSIONS")
-    else ("3.8", DEBIAN_PYTHON, "3.14t", "3.15")
+    else ("3.8", "3.14t", "3.15")
 )
 DEBIAN_JAVA, NEWEST_JAVA = "17", "25"
 # The last whose compiled code is not read, and the first whose is.
