@@ -291,7 +291,7 @@ static bool is_planned(const void *context, const struct function *function)
 		return lock_function_find(function->symbol);
 	for (size_t i = 0; i < ARRAY_SIZE(server_functions); i++)
 		if (server_functions[i].kind == spec->kind &&
-		    wildcard_matches(server_functions[i].symbol, function->symbol))
+		    pattern_matches(server_functions[i].symbol, function->symbol))
 			return true;
 	return false;
 }
