@@ -1,0 +1,1 @@
+"""The cases of someone who had read neither the rules nor the other cases."""

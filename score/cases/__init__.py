@@ -1,0 +1,1 @@
+"""The cases that were known while the rules were tuned."""
