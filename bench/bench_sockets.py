@@ -1,5 +1,6 @@
 """What finding requests on sockets costs: a request, Redis, the start, and memory."""
 
+import json
 import multiprocessing
 import os
 import resource
@@ -12,16 +13,18 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from benchlib import BUILD, Effort, Figure, cpu_seconds, interleave, peak_resident_mib, recording
-from servers import HOST, Redis
+from servers import HOST, Redis, output_of
+from throughput import timing_bpf
 
 IDLE_CONNECTIONS = 50_000
 # One has too few descriptors for the idle connections, and too few client ports for the new ones.
 SERVERS = 5
+SOCKET_PROGRAMS = ("on_data_ready", "on_recv", "on_send", "on_tcp_", "in_")
 SLICES, SLICE_SECONDS, TRIPS_A_SLICE = 30, 0.01, 1000
 
 
@@ -37,7 +40,7 @@ def pinned(*command: object) -> Iterator["subprocess.Popen[str]"]:
 
 
 def commands_served(redis: Redis) -> int:
-    stats = subprocess.check_output(redis.client("redis-cli", "info", "stats"), text=True)
+    stats = output_of(redis.client("redis-cli", "info", "stats"))
     return int(stats.split("total_commands_processed:")[1].split()[0])
 
 
@@ -105,10 +108,40 @@ def bench_start(effort: Effort) -> Iterator[Figure]:
     yield Figure("added to the start", runs.added("sockets"), "ms")
 
 
+def descriptors(pid: int, field: str) -> Iterator[str]:
+    """What the kernel says of those that have the field."""
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            if field in (info := path.read_text()):
+                yield info
+
+
+def socket_programs_ns(recorder_pid: int) -> int:
+    ids = {int(i.split("prog_id:")[1].split()[0]) for i in descriptors(recorder_pid, "prog_type:")}
+    return sum(
+        program.get("run_time_ns", 0)
+        for number in ids
+        for program in [json.loads(output_of(["bpftool", "--json", "prog", "show", "id", number]))]
+        if program["name"].startswith(SOCKET_PROGRAMS)
+    )
+
+
+def bench_counted(effort: Effort) -> Iterator[Figure]:
+    """The kernel's timing of the programs adds to them, and leaves out the caches that they evict."""
+    count, cpu = effort.pick(full=300_000, quick=60_000), max(os.sched_getaffinity(0))
+    with Redis() as redis, recording("-p", redis.pid) as recorder:
+        os.sched_setaffinity(redis.pid, {cpu})
+        for clients in (1, 50):
+            before_ns = socket_programs_ns(recorder.pid)
+            with timing_bpf():
+                redis.benchmark("-t", "get", "-n", count, "-c", clients, prefix=["taskset", "-c", cpu])
+            each_ns = (socket_programs_ns(recorder.pid) - before_ns) / count
+            yield Figure(f"in the socket programs, a request of -c {clients}", each_ns, "ns", 1000)
+
+
 def map_mib(recorder_pid: int) -> float:
     """Of the recorder's BPF maps, as the kernel counts it."""
-    infos = (path.read_text() for path in Path(f"/proc/{recorder_pid}/fdinfo").iterdir())
-    maps = (info for info in infos if "map_type:" in info)
+    maps = descriptors(recorder_pid, "map_type:")
     return sum(int(info.split("memlock:")[1].split()[0]) for info in maps) / 2**20
 
 

@@ -4,8 +4,8 @@
 
 #include <bpf/bpf_endian.h>
 
+#include "bpf/sockets/endings.h"
 #include "bpf/sockets/kernel_sockets.h"
-#include "bpf/sockets/turns.h"
 #include "bpf/target.h"
 
 #define LOCAL_CLIENTS 4096

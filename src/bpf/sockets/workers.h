@@ -1,8 +1,8 @@
 /* The thread behind a read or a write, and the request that it works for. */
 #pragma once
 
+#include "bpf/sockets/calls.h"
 #include "bpf/sockets/kernel_sockets.h"
-#include "bpf/sockets/turns.h"
 #include "bpf/traced_thread.h"
 
 #ifdef ARCH_X86_64
