@@ -88,7 +88,9 @@ def bench_request(effort: Effort) -> Iterator[Figure]:
             return request_ns / trip_ns
 
         runs = interleave(
-            effort.many_rounds, bare=lambda: trips_a_request("--no-sockets"), sockets=trips_a_request
+            effort.many_rounds,
+            bare=lambda: trips_a_request("--no-sockets"),
+            sockets=trips_a_request,
         )
     request_ns = runs.median("bare") * statistics.median(trips_ns)
     ratio, margin = runs.ratio("sockets"), runs.ratio_margin("sockets")
@@ -127,14 +129,15 @@ def socket_programs_ns(recorder_pid: int) -> int:
 
 
 def bench_counted(effort: Effort) -> Iterator[Figure]:
-    """The kernel's timing of the programs adds to them, and leaves out the caches that they evict."""
+    """The kernel's timing adds to the programs, and leaves out the caches that they evict."""
     count, cpu = effort.pick(full=300_000, quick=60_000), max(os.sched_getaffinity(0))
+    on_cpu = ["taskset", "-c", str(cpu)]
     with Redis() as redis, recording("-p", redis.pid) as recorder:
         os.sched_setaffinity(redis.pid, {cpu})
         for clients in (1, 50):
             before_ns = socket_programs_ns(recorder.pid)
             with timing_bpf():
-                redis.benchmark("-t", "get", "-n", count, "-c", clients, prefix=["taskset", "-c", cpu])
+                redis.benchmark("-t", "get", "-n", count, "-c", clients, prefix=on_cpu)
             each_ns = (socket_programs_ns(recorder.pid) - before_ns) / count
             yield Figure(f"in the socket programs, a request of -c {clients}", each_ns, "ns", 1000)
 
@@ -196,7 +199,7 @@ def bench_idle_connections(effort: Effort) -> Iterator[Figure]:
             for ours, _ in pipes:
                 ours.send(None)
     before, _, silent, used, later = levels
-    yield Figure(f"memory added by {IDLE_CONNECTIONS:,} idle connections", silent - before, "MiB", 8)
+    yield Figure(f"added by {IDLE_CONNECTIONS:,} idle connections", silent - before, "MiB", 8)
     yield Figure("by a request on each", used - silent, "MiB")
     yield Figure("while they are idle again", later - used, "MiB", at_most=1)
 
@@ -209,9 +212,12 @@ def bench_new_connections(effort: Effort) -> Iterator[Figure]:
         ThreadPoolExecutor(SERVERS) as pool,
     ):
 
+        def flood(server: Redis) -> None:
+            server.benchmark("-t", "get", "-n", each, "-k", 0)
+
         def connections_a_second() -> float:
             began = time.monotonic()
-            list(pool.map(lambda one: one.benchmark("-t", "get", "-n", each, "-k", 0), servers))
+            list(pool.map(flood, servers))
             return SERVERS * each / (time.monotonic() - began)
 
         path = Path(folder, "new.wallprof")

@@ -29,7 +29,8 @@ def test_the_fixture_is_of_format_2_and_reading_leaves_it_alone(old):
 
 def test_the_report_has_the_figures_that_the_kernel_counted(old):
     report = old.json()
-    services = {row["comm"]: row["requests"] for row in report["services"] if row["requests"]["count"]}
+    used = [service for service in report["services"] if service["requests"]["count"]]
+    services = {service["comm"]: service["requests"] for service in used}
     front, back = services["nginx"], services["gunicorn"]
 
     assert (report["requests"]["count"], front["count"], back["count"]) == (24, 24, 24)

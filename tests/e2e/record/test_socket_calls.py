@@ -114,8 +114,9 @@ def test_calls_that_share_a_connection_are_flagged(caller, listener, record):
         with connect(caller, listener) as peer:
             tell(caller, *steps)
             answer(caller, peer)
+    rows = calls(recording.stop())
 
-    assert [row["flags"] & MULTIPLEXED for row in calls(recording.stop())] == [0, *[MULTIPLEXED] * 2]
+    assert [row["flags"] & MULTIPLEXED for row in rows] == [0, MULTIPLEXED, MULTIPLEXED]
 
 
 def test_a_call_is_paired_across_network_namespaces(spawn, record):

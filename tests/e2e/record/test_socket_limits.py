@@ -1,4 +1,4 @@
-"""Requests at the end of an interval, beside a flood, and past the limits of the kernel's tables."""
+"""Requests at the end of an interval, beside a flood, and past the limits of the BPF maps."""
 
 import signal
 import sys

@@ -1,4 +1,4 @@
-"""many_listeners.py COUNT: after a line of input, answers its own request on that many addresses."""
+"""many_listeners.py COUNT: when told, answers its own request on that many addresses."""
 
 import socket
 import sys
