@@ -126,6 +126,16 @@ static void add_causes(struct merger *merger, bool whole)
 	}
 }
 
+/* Requests that await something in the program may await tasks that queue, such as a pool's jobs.
+ */
+static bool may_be_awaited(const struct merger *merger, const struct finding *finding)
+{
+	vec_for_each(cause, merger->causes)
+		if (cause->type == STEP_PARKED)
+			return finding->task_count && finding->kind == KIND_CONDITION;
+	return false;
+}
+
 static void add_others(struct merger *merger)
 {
 	size_t first = merger->ranked.count;
@@ -140,7 +150,7 @@ static void add_others(struct merger *merger)
 			continue;
 		}
 		/* Those threads will never serve a request again. */
-		if (finding->kind != KIND_DEADLOCK)
+		if (finding->kind != KIND_DEADLOCK && !may_be_awaited(merger, finding))
 			finding->severity = MIN(finding->severity, SEVERITY_MINOR);
 		vec_push(&merger->ranked, *finding);
 		merger->place_of_finding[number] = merger->ranked.count;

@@ -138,10 +138,11 @@ def test_closures_that_move_and_die_keep_their_own_names(serve, version):
 
 
 @each_version
-def test_a_full_thread_pool_is_the_first_finding(serve, version):
-    first = first_finding(serve(node(version), *[("hash", 2)] * 16))
+def test_a_full_thread_pool_is_a_major_finding(serve, version):
+    findings = serve(node(version), *[("hash", 2)] * 16).json()["findings"]
+    pool = next(found for found in findings if found["resource"] == "libuv thread pool")
 
-    assert first["resource"] == "libuv thread pool" and "UV_THREADPOOL_SIZE" in first["advice"]
+    assert pool["severity"] == "major" and "UV_THREADPOOL_SIZE" in pool["advice"]
 
 
 def test_a_thread_pool_with_room_is_no_finding(serve):
