@@ -63,6 +63,9 @@ __noinline int end_connection(struct connection *connection, const struct ending
 		outcome = TURN_HUNG_UP;
 	}
 	count_turn(connection, outcome, end_ns);
+	/* A server may answer without reading all of a request, as php-fpm does. */
+	if (outcome == TURN_ANSWERED && connection->arrival_ns == turn->start_ns)
+		return 0;
 	/* On a connection that was used, what is left unread at its close is a goodbye. */
 	if (!connection->tls || !connection->turns)
 		count_unread(connection, failure, left_ns ?: closed_ns ?: ending->time_ns);

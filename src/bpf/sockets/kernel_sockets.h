@@ -7,6 +7,7 @@
 #define MSG_PEEK 0x2
 #define MSG_ERRQUEUE 0x2000
 #define RCV_SHUTDOWN 1
+#define SEND_SHUTDOWN 2
 #define EPIPE 32
 #define FIN_SIZE 1 /* in sequence numbers */
 

@@ -9,7 +9,7 @@ struct tcp_view {
 	__u64 address;
 	__u32 ports;
 	__u32 rcv_nxt, copied_seq, write_seq, retransmits;
-	bool got_fin, has_unsent;
+	bool got_fin, sent_fin, has_unsent;
 };
 
 static __always_inline bool view_tcp(struct tcp_view *view, struct sock *sock)
@@ -27,6 +27,7 @@ static __always_inline bool view_tcp(struct tcp_view *view, struct sock *sock)
 		.write_seq = tcp->write_seq,
 		.retransmits = tcp->total_retrans,
 		.got_fin = more(sock)->sk_shutdown & RCV_SHUTDOWN,
+		.sent_fin = more(sock)->sk_shutdown & SEND_SHUTDOWN,
 	};
 	return true;
 }
@@ -45,6 +46,8 @@ tcp_connection(const struct tcp_view *view, const struct traced_thread *thread, 
 
 	if (connection && connection->generation == view->ports && !connection->is_unix)
 		return connection;
+	if (view->sent_fin)
+		return NULL;
 	return connection_of(address, thread ? thread->identity.process_key : 0, may_call);
 }
 
@@ -220,7 +223,8 @@ static __always_inline void tcp_read(const struct tcp_view *view, __u32 bytes,
 {
 	struct connection *connection = tcp_connection(view, thread, false);
 
-	if (!connection)
+	/* What a server drains after it has shut its own side can get no reply. */
+	if (!connection || (view->sent_fin && !connection->outbound))
 		return;
 
 	struct transfer read = { .bytes = bytes };
