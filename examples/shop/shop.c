@@ -55,7 +55,7 @@ static uint32_t fetch_price(int pricer, uint32_t item)
 {
 	uint32_t price;
 
-	if (!send_number(pricer, item) || !receive_number(pricer, &price))
+	if (!send_number(pricer, item) || read(pricer, &price, sizeof(price)) != sizeof(price))
 		errx(1, "the pricer is gone");
 	return price;
 }

@@ -18,8 +18,8 @@ static struct error *run_main(struct command_line *line)
 	if (format_of_path(options.session.path))
 		report.output = take_ptr(&options.session.path);
 	TRY(report_options_check(&report));
-	/* The text report shows no source lines, and nothing else will see this capture. */
-	options.session.recorder.no_source_lines |=
+	/* The text report has lines only for requests, and nothing else will see this capture. */
+	options.session.recorder.lines_only_for_requests =
 		!options.session.path && !report.format && !report.output;
 	TRY(record_with_progress(&session, &options, &capture));
 	TRY(record_keep_on_failure(&session, capture, report_write(capture, &report)));

@@ -24,5 +24,6 @@ struct recorder_options {
 	bool no_follow;
 	bool all_waker_stacks; /* even of those outside the target that no_follow leaves alone */
 	bool no_source_lines;
-	bool continuous; /* windows will follow the first */
+	bool lines_only_for_requests; /* none in a window that has no requests to explain */
+	bool continuous;              /* windows will follow the first */
 };

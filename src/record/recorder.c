@@ -279,11 +279,13 @@ static void pass_cut(struct recorder *recorder, bool last)
 static struct error *finish_window(struct recorder *recorder, struct capture **loaded)
 {
 	struct window *window = recorder->window;
+	bool has_requests = window->has_services || (window->info.request && *window->info.request);
 
 	window->info.window_ns = window->end_ns - window->start_ns;
 	window->info.complete = true;
 	threads_write(window);
-	if (!recorder->options.no_source_lines)
+	if (!recorder->options.no_source_lines &&
+	    (has_requests || !recorder->options.lines_only_for_requests))
 		window_add_source_lines(window);
 	return capture_writer_finish(window->writer, &window->info, loaded);
 }

@@ -25,6 +25,7 @@ struct window {
 	struct capture_info info;
 	uint32_t stack_size;    /* the most that is copied */
 	bool no_outside_stacks; /* keep no user stack of a waker outside the target */
+	bool has_services;
 
 	struct map threads;   /* identity.key -> struct window_thread */
 	struct map processes; /* identity.process_key -> struct window_process */

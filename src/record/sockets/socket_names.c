@@ -69,6 +69,8 @@ uint32_t socket_names_service(struct socket_names *names, uint64_t id)
 	if (row || !socket_tracer_endpoint(names->sockets, id, false, &endpoint))
 		return row;
 
+	names->recorder->window->has_services = true;
+
 	_cleanup_free_ char *listen = endpoint_text(&endpoint);
 	const struct capture_service service = {
 		.process = process_id(names, endpoint.holder) ?: process_id(names, endpoint.reader),
