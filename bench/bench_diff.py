@@ -41,18 +41,20 @@ def verdicts(value: Any) -> Iterator[str]:
 
 
 def calls_any_change(before: Path, after: Path) -> bool:
-    """In a finding, a total or the colour of a frame."""
+    """In the requests, a finding, a total or the colour of a frame."""
     boxes = ElementTree.fromstring(diff(before, after, "svg")).findall(".//*[@data-name]/{*}rect")
     words = set(verdicts(json.loads(diff(before, after, "json"))))
     return {box.get("fill") for box in boxes} != {GREY} or words != {"same"}
 
 
 def calls_the_slower_look_up(before: Path, after: Path) -> bool:
-    rows = json.loads(diff(before, after, "json"))["findings"]
-    return any(
+    """In the thread that asks, and in the requests that wait for its lock."""
+    found = json.loads(diff(before, after, "json"))
+    in_thread = any(
         row["change"] == "grew" and row["kind"] == "network" and "fetch_price" in row["stack"]
-        for row in rows
+        for row in found["findings"]
     )
+    return in_thread and found["requests"]["percentiles"]["p99"]["change"] == "grew"
 
 
 def bench_demo(effort: Effort) -> Iterator[Figure]:

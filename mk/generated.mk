@@ -34,7 +34,7 @@ $(PPROF_MESSAGES).c $(PPROF_MESSAGES).h &: src/render/export/pprof.proto
 
 # The HTML report's page, less its data, which src/render/html/html.c appends.
 $(BUILD)/gen/web/viewer.html: scripts/bundle-viewer src/render/web/palette.css src/render/web/viewer \
-		$(wildcard src/render/web/viewer/*)
+		$(wildcard src/render/web/viewer/* src/render/web/viewer/*/*)
 	@mkdir -p $(@D)
 	scripts/bundle-viewer > $@
 

@@ -140,7 +140,7 @@ static struct error *diff_main(struct command_line *line)
 		{ OPTION(0, "top", "N", "changes in the text"), .by_default = "20",
 		  .number = &request.report.top, .min = 1, .max = UINT32_MAX },
 		{ OPTION(0, "fail-above", "PERCENT",
-			 "exit 1 if a finding, or their total, grew by more than this"),
+			 "exit 1 if a latency, a finding or their total grew by more"),
 		  .flag = &diff->has_gate, .parse = parse_percent,
 		  .into = &diff->fail_above_percent },
 		{ OPTION(0, "noise", "TIME", "never count a smaller change"),

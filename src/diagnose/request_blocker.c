@@ -1,7 +1,8 @@
 #include "diagnose/request_blocker.h"
 
+#include "base/buckets.h"
+
 #include "diagnose/blame.h"
-#include "diagnose/request_times.h"
 
 enum {
 	INSTANTS = 15,
@@ -99,4 +100,11 @@ struct blocker blocker_find(const struct view *view, uint32_t wait)
 		add_earlier(capture, votes.best / 2, request_row(capture, event->request)->label,
 			    &blocker);
 	return blocker;
+}
+
+const char *request_text(const struct capture *capture, uint32_t id)
+{
+	const struct capture_request *request = request_row(capture, id);
+
+	return capture->labels.items[request->literal ?: request->label].text;
 }

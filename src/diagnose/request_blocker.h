@@ -18,3 +18,11 @@ struct blocker {
 
 /* For one wait, which is an event's id. */
 struct blocker blocker_find(const struct view *view, uint32_t wait);
+
+static inline const struct capture_request *request_row(const struct capture *capture, uint32_t id)
+{
+	return &capture->requests.items[id];
+}
+
+/* With its literals, if they were kept. Raw text. */
+const char *request_text(const struct capture *capture, uint32_t id);

@@ -2,15 +2,14 @@
 
 #include <math.h>
 
-#include "diagnose/requests/services.h"
 #include "diagnose/summary.h"
 #include "diff/match.h"
-#include "diff/requests.h"
 
-/* A difference is noise below this share of the time compared. */
-#define NOISE_SHARE 0.02
 /* One late turn on a busy machine costs about this much, however short the recording. */
 #define NOISE_MIN_NS 50e6
+
+/* This many times as many requests are not chance. */
+#define MUCH_MORE_WORK 1.25
 
 /* A fix moves time down this list: what stops queueing does its I/O, and then computes. */
 enum tier {
@@ -52,6 +51,8 @@ static bool is_compared(const struct view *view, uint32_t event, const void *con
 {
 	const struct diff_options *options = context;
 
+	if (options->kind == PROFILE_REQUEST)
+		return false;
 	return options->kind == PROFILE_WALL ||
 	       profile_kind_covers(options->kind, &view->capture->events.items[event]);
 }
@@ -68,41 +69,40 @@ static struct error *side_init(struct diff_side *side, const struct view *view, 
 	return NULL;
 }
 
-bool diff_timed_requests(const struct diff *diff, enum side side)
-{
-	return requests_were_traced(diff->sides[side].view->capture) &&
-	       diff->sides[side].coverage.has_threads;
-}
-
 bool diff_has_requests(const struct diff *diff)
 {
-	return diff_timed_requests(diff, BEFORE) || diff_timed_requests(diff, AFTER);
+	return diff->sides[BEFORE].traffic || diff->sides[AFTER].traffic;
 }
 
-/* "handle" and "./new-build:handle" time the same thing. */
-static const char *timed_name(const struct diff *diff, enum side side)
+static void compare_requests(struct diff *diff)
 {
-	const char *spec = diff->sides[side].view->capture->info.request ?: "";
-	const char *colon = strrchr(spec, ':');
+	const struct comparing comparing = {
+		.sides = diff->sides,
+		.builds = &diff->builds,
+		.noise = &diff->noise,
+		.floor_ns = diff->options->has_noise_floor ? diff->noise.floor_ns : NOISE_MIN_NS,
+	};
 
-	return colon ? colon + 1 : spec;
+	diff_requests_init(&diff->requests, &comparing);
+	diff->services = diff_services_create(&comparing);
+	diff->work_ratio = 1;
+	if (diff_service_is_judged(&diff->requests))
+		diff->work_ratio =
+			fmax(1, (double)diff_service_count(&diff->requests, AFTER) /
+					(double)diff_service_count(&diff->requests, BEFORE) /
+					diff->noise.scale[BEFORE]);
 }
 
-bool diff_requests_differ(const struct diff *diff)
+bool diff_is_more_work(const struct diff *diff, const struct comparison *time)
 {
-	const char *before = timed_name(diff, BEFORE), *after = timed_name(diff, AFTER);
+	double work_ns = diff->work_ratio * time->ns[BEFORE];
 
-	return *before && *after && strcmp(before, after) != 0;
-}
-
-static void compare_percentiles(struct diff *diff)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(request_percentiles); i++) {
-		diff->percentiles[i] = diff_compare_percentile(diff->sides, &diff->noise,
-							       request_percentiles[i].permille);
-		if (diff_requests_differ(diff))
-			diff->percentiles[i].change = CHANGE_UNMEASURED;
-	}
+	if (!comparison_changed(time) || comparison_delta_ns(time) < 0 || diff->work_ratio <= 1)
+		return false;
+	/* The workers that a fix adds also wait in places where nobody did before. */
+	if (diff->requests.mean.change == CHANGE_SHRANK && diff->work_ratio > MUCH_MORE_WORK)
+		return true;
+	return time->ns[AFTER] <= work_ns + time->noise_ns;
 }
 
 static void set_up_noise(struct diff *diff)
@@ -187,6 +187,15 @@ static void compare_states(struct diff *diff)
 		compare_time(&of_ledger, series[state], &diff->states[state]);
 }
 
+static void mark_more_work(struct diff *diff)
+{
+	for (size_t state = 0; state < DIFF_STATE_COUNT; state++)
+		diff->states[state].more_work = diff_is_more_work(diff, &diff->states[state]);
+	vec_for_each(row, &diff->rows)
+		row->time.more_work = diff_is_more_work(diff, &row->time);
+	diff->total.more_work = diff_is_more_work(diff, &diff->total);
+}
+
 /* A row while it is being summed. */
 struct row_sums {
 	struct diff_row row;
@@ -247,6 +256,8 @@ static bool measures_kind(const struct diff *diff, enum side side)
 		.flags = diff->options->kind == PROFILE_TASK ? EVENT_TASK : 0,
 	};
 
+	if (diff->options->kind == PROFILE_REQUEST)
+		return !diff->requests.mean.unmeasured[side];
 	return !coverage_gap(&diff->sides[side].coverage, &example);
 }
 
@@ -282,9 +293,24 @@ static void build_rows(struct diff *diff)
 
 static bool grew_too_much(const struct diff *diff, const struct comparison *time)
 {
-	return comparison_changed(time) &&
+	return comparison_changed(time) && !time->more_work &&
 	       comparison_delta_ns(time) >
 		       time->ns[BEFORE] * diff->options->fail_above_percent / 100;
+}
+
+static void gate_requests(struct diff *diff, struct diff_service *service)
+{
+	struct comparison *figures[] = { &service->mean, &service->percentiles[DIFF_P99] };
+	enum profile_kind kind = diff->options->kind;
+
+	/* A latency holds all kinds of time, and these ask to watch only some. */
+	if (diff->sides[AFTER].view->filters.count ||
+	    (kind != PROFILE_WALL && kind != PROFILE_REQUEST))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+		figures[i]->fails = grew_too_much(diff, figures[i]);
+		diff->failures += figures[i]->fails;
+	}
 }
 
 /* Growth that only takes up time which a higher tier gave back is the mark of a fix. */
@@ -309,6 +335,9 @@ static void apply_gate(struct diff *diff)
 				  comparison_delta_ns(&rest) > rest.noise_ns;
 		diff->failures += row->time.fails;
 	}
+	gate_requests(diff, &diff->requests);
+	vec_for_each(service, &diff->services)
+		gate_requests(diff, service);
 	/* A gate that compared nothing must not pass. */
 	diff->total.fails =
 		diff->total.change == CHANGE_UNMEASURED || grew_too_much(diff, &diff->total);
@@ -337,13 +366,19 @@ struct error *diff_create(const struct view *before, const struct view *after,
 	TRY(side_init(&sides[AFTER], after, "second", options));
 	coverage_init(&sides[BEFORE].coverage, before, after);
 	coverage_init(&sides[AFTER].coverage, after, before);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		if (requests_were_traced(sides[side].view->capture) &&
+		    sides[side].coverage.has_threads)
+			sides[side].traffic = traffic_create(sides[side].view);
+	if (options->kind == PROFILE_REQUEST && !diff_has_requests(diff))
+		return error_hint(error_new("--kind request: neither capture has requests"),
+				  "record a server that listens on a socket, or add --request");
 	set_up_noise(diff);
 	same_builds_init(&diff->builds, before->capture, after->capture);
 	compare_states(diff);
-	request_times_init(&sides[BEFORE].requests, before);
-	request_times_init(&sides[AFTER].requests, after);
-	compare_percentiles(diff);
+	compare_requests(diff);
 	build_rows(diff);
+	mark_more_work(diff);
 	if (options->has_gate)
 		apply_gate(diff);
 	vec_sort(&diff->rows, largest_change_first);
@@ -353,9 +388,13 @@ struct error *diff_create(const struct view *before, const struct view *after,
 
 void diff_destroy(struct diff *diff)
 {
+	diff_service_deinit(&diff->requests);
+	vec_for_each(service, &diff->services)
+		diff_service_deinit(service);
+	vec_deinit(&diff->services);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		findings_destroyp(&diff->sides[side].findings);
-		request_times_deinit(&diff->sides[side].requests);
+		traffic_destroyp(&diff->sides[side].traffic);
 		coverage_deinit(&diff->sides[side].coverage);
 	}
 	same_builds_deinit(&diff->builds);

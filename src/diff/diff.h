@@ -3,7 +3,7 @@
 
 #include "diff/names.h"
 #include "diff/noise.h"
-#include "diff/side.h"
+#include "diff/services.h"
 #include "profile/profile.h"
 
 struct diff_options {
@@ -35,10 +35,12 @@ struct diff {
 	struct same_builds builds;
 	struct noise_model noise; /* its scale applies to all thread time; 1 for AFTER */
 	struct comparison states[DIFF_STATE_COUNT]; /* of the threads, whatever filters hide */
-	struct comparison percentiles[ARRAY_SIZE(request_percentiles)];
-	VEC(struct diff_row) rows; /* those that changed first, by the size of the change */
-	struct comparison total;   /* of the findings that both measured, and are not idle */
-	size_t failures;           /* of the gate: rows, and the total */
+	struct diff_service requests; /* those of --request, or else all from outside the target */
+	diff_services services;       /* the listening sockets that had traffic */
+	double work_ratio;            /* how many times as many requests AFTER served, at least 1 */
+	VEC(struct diff_row) rows;    /* those that changed first, by the size of the change */
+	struct comparison total;      /* of the findings that both measured, and are not idle */
+	size_t failures;              /* of the gate */
 };
 
 /* Borrows the views and the options. */
@@ -52,10 +54,8 @@ const char *change_name(enum change change);
 
 /* Whether either side timed requests. */
 bool diff_has_requests(const struct diff *diff);
-/* Whether the side did, though none may have come. */
-bool diff_timed_requests(const struct diff *diff, enum side side);
-/* Whether both did, but not the same function or server. */
-bool diff_requests_differ(const struct diff *diff);
+/* Whether thread time grew only as far as more requests, or faster ones, account for. */
+bool diff_is_more_work(const struct diff *diff, const struct comparison *time);
 
 /* The capture to take the words for tasks from. */
 static inline const struct capture *diff_capture_with_tasks(const struct diff *diff)

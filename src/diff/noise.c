@@ -40,7 +40,7 @@ double state_drift(enum thread_state state)
 	return shares[state];
 }
 
-static double sum_of(const double slices[SLICE_COUNT])
+double slices_sum(const double slices[SLICE_COUNT])
 {
 	double sum = 0;
 
@@ -63,7 +63,7 @@ size_t slice_at(const struct view *view, uint64_t time_ns)
 
 double slices_variance(const double slices[SLICE_COUNT])
 {
-	double mean = sum_of(slices) / SLICE_COUNT, squares = 0, products = 0;
+	double mean = slices_sum(slices) / SLICE_COUNT, squares = 0, products = 0;
 
 	for (size_t i = 0; i < SLICE_COUNT; i++) {
 		squares += pow(slices[i] - mean, 2);
@@ -173,7 +173,7 @@ static int ascending(const void *left, const void *right)
  */
 static size_t measure_wait_length(const struct series *series, double *length_ns, double *spread_ns)
 {
-	double enough_ns = sum_of(series->wait_ns) / SLICE_COUNT / 4, means[SLICE_COUNT];
+	double enough_ns = slices_sum(series->wait_ns) / SLICE_COUNT / 4, means[SLICE_COUNT];
 	size_t count = 0;
 
 	for (size_t i = 0; i < SLICE_COUNT; i++)
@@ -201,7 +201,7 @@ struct comparison compare_wait_length(const struct noise_model *model,
 
 		length.unmeasured[side] = !count;
 		slices = MIN(slices, count);
-		least_ns = fmin(least_ns, model->scale[side] * sum_of(series[side].wait_ns));
+		least_ns = fmin(least_ns, model->scale[side] * slices_sum(series[side].wait_ns));
 	}
 
 	double larger_ns = fmax(length.ns[BEFORE], length.ns[AFTER]);

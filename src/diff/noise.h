@@ -26,9 +26,13 @@ struct comparison {
 	double spread_ns[SIDE_COUNT]; /* the standard error within each capture */
 	double noise_ns;              /* a smaller difference means nothing */
 	enum change change;
-	bool unclear; /* the same, but only because it varies so much within the captures */
-	bool fails;   /* the gate */
+	bool unclear;   /* the same, but only because it varies so much within the captures */
+	bool more_work; /* thread time that grew with the requests served */
+	bool fails;     /* the gate */
 };
+
+/* A difference is noise below this share of the time compared. */
+#define NOISE_SHARE 0.02
 
 enum {
 	SLICE_COUNT = 20,
@@ -56,6 +60,7 @@ struct noise_model {
 };
 
 size_t slice_at(const struct view *view, uint64_t time_ns);
+double slices_sum(const double slices[SLICE_COUNT]);
 /* The variance of the sum of the slices, allowing for neighbours that are alike. */
 double slices_variance(const double slices[SLICE_COUNT]);
 /* The share of the time in a state that may come or go from one run to the next. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diagnose/findings.h"
-#include "diagnose/request_times.h"
+#include "diagnose/requests/services.h"
 #include "diff/coverage.h"
 #include "diff/noise.h"
 
@@ -11,6 +11,6 @@ struct diff_side {
 	struct findings *findings;
 	uint64_t length_ns; /* of the time that the options keep */
 	struct coverage coverage;
-	bool gaps[GAP_COUNT]; /* what it did not measure of the other side's findings */
-	struct request_times requests;
+	bool gaps[GAP_COUNT];    /* what it did not measure of the other side's findings */
+	struct traffic *traffic; /* NULL if it timed no requests */
 };

@@ -11,7 +11,7 @@
 struct diff_tree {
 	struct profile_tree *tree;
 	double *total_ns[SIDE_COUNT]; /* by node; BEFORE is scaled */
-	bool *unclear;                /* by node: as in a comparison */
+	bool *unclear, *more_work;    /* by node: as in a comparison */
 	uint8_t *changes;             /* by node: enum change */
 };
 

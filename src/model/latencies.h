@@ -3,6 +3,14 @@
 
 #include "model/requests.h"
 
+static const struct percentile {
+	const char *name, *key;
+	unsigned int permille;
+} request_percentiles[] = {
+	{ "p50", "p50_ns", 500 },    { "p90", "p90_ns", 900 },  { "p99", "p99_ns", 990 },
+	{ "p99.9", "p999_ns", 999 }, { "max", "max_ns", 1000 },
+};
+
 /* So many requests took `ns` each; or on average, if they are a bucket of the kernel's. */
 struct latency_point {
 	uint64_t ns;

@@ -33,19 +33,14 @@ static const char *marker_of(struct profile *profile, const struct step *step)
 	return intern_get(&profile->text, intern_text(&profile->text, marker));
 }
 
-void request_profile_fill(struct profile *profile, const struct view *view)
+void request_profile_fill_with(struct profile *profile, const struct traffic *traffic,
+			       struct id_list requests)
 {
-	_cleanup_(traffic_destroyp) struct traffic *traffic = traffic_create(view);
+	const struct view *view = traffic->view;
 	_cleanup_(intern_deinit) struct intern keys = {};
 	_cleanup_(ledger_deinit) struct ledger ledger;
-	_cleanup_vec_ request_ids ids = {};
-	size_t kept = 0;
 
-	traffic_list(traffic, traffic_main_scope(traffic), &ids);
-	vec_for_each(id, &ids)
-		if (!traffic->long_polls[*id] || view->show_idle)
-			ids.items[kept++] = *id;
-	ledger_init(&ledger, traffic->view, traffic->model, (struct id_list){ ids.items, kept });
+	ledger_init(&ledger, view, traffic->model, requests);
 	for (uint32_t id = 1; id < ledger.steps.count; id++) {
 		const struct step *step = &ledger.steps.items[id];
 
@@ -69,4 +64,17 @@ void request_profile_fill(struct profile *profile, const struct view *view)
 		profile_samples_add(&profile->samples, &keys, &sample);
 		profile->total_ns += sample.weight_ns;
 	}
+}
+
+void request_profile_fill(struct profile *profile, const struct view *view)
+{
+	_cleanup_(traffic_destroyp) struct traffic *traffic = traffic_create(view);
+	_cleanup_vec_ request_ids ids = {};
+	size_t kept = 0;
+
+	traffic_list(traffic, traffic_main_scope(traffic), &ids);
+	vec_for_each(id, &ids)
+		if (!traffic->long_polls[*id] || view->show_idle)
+			ids.items[kept++] = *id;
+	request_profile_fill_with(profile, traffic, (struct id_list){ ids.items, kept });
 }

@@ -24,7 +24,8 @@ void diff_write_embedded_svg(const struct diff_input *input, FILE *out);
 const char *side_name(enum side side);
 /* "running", "runnable", "throttled", "blocked", "idle". */
 const char *diff_state_name(size_t state);
-/* The name of its change; "slower" or "faster" if only its waits' length changed; or "unclear". */
+/* The name of its change; "slower" or "faster" if only its waits' length changed; "unclear";
+ * or "more work". */
 const char *diff_row_label(const struct diff_row *row);
 /* "8.6 s", or "0". */
 struct short_text diff_time(double ns);
@@ -35,10 +36,21 @@ struct short_text diff_figure(const struct comparison *figure, enum side side);
 /* Its growth or "new" if it changed, "same" if not, and "" if that is unknown. */
 struct short_text diff_verdict(const struct comparison *figure);
 /* "2650", or "not measured". */
-struct short_text diff_request_count(const struct diff *diff, enum side side);
+struct short_text diff_request_count(const struct diff_service *service, enum side side);
+/* The next set of requests to show: those of --request, and then each socket's. Start with NULL. */
+const struct diff_service *diff_next_service(const struct diff *diff,
+					     const struct diff_service *last);
+/* Whether a cause is more than a trifle that stayed the same. */
+bool diff_cause_is_shown(const struct diff_service *service, const struct diff_cause *cause);
 
 /* These give raw text for the caller to free. */
 
+/* "gunicorn on 127.0.0.1:8000". */
+char *diff_describe_service(const struct diff_service *service);
+/* "Requests got 11 times faster: 386 ms -> 34 ms on average", or NULL if they were not compared. */
+char *diff_describe_requests(const struct diff_service *service);
+/* "sleep in charge_card (billing.py:41)". */
+char *diff_describe_cause(const struct diff_cause *pair);
 /* "pid 4121, 10.0 s". */
 char *diff_describe_side(const struct diff *diff, enum side side);
 /* A sentence that says what the times are. */

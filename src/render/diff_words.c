@@ -21,6 +21,8 @@ const char *diff_row_label(const struct diff_row *row)
 {
 	if (!comparison_changed(&row->time) && comparison_changed(&row->wait_length))
 		return comparison_delta_ns(&row->wait_length) > 0 ? "slower" : "faster";
+	if (row->time.more_work)
+		return "more work";
 	return row->time.unclear ? "unclear" : change_name(row->time.change);
 }
 
@@ -73,16 +75,6 @@ struct short_text diff_verdict(const struct comparison *figure)
 	return diff_growth(figure->ns[BEFORE], figure->ns[AFTER]);
 }
 
-struct short_text diff_request_count(const struct diff *diff, enum side side)
-{
-	struct short_text result = name_of(CHANGE_UNMEASURED);
-
-	if (diff_timed_requests(diff, side))
-		snprintf(result.text, sizeof(result.text), "%zu",
-			 diff->sides[side].requests.whole.count);
-	return result;
-}
-
 /* Adds a part to text that is NULL or empty at first. */
 static void append(char **text, const char *separator, const char *part)
 {
@@ -105,6 +97,8 @@ char *diff_describe_scale(const struct diff *diff)
 	struct short_text length = format_duration(diff->sides[AFTER].length_ns);
 	double scale = diff->noise.scale[BEFORE];
 
+	if (diff->options->kind == PROFILE_REQUEST)
+		return xstrdup("Times are those of an average request.");
 	if (diff->noise.whole_runs)
 		return xstrdup("Times are thread time over each whole run.");
 	if (fabs(scale - 1) < 0.005)
@@ -119,12 +113,24 @@ static double state_growth_ns(const struct diff *diff, enum thread_state state)
 							: 0;
 }
 
+static bool has_more_work(const struct diff *diff)
+{
+	vec_for_each(row, &diff->rows)
+		if (row->time.more_work)
+			return true;
+	return false;
+}
+
 char *diff_describe_shift(const struct diff *diff)
 {
 	double running_ns = state_growth_ns(diff, STATE_RUNNING);
 	double freed_ns =
 		-state_growth_ns(diff, STATE_BLOCKED) - state_growth_ns(diff, STATE_THROTTLED);
 
+	if (has_more_work(diff))
+		return xasprintf("%.3g times as many requests were served, and thread time grows "
+				 "with the work.",
+				 diff->work_ratio);
 	/* Whole runs do the same work, so there more running is a cost. */
 	if (diff->noise.whole_runs || running_ns <= 0 || freed_ns < running_ns)
 		return NULL;
@@ -143,7 +149,8 @@ static char *count_labels(const struct diff *diff, const char *const *labels)
 		vec_for_each(row, &diff->rows)
 			count += strcmp(diff_row_label(row), *labels) == 0;
 
-		_cleanup_free_ char *part = xasprintf("%zu %s", count, *labels);
+		_cleanup_free_ char *part = xasprintf(
+			"%zu %s%s", count, strcmp(*labels, "more work") ? "" : "with ", *labels);
 
 		if (count)
 			append(&text, ", ", part);
@@ -158,8 +165,8 @@ static char *count_unknowns(const struct diff *diff)
 
 char *diff_describe_changes(const struct diff *diff)
 {
-	static const char *const changes[] = { "gone", "shrank", "faster", "slower",
-					       "grew", "new",    NULL };
+	static const char *const changes[] = { "gone", "shrank", "faster",    "slower",
+					       "grew", "new",    "more work", NULL };
 	_cleanup_free_ char *changed = count_labels(diff, changes);
 	_cleanup_free_ char *unknown = count_unknowns(diff);
 	size_t same = 0;
@@ -213,9 +220,23 @@ char *diff_describe_waits(const struct diff_row *row)
 	return text;
 }
 
+/* The first figure of requests that failed the gate, or NULL. */
+static const struct comparison *failed_requests(const struct diff_service *service, char **what)
+{
+	const struct comparison *p99 = &service->percentiles[DIFF_P99];
+
+	if (!service->mean.fails && !p99->fails)
+		return NULL;
+
+	_cleanup_free_ char *name = diff_describe_service(service);
+
+	*what = xasprintf("the %s of %s", service->mean.fails ? "mean" : "p99", name);
+	return service->mean.fails ? &service->mean : p99;
+}
+
 char *diff_describe_gate(const struct diff *diff)
 {
-	const struct comparison *worst = &diff->total;
+	const struct comparison *worst = NULL;
 	double limit = diff->options->fail_above_percent;
 	_cleanup_free_ char *what = NULL, *unknown = count_unknowns(diff);
 
@@ -233,6 +254,9 @@ char *diff_describe_gate(const struct diff *diff)
 			break;
 		}
 	}
+	vec_for_each(service, &diff->services)
+		worst = worst ?: failed_requests(service, &what);
+	worst = worst ?: failed_requests(&diff->requests, &what) ?: &diff->total;
 	return xasprintf("regression above %g%%: %s went from %s to %s", limit,
 			 what ?: "the total of all findings", diff_time(worst->ns[BEFORE]).text,
 			 diff_time(worst->ns[AFTER]).text);
@@ -258,7 +282,14 @@ char *diff_describe_gaps(const struct diff *diff)
 				append(&text, " ", part);
 		}
 	}
-	if (diff_requests_differ(diff))
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		_cleanup_free_ char *part =
+			xasprintf("Not measured %s, so not compared: requests.", side_name(side));
+
+		if (!diff->requests.timed[side] && diff->requests.timed[!side])
+			append(&text, " ", part);
+	}
+	if (diff->requests.differ)
 		append(&text, " ",
 		       "The two sides timed different requests, so those are not compared.");
 	return text;

@@ -15,8 +15,9 @@ struct render_input {
 
 struct format {
 	const char *name;
-	const char *endings[4]; /* of an output file that choose this format, such as ".json" */
-	bool binary;            /* never written to a terminal */
+	const char *endings[4];  /* of an output file that choose this format, such as ".json" */
+	bool binary;             /* never written to a terminal */
+	bool has_requests_first; /* it always shows them, and so takes no --kind request */
 	/* The caller checks `out` for failed writes. */
 	struct error *(*write)(const struct render_input *input, FILE *out);
 };

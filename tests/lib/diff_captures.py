@@ -1,9 +1,11 @@
 """Synthetic captures for diffs, where it matters how the time is spread over the window."""
 
+import heapq
+import itertools
 import random
 
 from harness import MS, SECOND
-from synthetic import BLOCKED, CPU_PERIOD_NS, RUNNABLE, RUNNING, STATE_COLUMNS, Synthetic
+from synthetic import BLOCKED, CPU_PERIOD_NS, RESOURCE_TCP, RUNNABLE, RUNNING, STATE_COLUMNS, Synthetic
 
 
 def steadily(add_wait, comm, total_ns, *where, waits=20, **more):
@@ -63,3 +65,23 @@ def noisy_service(path, seed, reply_ms=30, requests=True):
     for start, length in times(chance.uniform(1, 8), 30):
         made.wait(queued, length, "main;poll", state=RUNNABLE, start_ns=start)
     return made.finish()
+
+
+def queueing_service(path, workers=1, reply_ms=31, clients=12, listen="127.0.0.1:8000", seed=0):
+    """Five seconds of a server that asks a backend once a request, for clients that never rest."""
+    chance, made = random.Random(seed), Synthetic(path, window_ns=5 * SECOND)
+    threads = [made.thread("worker") for _ in range(workers)]
+    service = made.add("services", process=1, type=RESOURCE_TCP, listen=listen)
+    free, arrivals = dict.fromkeys(threads, 0), list(range(1, clients + 1))
+    for key in itertools.count(1):
+        start, thread = heapq.heappop(arrivals), min(free, key=free.get)
+        read, reply_ns = max(start, free[thread]), int(reply_ms * MS * chance.uniform(0.9, 1.1))
+        free[thread] = end = read + reply_ns
+        if end > made.window_ns:
+            return made.finish()
+        made.reply(thread, reply_ns, "main;handle;ask", "10.0.0.7:5432", start_ns=read)
+        whole = dict.fromkeys(("duration_ns", "weight_ns", "reply_ns"), end - start)
+        instants = dict.fromkeys(("read_ns", "handover_ns"), read - start)
+        row = {"thread": thread, "reply_thread": thread, "key": key, "connection": key}
+        made.add("socket_requests", service=service, start_ns=start, **whole, **instants, **row)
+        heapq.heappush(arrivals, end + 1000)

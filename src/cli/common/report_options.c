@@ -134,6 +134,11 @@ struct error *report_options_check(const struct report_options *options)
 		return error_hint(error_usage("the %s format is binary, and this is a terminal",
 					      format->name),
 				  "give -o FILE, or redirect the output");
+	if (options->kind == PROFILE_REQUEST && format->has_requests_first)
+		return error_hint(
+			error_usage("--kind request: the %s format always has the requests",
+				    format->name),
+			"leave it out, or choose the format svg, folded, pprof or trace");
 	TRY(output_check(options->output, format->name, options->format));
 	return view_options_check(&options->view);
 }

@@ -115,6 +115,45 @@ void traffic_list(const struct traffic *traffic, struct request_scope scope, req
 			vec_push(ids, list.ids[i]);
 }
 
+static int busiest_first(const void *left, const void *right)
+{
+	const struct busy_service *a = left, *b = right;
+
+	return COMPARE(b->outside, a->outside) ?: COMPARE(b->ns, a->ns) ?: COMPARE(a->id, b->id);
+}
+
+struct busy_service traffic_weigh(const struct traffic *traffic, uint32_t id)
+{
+	const struct capture_bucket *rows = traffic->model->facts->capture->buckets.items;
+	struct id_list buckets = buckets_get(&traffic->histogram, 1 + id);
+	struct busy_service service = { .id = id };
+
+	for (size_t i = 0; i < buckets.count; i++) {
+		const struct capture_bucket *bucket = &rows[buckets.ids[i]];
+
+		if (bucket->outcome == OUTCOME_HANDSHAKE)
+			continue;
+		service.ns += 1 + (double)bucket->total_ns;
+		service.outside |= !bucket->internal;
+	}
+	service.ns += (double)buckets_get(&traffic->requests, 1 + id).count;
+	return service;
+}
+
+busy_services traffic_services(const struct traffic *traffic)
+{
+	busy_services services = {};
+
+	for (uint32_t id = 1; id < traffic->view->capture->services.count; id++) {
+		struct busy_service service = traffic_weigh(traffic, id);
+
+		if (service.ns > 0)
+			vec_push(&services, service);
+	}
+	vec_sort(&services, busiest_first);
+	return services;
+}
+
 static void measure(struct service_report *report, const struct traffic *traffic,
 		    struct id_list requests)
 {
@@ -160,7 +199,7 @@ static void sort_out(struct service_report *report, const struct traffic *traffi
 	}
 }
 
-static enum thread_state state_of(enum wait_kind kind)
+enum thread_state state_of_kind(enum wait_kind kind)
 {
 	return kind == KIND_CPU         ? STATE_RUNNING
 	       : kind == KIND_RUNQUEUE  ? STATE_RUNNABLE
@@ -183,7 +222,8 @@ static void sum_states(struct request_group *group, const struct request_model *
 		return;
 	memset(group->state_ns, 0, sizeof(group->state_ns));
 	vec_for_each(cause, &group->causes)
-		group->state_ns[state_of(cause->finding.kind)] += cause->request_ns * group->count;
+		group->state_ns[state_of_kind(cause->finding.kind)] +=
+			cause->request_ns * group->count;
 }
 
 /* With `exact`, the figures are the kernel's count, and the samples only say how to share them. */

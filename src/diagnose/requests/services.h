@@ -26,10 +26,25 @@ DEFINE_CLEANUP(struct traffic *, traffic_destroy)
 /* The requests that stand for the whole target: those of --request, or else those from outside. */
 struct request_scope traffic_main_scope(const struct traffic *traffic);
 
+struct busy_service {
+	double ns;
+	uint32_t id;
+	bool outside; /* some of its clients are not in the target */
+};
+
+typedef VEC(struct busy_service) busy_services;
+
+struct busy_service traffic_weigh(const struct traffic *traffic, uint32_t id);
+/* Those with any traffic: first those that are called from outside, and of them the busiest. */
+busy_services traffic_services(const struct traffic *traffic);
+
 typedef VEC(uint32_t) request_ids;
 
 /* Adds the scope's requests that the view shows, with any outcome. */
 void traffic_list(const struct traffic *traffic, struct request_scope scope, request_ids *ids);
+
+/* The state of a thread whose time is of this kind. */
+enum thread_state state_of_kind(enum wait_kind kind);
 
 struct request_group {
 	struct id_list ids;

@@ -24,11 +24,12 @@ static void look_of(const void *context, uint32_t node, struct flame_look *look)
 					 .unclear = tree->unclear[node] };
 
 	look->rgb = COLOR_SAME;
-	if (comparison_changed(&time))
+	if (comparison_changed(&time) && !tree->more_work[node])
 		look->rgb = tint(after_ns > before_ns ? COLOR_GREW : COLOR_SHRANK,
 				 fabs(after_ns - before_ns) / fmax(before_ns, after_ns));
-	look->amount = xasprintf("before %s, after %s, %s", diff_time(before_ns).text,
-				 diff_time(after_ns).text, diff_verdict(&time).text);
+	look->amount = xasprintf("before %s, after %s, %s%s", diff_time(before_ns).text,
+				 diff_time(after_ns).text, diff_verdict(&time).text,
+				 tree->more_work[node] ? ", with more work" : "");
 }
 
 static void write_graph(const struct diff_input *input, bool embedded, FILE *out)
@@ -46,8 +47,10 @@ static void write_graph(const struct diff_input *input, bool embedded, FILE *out
 	_cleanup_free_ char *gaps = diff_describe_gaps(input->diff);
 	_cleanup_free_ char *warning =
 		xasprintf("%s%s%s", gaps ?: "", gaps && losses ? " " : "", losses ?: "");
+	_cleanup_free_ char *verdict =
+		embedded ? NULL : diff_describe_requests(&input->diff->requests);
 	_cleanup_free_ char *title = xasprintf(
-		"%s, before and after",
+		"%s%s%s, before and after", verdict ?: "", verdict ? ". " : "",
 		profile_title(diff_capture_with_tasks(input->diff), input->diff->options->kind));
 	_cleanup_free_ char *subtitle = xasprintf(
 		"A stack is as wide as the larger of its two times. %s", embedded ? "" : scale);

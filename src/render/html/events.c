@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "render/html/parts.h"
-#include "render/html/stacks.h"
+#include "render/html/requests.h"
 
 enum {
 	/* Past this many spans more than groups, short events of a group merge with their
@@ -41,7 +41,7 @@ static void add_group(struct html_table *table, struct html_stacks *stacks,
 		 html_marker(stacks, woke));
 }
 
-void html_add_groups(struct html_data *data, const struct capture *capture,
+void html_add_groups(struct html_data *data, const struct view *view,
 		     const struct html_groups *groups)
 {
 	struct html_table *table =
@@ -50,13 +50,14 @@ void html_add_groups(struct html_data *data, const struct capture *capture,
 			   "root user kernel marker wakerRoot wakerUser wakerKernel wakerMarker");
 	_cleanup_(html_stacks_deinit) struct html_stacks stacks = {};
 
-	html_stacks_init(&stacks, capture, data);
+	html_stacks_init(&stacks, view->capture, data);
 	for (uint32_t number = 1; number <= intern_count(&groups->keys); number++) {
 		const struct html_group *group = html_group(groups, number);
 
 		add_group(table, &stacks, group,
 			  group->resource ? intern_get(&groups->resources, group->resource) : "");
 	}
+	html_add_request_groups(table, &stacks, view);
 }
 
 struct span {

@@ -1,4 +1,5 @@
 /* What the page needs to know of the recording beyond the JSON report. */
+#include "model/task_runtime.h"
 #include "render/html/parts.h"
 #include "render/json/json.h"
 
@@ -39,6 +40,7 @@ static json_t *recording_object(const struct capture_info *info)
 void html_add_facts(struct html_data *data, const struct view *view)
 {
 	const struct capture *capture = view->capture;
+	const struct task_traits *tasks = task_traits_of_all(capture);
 	json_t *kinds = json_array();
 
 	for (int kind = 0; kind < KIND_COUNT; kind++)
@@ -46,6 +48,8 @@ void html_add_facts(struct html_data *data, const struct view *view)
 	json_object_set_new(data->head, "kinds", kinds);
 	json_object_set_new(data->head, "recording", recording_object(&capture->info));
 	json_object_set_new(data->head, "show_idle", json_boolean(view->show_idle));
+	json_object_set_new(data->head, "task_words",
+			    json_pack("{ss ss}", "noun", tasks->noun, "plural", tasks->plural));
 	add_threads(data, capture);
 	add_thresholds(data, capture);
 }

@@ -15,6 +15,7 @@ enum html_group_flags {
 	GROUP_OUTSIDE = 1 << 2,
 	GROUP_TASK = 1 << 3,
 	GROUP_TRIMMED = 1 << 4,
+	GROUP_REQUEST = 1 << 5, /* no events, but time that requests waited for */
 };
 
 /* Compared as bytes: it has no padding. */

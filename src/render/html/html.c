@@ -8,7 +8,8 @@
 EMBED(html_viewer_page, "web/viewer.html");
 
 enum {
-	DEFAULT_FINDINGS = 100
+	DEFAULT_FINDINGS = 100,
+	SLOWEST_OF_SERVICE = 10,
 };
 
 /* Judges the capture again without presets, for the page's switch. NULL if none is in force. */
@@ -33,7 +34,7 @@ static struct error *add_diagnosis_and_events(struct html_data *data,
 	if (first.ranked.count > limit)
 		first.ranked.count = limit;
 
-	json_t *report = json_report(input->view, &first);
+	json_t *report = json_report(input->view, &first, SLOWEST_OF_SERVICE);
 
 	json_object_set_new(data->head, "report", report);
 	json_object_set_new(data->head, "finding_count",
@@ -45,7 +46,7 @@ static struct error *add_diagnosis_and_events(struct html_data *data,
 
 	TRY(create_plain_view(input, report, &plain_options, &plain));
 	html_groups_init(&groups, input->view, plain ?: input->view, &first);
-	html_add_groups(data, input->view->capture, &groups);
+	html_add_groups(data, input->view, &groups);
 	html_add_spans(data, input->view, &groups);
 	return NULL;
 }
@@ -57,7 +58,6 @@ static struct error *write_html(const struct render_input *input, FILE *out)
 	html_data_init(&data);
 	TRY(add_diagnosis_and_events(&data, input));
 	html_add_facts(&data, input->view);
-	html_add_requests(&data, input->view);
 
 	fputs(html_viewer_page, out);
 	fputs("<script id=\"data\" type=\"application/octet-stream\">", out);
@@ -67,6 +67,7 @@ static struct error *write_html(const struct render_input *input, FILE *out)
 }
 
 static const struct format html_format = { .name = "html",
+					   .has_requests_first = true,
 					   .endings = { ".html", ".htm" },
 					   .write = write_html };
 REGISTER(formats, html_format);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "diagnose/request_times.h"
 #include "diagnose/requests/branches.h"
 
 /* A segment shorter than this part of its request is left out, which bounds a waterfall's size. */
@@ -124,6 +123,12 @@ json_t *json_waterfall(const struct traffic *traffic, uint32_t request)
 				"kind", kind_name(step->key.kind), "resource",
 				json_text(step_resource(step)), "queued", step->queued, "stack",
 				json_stack(capture, step->key.user_stack, step->key.kernel_stack)));
+
+		struct source_place place = source_place_of(
+			&traffic->context.lines, traffic->view->model, step->key.user_stack);
+
+		json_set_text(object, "function", place.function);
+		json_set_place(object, place);
 		json_array_append_new(array, object);
 	}
 	return array;

@@ -45,7 +45,7 @@ static json_t *json_comparison(const struct comparison *time)
 				  ? json_real(100 * comparison_delta_ns(time) / time->ns[BEFORE])
 				  : json_null();
 
-	return json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:b}", "change",
+	return json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:b}", "change",
 			 change_name(time->change), "before_ns", json_figure(time, BEFORE),
 			 "after_ns", json_figure(time, AFTER), "delta_ns",
 			 json_known(compared, whole(time->ns[AFTER]) - whole(time->ns[BEFORE])),
@@ -53,7 +53,7 @@ static json_t *json_comparison(const struct comparison *time)
 			 json_known(compared, whole(time->noise_ns)), "before_spread_ns",
 			 json_known(compared, whole(time->spread_ns[BEFORE])), "after_spread_ns",
 			 json_known(compared, whole(time->spread_ns[AFTER])), "unclear",
-			 time->unclear, "regression", time->fails);
+			 time->unclear, "more_work", time->more_work, "regression", time->fails);
 }
 
 static json_t *json_p99(const struct finding *finding)
@@ -81,26 +81,75 @@ static json_t *json_row(const struct diff *diff, const struct diff_row *row)
 	return object;
 }
 
-static json_t *json_requests(const struct diff *diff)
+static json_t *json_cause(const struct diff_service *service, const struct diff_cause *pair)
+{
+	enum side side = diff_cause_side(pair);
+	const struct finding *finding = &pair->heaviest[side]->finding;
+	json_t *object = json_pack("{s:s, s:o, s:o}", "kind", kind_name(finding->kind), "resource",
+				   json_text(finding->resource), "function",
+				   json_text(pair->heaviest[side]->place.function));
+
+	json_object_update_new(object, json_comparison(&pair->time));
+	json_object_set_new(object, "stack",
+			    json_stack(service->sides[side].traffic->view->capture,
+				       finding->user_stack, finding->kernel_stack));
+	return object;
+}
+
+static json_t *json_requests(const struct diff_service *service)
 {
 	json_t *requests = json_object(), *percentiles = json_object();
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		json_t *figures =
-			json_pack("{s:o}", "count",
-				  json_known(diff_timed_requests(diff, side),
-					     (json_int_t)diff->sides[side].requests.whole.count));
+			json_pack("{s:o, s:o}", "count",
+				  json_known(service->timed[side],
+					     (json_int_t)diff_service_count(service, side)),
+				  "mean_ns", json_figure(&service->mean, side));
 
 		for (size_t i = 0; i < ARRAY_SIZE(request_percentiles); i++)
 			json_object_set_new(figures, request_percentiles[i].key,
-					    json_figure(&diff->percentiles[i], side));
+					    json_figure(&service->percentiles[i], side));
 		json_object_set_new(requests, side_name(side), figures);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(request_percentiles); i++)
 		json_object_set_new(percentiles, request_percentiles[i].name,
-				    json_comparison(&diff->percentiles[i]));
+				    json_comparison(&service->percentiles[i]));
+	json_object_set_new(requests, "mean", json_comparison(&service->mean));
 	json_object_set_new(requests, "percentiles", percentiles);
+
+	json_t *causes = json_add_array(requests, "causes");
+
+	vec_for_each(cause, &service->causes)
+		json_array_append_new(causes, json_cause(service, cause));
 	return requests;
+}
+
+static json_t *json_socket(const struct diff_service *service, enum side side)
+{
+	const struct capture_service *socket = diff_service_socket(service, side);
+
+	if (!socket)
+		return json_null();
+
+	const struct capture_process *process =
+		&service->sides[side].traffic->view->capture->processes.items[socket->process];
+
+	return json_pack("{s:I, s:o, s:o}", "pid", (json_int_t)process->pid, "comm",
+			 json_text(process->comm), "listen", json_text(socket->listen));
+}
+
+static void add_requests(json_t *report, const struct diff *diff)
+{
+	json_object_set_new(report, "requests", json_requests(&diff->requests));
+
+	json_t *services = json_add_array(report, "services");
+
+	vec_for_each(service, &diff->services)
+		json_array_append_new(services, json_pack("{s:o, s:o, s:o}", "before",
+							  json_socket(service, BEFORE), "after",
+							  json_socket(service, AFTER), "requests",
+							  json_requests(service)));
 }
 
 static json_t *json_states(const struct diff *diff)
@@ -127,7 +176,7 @@ void diff_write_json(const struct diff_input *input, FILE *out)
 
 	json_object_set_new(report, "states", json_states(diff));
 	if (diff_has_requests(diff))
-		json_object_set_new(report, "requests", json_requests(diff));
+		add_requests(report, diff);
 	if (diff->options->has_gate)
 		json_object_set_new(report, "gate",
 				    json_pack("{s:f, s:b}", "fail_above_percent",

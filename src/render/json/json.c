@@ -127,8 +127,10 @@ static void set_finding(json_t *object, const struct view *view, const struct fi
 	json_set_number(object, "max_ns", finding->max_ns);
 	json_set_thread(object, view->capture, finding->thread);
 	json_set_number(object, "threads", finding->thread_count);
-	if (finding->task_count)
+	if (finding->task_count) {
 		json_set_number(object, "goroutines", finding->task_count);
+		json_set_number(object, "tasks", finding->task_count);
+	}
 	json_set_number(object, "resources", finding->resource_count);
 	json_set_flag(object, "clipped", finding->clipped_start || finding->clipped_end);
 	json_set_flag(object, "idle", finding->idle);

@@ -43,7 +43,7 @@ static json_t *json_lock(const struct view *view, const struct lock_row *row)
 void locks_write_json(const struct view *view, uint64_t top, FILE *out)
 {
 	_cleanup_(lock_table_deinit) struct lock_table table;
-	json_auto_t *report = json_report(view, &(struct findings){});
+	json_auto_t *report = json_report(view, &(struct findings){}, JSON_SLOWEST_OF_SERVICE);
 	json_t *locks = json_array();
 
 	lock_table_init(&table, view, top ?: DEFAULT_EXPLAINED);

@@ -75,7 +75,8 @@ static void add_remarks(json_t *report, const struct view *view)
 	}
 }
 
-json_t *json_report(const struct view *view, const struct findings *findings)
+json_t *json_report(const struct view *view, const struct findings *findings,
+		    size_t slowest_of_service)
 {
 	const struct capture_info *info = &view->capture->info;
 	_cleanup_(summary_deinit) struct summary summary = {};
@@ -96,7 +97,7 @@ json_t *json_report(const struct view *view, const struct findings *findings)
 	add_losses(report, &summary);
 	add_remarks(report, view);
 	json_object_set_new(report, "findings", json_findings(view, findings));
-	json_add_requests(report, view);
+	json_add_requests(report, view, slowest_of_service);
 	add_threads(report, view, &summary);
 	return report;
 }
@@ -104,14 +105,15 @@ json_t *json_report(const struct view *view, const struct findings *findings)
 static struct error *write_json(const struct render_input *input, FILE *out)
 {
 	_cleanup_(diagnosis_destroyp) struct findings *findings = render_findings(input);
-	_cleanup_(json_decrefp) json_t *report = json_report(input->view, findings);
+	_cleanup_(json_decrefp) json_t *report =
+		json_report(input->view, findings, JSON_SLOWEST_OF_SERVICE);
 
 	json_dumpf(report, out, JSON_INDENT(1) | JSON_REAL_PRECISION(3));
 	fputc('\n', out);
 	return NULL;
 }
 
-static const struct format json_format = { .name = "json",
-					   .endings = { ".json" },
-					   .write = write_json };
+static const struct format json_format = {
+	.name = "json", .has_requests_first = true, .endings = { ".json" }, .write = write_json
+};
 REGISTER(formats, json_format);

@@ -1,12 +1,10 @@
 /* docs/reference/requests.md has the keys. */
 #include "render/json/requests.h"
 
-#include "diagnose/request_times.h"
 #include "render/json/causes.h"
 
 enum {
 	SLOWEST_COUNT = 10,
-	SLOWEST_OF_SERVICE = 3,
 	STEPS_PER_DOUBLING = 4,
 };
 
@@ -124,7 +122,7 @@ static json_t *json_scope(struct traffic *traffic, struct request_scope scope, s
 	return object;
 }
 
-void json_add_requests(json_t *report, const struct view *view)
+void json_add_requests(json_t *report, const struct view *view, size_t slowest_of_service)
 {
 	const struct capture *capture = view->capture;
 
@@ -137,13 +135,15 @@ void json_add_requests(json_t *report, const struct view *view)
 	for (uint32_t id = 1; id < capture->services.count; id++) {
 		const struct capture_service *service = &capture->services.items[id];
 		const struct capture_process *process = &capture->processes.items[service->process];
+		struct busy_service load = traffic_weigh(traffic, id);
 		json_t *requests = json_scope(traffic, (struct request_scope){ .service = id },
-					      SLOWEST_OF_SERVICE);
+					      slowest_of_service);
 
-		json_array_append_new(services,
-				      json_pack("{so so so so}", "pid", json_count(process->pid),
-						"comm", json_text(process->comm), "listen",
-						json_text(service->listen), "requests", requests));
+		json_array_append_new(
+			services,
+			json_pack("{so so so sb so}", "pid", json_count(process->pid), "comm",
+				  json_text(process->comm), "listen", json_text(service->listen),
+				  "internal", load.ns > 0 && !load.outside, "requests", requests));
 	}
 	json_object_set_new(report, "requests",
 			    json_scope(traffic, traffic_main_scope(traffic), SLOWEST_COUNT));

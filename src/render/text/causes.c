@@ -1,7 +1,6 @@
 #include "render/text/causes.h"
 
 #include "diagnose/call_path.h"
-#include "diagnose/request_times.h"
 
 enum {
 	LABEL_BYTES = 200,

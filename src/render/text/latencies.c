@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "diagnose/request_times.h"
 #include "render/text/causes.h"
 
 enum {

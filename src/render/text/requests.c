@@ -184,37 +184,6 @@ static void print_scope(struct page *page, struct traffic *traffic, struct reque
 	}
 }
 
-struct busy_service {
-	double ns;
-	uint32_t id;
-	bool outside; /* some of its clients are not in the target */
-};
-
-static int busiest_first(const void *left, const void *right)
-{
-	const struct busy_service *a = left, *b = right;
-
-	return COMPARE(b->outside, a->outside) ?: COMPARE(b->ns, a->ns) ?: COMPARE(a->id, b->id);
-}
-
-static struct busy_service weigh(const struct traffic *traffic, uint32_t id)
-{
-	const struct capture_bucket *rows = traffic->model->facts->capture->buckets.items;
-	struct id_list buckets = buckets_get(&traffic->histogram, 1 + id);
-	struct busy_service service = { .id = id };
-
-	for (size_t i = 0; i < buckets.count; i++) {
-		const struct capture_bucket *bucket = &rows[buckets.ids[i]];
-
-		if (bucket->outcome == OUTCOME_HANDSHAKE)
-			continue;
-		service.ns += 1 + (double)bucket->total_ns;
-		service.outside |= !bucket->internal;
-	}
-	service.ns += (double)buckets_get(&traffic->requests, 1 + id).count;
-	return service;
-}
-
 void text_requests(struct page *page, uint64_t top)
 {
 	const struct capture *capture = page->view->capture;
@@ -223,16 +192,9 @@ void text_requests(struct page *page, uint64_t top)
 		return;
 
 	_cleanup_(traffic_destroyp) struct traffic *traffic = traffic_create(page->view);
-	_cleanup_vec_ VEC(struct busy_service) services = {};
+	_cleanup_vec_ busy_services services = traffic_services(traffic);
 	size_t limit = MAX(top, DEFAULT_SERVICES);
 
-	for (uint32_t id = 1; id < capture->services.count; id++) {
-		struct busy_service service = weigh(traffic, id);
-
-		if (service.ns > 0)
-			vec_push(&services, service);
-	}
-	vec_sort(&services, busiest_first);
 	if (requests_were_probed(capture))
 		print_scope(page, traffic, traffic_main_scope(traffic), top);
 	for (size_t i = 0; i < MIN(services.count, limit); i++)

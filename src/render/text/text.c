@@ -100,7 +100,7 @@ static struct error *write_text(const struct render_input *input, FILE *out)
 	return NULL;
 }
 
-static const struct format text_format = { .name = "text",
-					   .endings = { ".txt" },
-					   .write = write_text };
+static const struct format text_format = {
+	.name = "text", .has_requests_first = true, .endings = { ".txt" }, .write = write_text
+};
 REGISTER(formats, text_format);

@@ -327,7 +327,7 @@ def test_empty_capture_shows_losses_notes_and_thresholds(page, tmp_path):
     assert "start java with a perf map" in caveats
     assert "1 ms at first, and 8 ms at most (from 3.0 s)" in report.text("#about")
     assert report.total("wall") == 0
-    assert report.texts("#requests, #goroutine") == []
+    assert report.texts("#requests, #request, #task") == []
 
 
 def test_goroutines_have_a_graph_of_their_own(page, tmp_path):
@@ -337,8 +337,9 @@ def test_goroutines_have_a_graph_of_their_own(page, tmp_path):
     stack = "main.handle;sync.(*Mutex).Lock"
     made.wait(thread, 2 * SECOND, stack, call="sync.Mutex.Lock", flags=EVENT_GOROUTINE, goroutine=7)
     report = ReportPage(page, made.finish())
-    assert (report.total("goroutine"), report.total("wall")) == (2 * SECOND, 100 * MS)
-    assert report.frame("goroutine", 3)[0] == "sync.(*Mutex).Lock"
+    assert (report.total("task"), report.total("wall")) == (2 * SECOND, 100 * MS)
+    assert report.text("#task h2") == "Goroutines"
+    assert report.frame("task", 3)[0] == "sync.(*Mutex).Lock"
 
 
 def test_slowest_request_leads_to_its_waits(page, tmp_path):
@@ -353,13 +354,15 @@ def test_slowest_request_leads_to_its_waits(page, tmp_path):
     made.add("requests", thread=thread, label=label, start_ns=9 * SECOND, **cut)
     report = ReportPage(page, made.finish())
     figures = report.texts("[data-figure] strong")
-    assert figures == ["100", "25.5 ms", "45.5 ms", "50 ms", "50 ms", "50 ms"]
+    assert figures == ["100", "25.3 ms", "25.5 ms", "45.5 ms", "50 ms", "50 ms"]
     assert report.labels(".bucket.tail") == ["41.9 ms to 50.3 ms: 17 requests"]
     report.keys(*[Keys.RIGHT] * len(page.find_all(".bucket")), into=".bucket")
     assert report.text("#tooltip") == "41.9 ms to 50.3 ms: 17 requests"
-    assert report.texts("#slowest .link")[0] == "GET /<cart>"
+    assert report.texts(".slow-request .link")[0] == "GET /<cart>"
+    assert report.texts(".slow-request strong")[:2] == ["over 1 s", "50 ms"]
     assert ["cart_lock" in card for card in report.texts("#requests details")] == [True, True]
-    report.click("#slowest .link")
+    report.click(".slow-request:nth-of-type(2)")
+    report.click(".to-timeline")
     assert report.total("wall") == 50 * MS
 
 

@@ -1,16 +1,17 @@
 /* One finding of the JSON report: where it waited, the chain to its root cause, and the advice. */
 import { button, html } from "./dom.js";
-import { counted, formatShare, formatTime, shorten } from "./format.js";
+import { counted, formatCount, formatShare, formatTime, shorten } from "./format.js";
 import { goToFrame } from "./frame_finder.js";
 import { kindBadge } from "./kinds.js";
 import { KERNEL_FRAME } from "./model.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Finding, Link, Model, Place } from "./model.js" */
+/** @import { Branch, Finding, Model, Source } from "./model.js" */
 /** @import { Store } from "./store.js" */
 
 const CALLERS_SHOWN = 4;
 const FEW_WAITS = 8;
+const LEAST_BRANCH = 0.05;
 
 /** @type {Set<string> | undefined} */
 let kernelNames;
@@ -41,7 +42,7 @@ function tellingFrames(model, stack, own) {
 
 /** A stack in brief. Each frame that a graph has is a link to it.
  * @param {Store} store @param {{stack: string[], tid?: number, function?: string}} place */
-function stackTrail(store, place) {
+export function stackTrail(store, place) {
   const { stack, function: own = "" } = place;
   const { frames, text, tables } = store.model;
   drawnNames ??= new Set(Array.from(new Set(tables.stacks.frame), (at) => text[frames.name[at]]));
@@ -67,7 +68,7 @@ function stackTrail(store, place) {
   return trail;
 }
 
-/** How the next thread of a chain stands to this wait. @param {Place} wait */
+/** How the next thread of a chain stands to this wait. @param {{kind: string, operation?: string}} wait */
 function relationTo({ kind, operation }) {
   if (kind === "runqueue") return "the CPU went to";
   return kind === "lock" || (kind === "deadlock" && operation !== "join")
@@ -75,7 +76,7 @@ function relationTo({ kind, operation }) {
     : "held up by";
 }
 
-/** @param {Place} place */
+/** @param {{comm: string, tid: number, pid: number, threads: number}} place */
 function threadWords({ comm, tid, pid, threads }) {
   const id = tid === pid ? `pid ${pid}` : `tid ${tid}`;
   const others = threads > 1 ? ` and ${threads - 1} more` : "";
@@ -98,7 +99,9 @@ function chainList(store, finding) {
       "div",
       "step",
       html("span", "muted", relationTo(links[index - 1] ?? finding)),
-      ...(finding.goroutines ? [html("strong", {}, "a goroutine")] : threadWords(link)),
+      ...(finding.tasks
+        ? [html("strong", {}, `a ${store.model.taskWords.noun}`)]
+        : threadWords(link)),
       link.kind !== "other" && kindBadge(link.kind),
       link.resource && html("span", {}, link.resource),
       link.share < 0.9 &&
@@ -117,11 +120,13 @@ function chainList(store, finding) {
   return steps.length > 0 && html("ol", "chain", ...steps);
 }
 
-/** @param {Finding} finding */
-function findingFigures(finding) {
-  const { comm, threads, goroutines, count, p50_ns, p99_ns, max_ns, kind, clipped } = finding;
-  // Samples of goroutines can neither count short waits nor time them.
-  if (goroutines) return `${counted(goroutines, "goroutine")} of ${comm}`;
+/** @param {Model} model @param {Finding} finding */
+function findingFigures({ taskWords }, finding) {
+  const { comm, threads, tasks, count, p50_ns, p99_ns, max_ns, kind, clipped } = finding;
+  // Samples of tasks can neither count short waits nor time them.
+  if (tasks)
+    return `${formatCount(tasks)} ${tasks > 1 ? taskWords.plural : taskWords.noun} of ${comm}`;
+  if (!count) return comm;
   const who = threads > 1 ? `${comm} and ${counted(threads - 1, "more thread")}` : comm;
   if (kind === "cpu") return `${who} \u00b7 ${counted(count, "sample")}`;
   const [p50, p99, max] = [p50_ns, p99_ns, max_ns].map(formatTime);
@@ -129,6 +134,53 @@ function findingFigures(finding) {
   // Among many waits some are always under way, and that changes no figure.
   const cut = clipped && count <= FEW_WAITS ? ["clipped by the recording"] : [];
   return [who, counted(count, "wait"), ...times, ...cut].join(" \u00b7 ");
+}
+
+/** "billing.py:41". @param {{source?: Source}} place */
+export function lineOf({ source }) {
+  return source ? `${source.file.split("/").pop()}:${source.line}` : "";
+}
+
+/** Everything that lay behind a finding, where a chain has only the heaviest path.
+ * @param {Store} store @param {Finding} finding @param {Branch[]} branches */
+function branchList(store, finding, branches) {
+  const wholeNs = finding.request_ns || finding.ns;
+  /** @type {{list: HTMLElement, wait: {kind: string, operation?: string}}[]} */
+  const levels = [{ list: html("ol", "chain"), wait: finding }];
+  for (const branch of branches) {
+    const level = levels[branch.depth];
+    if (!level) continue;
+    levels.length = branch.depth + 1;
+    const ns = branch.request_ns ?? branch.ns;
+    if (ns < wholeNs * LEAST_BRANCH) continue;
+    const line = html(
+      "div",
+      "step",
+      html("span", "muted", `${formatTime(ns)} ${relationTo(level.wait)}`),
+      ...threadWords(branch),
+      branch.kind !== "other" && kindBadge(branch.kind),
+      html("span", {}, branch.resource),
+      html("code", {}, lineOf(branch)),
+    );
+    const list = html("ol", "chain");
+    level.list.append(
+      html("li", {}, line, stackTrail(store, branch), doubtNote(branch.doubt), list),
+    );
+    levels.push({ list, wait: branch });
+  }
+  return levels[0].list;
+}
+
+/** What it costs whoever waits, and what they would gain without it. @param {Finding} finding */
+function findingCost({ critical_ns: criticalNs, predicted }) {
+  const sentences = [
+    criticalNs && `${formatTime(criticalNs)} of it is on the critical path.`,
+    predicted?.mean_ns &&
+      `Without it, a request would take about ${formatTime(predicted.mean_ns)}.`,
+    predicted?.elapsed_ns &&
+      `Without it, the run would take about ${formatTime(predicted.elapsed_ns)}.`,
+  ].filter(Boolean);
+  return sentences.length > 0 && html("p", "cost", sentences.join(" "));
 }
 
 /** @param {Finding} finding */
@@ -148,13 +200,13 @@ function findingSubject(finding) {
 
 /**
  * @param {Store} store @param {Finding} finding
- * @param {{rank: number, amount: Child, action?: Child}} extras
+ * @param {{rank: number, amount: Child, action?: Child, subject?: Child, notes?: Child[]}} extras
  */
-export function findingCard(store, finding, { rank, amount, action }) {
+export function findingCard(store, finding, { rank, amount, action, subject, notes = [] }) {
   const heading = [
     html("span", "rank", `${rank}`),
     kindBadge(finding.kind),
-    findingSubject(finding),
+    subject ?? findingSubject(finding),
     amount,
   ];
   const others = finding.other_callers.map((caller) => {
@@ -166,16 +218,20 @@ export function findingCard(store, finding, { rank, amount, action }) {
       trail,
     );
   });
+  const { branches = [] } = finding;
+  const forks = branches.some(({ depth }, index) => depth !== index);
   const advised = finding.advice && !finding.idle;
   const body = html(
     "div",
     "body",
+    ...notes,
     stackTrail(store, finding),
     ...(finding.kind === "deadlock" ? [] : others),
-    chainList(store, finding),
+    forks ? branchList(store, finding, branches) : chainList(store, finding),
     doubtNote(finding.chain_gap),
+    findingCost(finding),
     advised && html("p", "advice", html("strong", {}, "Next: "), `${finding.advice}.`),
-    html("div", "foot", html("span", "muted", findingFigures(finding)), action),
+    html("div", "foot", html("span", "muted", findingFigures(store.model, finding)), action),
   );
   return html("details", `finding ${finding.severity}`, html("summary", {}, ...heading), body);
 }

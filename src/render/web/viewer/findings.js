@@ -5,15 +5,15 @@ import { counted, formatTime } from "./format.js";
 import { splitBar } from "./kinds.js";
 import { GROUP } from "./model.js";
 
-/** @import { GraphKind } from "./flame_tree.js" */
+/** @import { GraphKind } from "./flame/tree.js" */
 /** @import { Finding, Model } from "./model.js" */
 /** @import { Store } from "./store.js" */
 
 const FINDINGS_AT_FIRST = 5;
 
 /** @param {Model} model */
-function goroutineFindings({ groups }) {
-  return new Set(groups.finding.filter((_, group) => groups.flags[group] & GROUP.goroutine));
+function taskFindings({ groups }) {
+  return new Set(groups.finding.filter((_, group) => groups.flags[group] & GROUP.task));
 }
 
 /** @param {Store} store @param {Finding} finding @param {number} rank @param {GraphKind} graph */
@@ -34,17 +34,18 @@ function rankedFinding(store, finding, rank, graph) {
 /** @param {Store} store */
 export function findingsSection(store) {
   const { model, state } = store;
-  const ofGoroutines = goroutineFindings(model);
+  const ofTasks = taskFindings(model);
   const entries = model.report.findings.map((finding, index) =>
-    rankedFinding(store, finding, index + 1, ofGoroutines.has(index + 1) ? "goroutine" : "wall"),
+    rankedFinding(store, finding, index + 1, ofTasks.has(index + 1) ? "task" : "wall"),
   );
   const unlisted = model.findingCount - entries.length;
   const omitted = html("p", "caption", `${counted(unlisted, "more finding")}: report with --top.`);
   const empty = html("p", "empty", "No findings in this selection.");
-  const alarming = entries.some(({ finding }) => ["major", "critical"].includes(finding.severity));
-  const caption = alarming
-    ? "Most important first. Times are summed over threads."
-    : "Nothing stands out: no wait is known to hold up much work.";
+  const byRequest = entries.some(({ finding }) => finding.request_ns);
+  const order = byRequest ? "By what each adds to a request." : "Most important first.";
+  const caption = model.report.healthy
+    ? "Nothing stands out: no wait is known to hold up much work."
+    : `${order} Times are summed over threads.`;
   const scope = html(
     "p",
     "caption",
@@ -71,7 +72,9 @@ export function findingsSection(store) {
       card.hidden = !present || ++listed > most;
       card.classList.toggle("chosen", state.finding === rank);
       const bar = splitBar([{ name: finding.kind, ns }], longest);
-      fill(amount, bar, html("strong", {}, formatTime(ns)));
+      const each =
+        finding.request_ns && html("span", "each", `${formatTime(finding.request_ns)} a request`);
+      fill(amount, each || null, bar, html("strong", {}, formatTime(ns)));
     });
     scope.hidden = !narrowed || !listed;
     empty.hidden = listed > 0;

@@ -50,3 +50,8 @@ export function shorten(text, most) {
   if (text.length <= most) return text;
   return `${[...text.slice(0, 2 * most)].slice(0, most - 1).join("")}\u2026`;
 }
+
+/** @param {string} text */
+export function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

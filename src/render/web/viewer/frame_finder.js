@@ -4,7 +4,7 @@ import { GROUP } from "./model.js";
 import { filtersHiding } from "./selection.js";
 import { noFilters } from "./store.js";
 
-/** @import { GraphKind } from "./flame_tree.js" */
+/** @import { GraphKind } from "./flame/tree.js" */
 /** @import { Matches } from "./matching.js" */
 /** @import { Model } from "./model.js" */
 /** @import { Store } from "./store.js" */
@@ -42,9 +42,9 @@ function bestSighting({ model, selection }, { stacks }, { stack, tid }) {
     const [users, kernels, owners] = ofWaker
       ? [groups.wakerUser, groups.wakerKernel, groups.awaited]
       : [groups.user, groups.kernel, groups.thread];
-    for (let group = 0; group < model.groupCount; group++) {
+    for (let group = 0; group < model.firstRequestGroup; group++) {
       if (!stacks[users[group]] && !stacks[kernels[group]]) continue;
-      if (ofWaker && groups.flags[group] & (GROUP.outside | GROUP.goroutine)) continue;
+      if (ofWaker && groups.flags[group] & (GROUP.outside | GROUP.task)) continue;
       const score = [
         common[users[group] || kernels[group]],
         Number(threads.tid[owners[group]] === tid),
@@ -63,7 +63,7 @@ function bestSighting({ model, selection }, { stacks }, { stack, tid }) {
 function graphOf({ groups }, { group, ofWaker }) {
   if (ofWaker) return "wakeup";
   if (groups.flags[group] & GROUP.outside) return "outside";
-  return groups.flags[group] & GROUP.goroutine ? "goroutine" : "wall";
+  return groups.flags[group] & GROUP.task ? "task" : "wall";
 }
 
 /** @param {Store} store @param {string} name @param {Origin} origin */

@@ -14,6 +14,7 @@ const KEY_HELP = [
   ["Tab", "Go to the next control or picture"],
   ["\u2190 \u2191 \u2192 \u2193", "In a flame graph: go to the next frame"],
   ["Enter or Space, Backspace", "In a flame graph: zoom in, zoom out"],
+  ["Enter or Space", "On a slow request: open its waterfall. On a step: show its stack"],
   ["+ \u2212 \u2190 \u2192", "In the timeline: narrow, widen or move the range"],
   [
     "\u2191 \u2193 n p",

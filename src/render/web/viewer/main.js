@@ -3,34 +3,38 @@ import { aboutSection, caveatList } from "./about.js";
 import { switchControl } from "./controls.js";
 import { button, html } from "./dom.js";
 import { findingsSection } from "./findings.js";
-import { FlameGraph } from "./flame.js";
-import { counted, formatTime } from "./format.js";
+import { FlameGraph } from "./flame/graph.js";
+import { capitalised, counted, formatTime } from "./format.js";
 import { helpDialog, listenForKeys } from "./keyboard.js";
 import { Model } from "./model.js";
-import { requestsSection } from "./requests.js";
+import { requestSections } from "./request/section.js";
 import { splitSection } from "./split.js";
 import { steadier } from "./steady.js";
 import { Store } from "./store.js";
-import { timelineSection } from "./timeline.js";
+import { timelineSection } from "./timeline/section.js";
 import { toolbarSection } from "./toolbar.js";
 import { tooltip } from "./tooltip.js";
 import { unpack } from "./unpack.js";
 import { waitsSection } from "./waits.js";
 
-/** @import { GraphKind } from "./flame_tree.js" */
+/** @import { GraphKind } from "./flame/tree.js" */
 
-/** @type {Record<GraphKind, [title: string, caption: string]>} */
-const GRAPHS = {
+/** @param {Model} model @returns {Record<GraphKind, [title: string, caption: string]>} */
+const graphHeadings = ({ taskWords: { plural } }) => ({
+  request: [
+    "Request time",
+    "What requests waited for, in the whole report. Only the filters of frames and kinds apply.",
+  ],
   wall: [
     "Wall clock",
     "Running and waiting together. Callers are above what they call; click to zoom.",
   ],
-  goroutine: ["Goroutines", "Where goroutines waited while they were on no thread."],
+  task: [capitalised(plural), `Where ${plural} waited while they were on no thread.`],
   cpu: ["On CPU", "Where threads ran."],
   offcpu: ["Off CPU", "Where threads were blocked."],
   wakeup: ["Wakers", "Blocked time, under the stack that ended each wait."],
   outside: ["Outside the target", "Threads that were followed because they woke a target."],
-};
+});
 
 /** @param {Store} store @param {HTMLDialogElement} help */
 function pageHeader(store, help) {
@@ -61,15 +65,16 @@ function pageHeader(store, help) {
 /** @param {Store} store @param {HTMLElement} lead */
 function pageSections(store, lead) {
   /** @param {GraphKind} kind */
-  const graph = (kind) => new FlameGraph(store, kind, ...GRAPHS[kind]).element;
+  const graph = (kind) => new FlameGraph(store, kind, ...graphHeadings(store.model)[kind]).element;
   return html(
     "main",
     {},
     caveatList(store.model),
+    ...requestSections(store),
+    store.model.firstRequestGroup < store.model.groupCount && graph("request"),
     lead,
-    requestsSection(store),
     timelineSection(store),
-    store.model.hasGoroutines && graph("goroutine"),
+    store.model.hasTasks && graph("task"),
     graph("wall"),
     html("div", "pair", graph("cpu"), graph("offcpu")),
     waitsSection(store),

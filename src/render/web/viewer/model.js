@@ -3,7 +3,7 @@
  *
  * A *group* is the events that differ only in when they happened, and a *span* is one or more of a
  * group's events with their time. Every picture is summed from those two tables. Names are numbers
- * in `text`.
+ * in `text`. The last groups are the time that requests waited for, and have no spans.
  */
 import { indexes } from "./numbers.js";
 
@@ -17,15 +17,38 @@ import { indexes } from "./numbers.js";
  * @typedef {Place & {ns: number, count: number, p50_ns: number, p99_ns: number, max_ns: number,
  *   severity: string, resources: number, clipped: boolean, maybe_idle: boolean, advice: string,
  *   idle_reason?: string, cause_of?: number, chain: Link[], ended_by?: string, chain_gap?: string,
- *   other_callers: {ns: number, stack: string[]}[], goroutines?: number}} Finding
+ *   other_callers: {ns: number, stack: string[]}[], tasks?: number, critical_ns?: number,
+ *   predicted?: {mean_ns?: number, elapsed_ns?: number}} & Partial<OfRequests>} Finding
+ * @typedef {{function: string, file: string, line: number}} Source
+ * @typedef {{pid: number, tid: number, comm: string, kind: string, resource: string,
+ *   stack: string[], depth: number, source?: Source}} Step
+ * @typedef {Link & {depth: number, ns: number, request_ns?: number, source?: Source}} Branch
+ * @typedef {Step & {type: string, start_ns: number, ns: number, queued: boolean,
+ *   function: string}} Segment
+ * @typedef {{type: string, request_ns: number, queued_ns: number, via: string[], source?: Source,
+ *   branches: Branch[], median_each_ns?: number, peer_pid?: number,
+ *   blocker?: {comm: string, pid: number, label: string, idle: boolean}}} OfRequests
+ * @typedef {Finding & OfRequests} Cause
+ * @typedef {{count: number, ns: number, findings: Cause[]}} RequestGroup
+ * @typedef {RequestGroup & {label: string, comm: string, tid: number, start_ns: number,
+ *   clipped: boolean, waterfall: Segment[]}} SlowRequest
+ * @typedef {{from_ns: number, to_ns: number, count: number}} Bucket
+ * @typedef {{source: string, spec: string, count: number, mean_ns: number, queued_ns: number,
+ *   p50_ns: number, p90_ns: number, p99_ns: number, p999_ns: number, max_ns: number,
+ *   histogram: Bucket[], not_counted: Record<string, {count: number}>, causes: Cause[],
+ *   labels: {label: string, count: number, p50_ns: number, p99_ns: number, ns: number}[],
+ *   median: RequestGroup, tail: RequestGroup, slowest: SlowRequest[]}} Requests
+ * @typedef {{pid: number, comm: string, listen: string, internal: boolean,
+ *   requests: Requests}} Service
  * @typedef {{target: string, hostname: string, start_unix_ns: number, complete: boolean,
+ *   healthy: boolean,
  *   window_ns: number, since_ns: number, until_ns: number, findings: Finding[], presets: string[],
  *   notes: string[], filters: {filter: string, hidden_ns: number}[],
  *   lost: {events: number, causes: {cause: string, cure: string, events: number, ns: number}[]},
- *   requests?: {tail?: {findings: Finding[]}, median?: {findings: Finding[]}}}} Report
+ *   requests?: Requests, services?: Service[]}} Report
  */
 
-export const GROUP = { idle: 1, plainIdle: 2, outside: 4, goroutine: 8, trimmed: 16 };
+export const GROUP = { idle: 1, plainIdle: 2, outside: 4, task: 8, trimmed: 16, request: 32 };
 export const STATES = ["running", "runnable", "throttled", "blocked"];
 export const RUNNING = 0;
 export const BLOCKED = 3;
@@ -74,6 +97,8 @@ export class Model {
     this.recording = head.recording;
     /** Whether the report was made with --idle. @type {boolean} */
     this.showIdle = head.show_idle;
+    /** What the program's runtime calls its tasks. @type {{noun: string, plural: string}} */
+    this.taskWords = head.task_words;
     const { since_ns: since, until_ns: until } = this.report;
     /** @type {[number, number]} */
     this.window = [since, Math.max(until, since + 1)];
@@ -91,8 +116,10 @@ export class Model {
     /** Each group's time in the whole report. */
     this.groupNs = new Float64Array(this.groupCount);
     this.spans.group.forEach((group, span) => (this.groupNs[group] += this.spans.ns[span]));
+    this.firstRequestGroup = this.groupCount - tables.requestTimes.ns.length;
+    this.groupNs.set(tables.requestTimes.ns, this.firstRequestGroup);
     this.stackDepths = stackDepths(tables.stacks);
-    this.hasGoroutines = tables.groups.flags.some((flags) => flags & GROUP.goroutine);
+    this.hasTasks = tables.groups.flags.some((flags) => flags & GROUP.task);
     this.hasOutsiders = tables.groups.flags.some((flags) => flags & GROUP.outside);
     this.targets = indexes(this.threads.tid.length).filter(
       (thread) => this.threads.role[thread] === TARGET_THREAD,

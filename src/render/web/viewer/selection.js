@@ -6,6 +6,9 @@ import { BLOCKED, GROUP, RUNNING, STATES } from "./model.js";
 /** @import { Matches } from "./matching.js" */
 /** @import { State, Store } from "./store.js" */
 
+/** The time of requests is summed by stack, and so has no moments, lengths or threads. */
+const FILTERS_OF_REQUESTS = ["include", "exclude", "kinds"];
+
 /** Each group's time within the range. A span's time is taken as spread evenly over it.
  * @param {Model} model @param {[number, number] | null} range */
 function weighGroups(model, range) {
@@ -13,6 +16,7 @@ function weighGroups(model, range) {
   const { group, start, end, ns } = model.spans;
   const [from, to] = range;
   const weights = new Float64Array(model.groupCount);
+  weights.set(model.groupNs.subarray(model.firstRequestGroup), model.firstRequestGroup);
   for (let span = 0; span < ns.length; span++) {
     const overlap = Math.min(end[span], to) - Math.max(start[span], from);
     if (start[span] >= from && start[span] < to && end[span] <= to) {
@@ -98,14 +102,21 @@ export class Selected {
     this.byState = new Float64Array(STATES.length + 1);
     /** These three offer a filter to the reader, and so follow every filter but that one. */
     this.byKind = new Float64Array(model.kinds.length);
-    this.goroutinesByKind = new Float64Array(model.kinds.length);
+    this.tasksByKind = new Float64Array(model.kinds.length);
     this.byFinding = new Float64Array(model.report.findings.length + 1);
     /** The time that each filter hid, of what those before it had left. */
     this.hidden = { thread: 0, include: 0, exclude: 0, minDigits: 0, finding: 0, kinds: 0 };
     /** The same for the wakers' graph. */
     this.hiddenWoken = { ...this.hidden };
 
-    for (let group = 0; group < model.groupCount; group++) this.#add(model, state, group);
+    for (let group = 0; group < model.firstRequestGroup; group++) this.#add(model, state, group);
+
+    const hiders = this.hiders.filter(([key]) => FILTERS_OF_REQUESTS.includes(key));
+    /** The groups of requests' time that pass. @type {number[]} */
+    this.requested = [];
+    for (let group = model.firstRequestGroup; group < model.groupCount; group++) {
+      if (!hiders.some(([, hides]) => hides(group, false))) this.requested.push(group);
+    }
   }
 
   /** @param {number} group @param {boolean} withWaker @param {GroupFilter} [ignored] */
@@ -131,13 +142,13 @@ export class Selected {
       return;
     }
 
-    const ofThread = !(flags & GROUP.goroutine);
+    const ofThread = !(flags & GROUP.task);
     if (ofThread && !hiddenBy) {
       this.byState[kind === idleKind ? STATES.length : groups.state[group]] += ns;
     }
     if (passesBut("finding")) this.byFinding[groups.finding[group]] += ns;
     if (!drawn) return;
-    if (passesBut("kinds")) (ofThread ? this.byKind : this.goroutinesByKind)[kind] += ns;
+    if (passesBut("kinds")) (ofThread ? this.byKind : this.tasksByKind)[kind] += ns;
     if (!hiddenBy) this.shown.push(group);
     else if (ofThread) this.hidden[hiddenBy] += ns;
 

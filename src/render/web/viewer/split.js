@@ -1,6 +1,6 @@
 /* Where the wall-clock time went: by state, and by kind of wait. A kind's row filters by it. */
 import { button, html, panel, refill } from "./dom.js";
-import { formatShare, formatTime } from "./format.js";
+import { capitalised, formatShare, formatTime } from "./format.js";
 import { partsOf, splitBar, swatch } from "./kinds.js";
 import { BLOCKED, STATES } from "./model.js";
 import { sum } from "./numbers.js";
@@ -66,12 +66,12 @@ function kindSplit(store, title, times) {
 export function splitSection(store) {
   const content = html("div");
   store.watch(["selection"], () => {
-    const { byKind, goroutinesByKind } = store.selection;
+    const { byKind, tasksByKind } = store.selection;
     refill(
       content,
       ...stateSplit(store),
       ...kindSplit(store, store.state.idle ? "By kind" : "By kind, without idle time", byKind),
-      ...kindSplit(store, "Goroutines by kind", goroutinesByKind),
+      ...kindSplit(store, `${capitalised(store.model.taskWords.plural)} by kind`, tasksByKind),
     );
   });
   return panel("split", "Where the time went", "", content);

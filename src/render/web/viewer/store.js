@@ -1,8 +1,8 @@
 /* What the reader has chosen. Sections change it with set(), and redraw themselves in watch(). */
 import { Selected } from "./selection.js";
 
-/** @import { FlameGraph } from "./flame.js" */
-/** @import { GraphKind } from "./flame_tree.js" */
+/** @import { FlameGraph } from "./flame/graph.js" */
+/** @import { GraphKind } from "./flame/tree.js" */
 /** @import { Model } from "./model.js" */
 
 /** @returns the state's filters when none is set */

@@ -77,7 +77,7 @@ class EdgeFinder {
     /** @type {Edge[]} */
     const edges = [];
     for (const group of groups) {
-      if (state[group] === RUNNING || flags[group] & (GROUP.goroutine | GROUP.trimmed)) continue;
+      if (state[group] === RUNNING || flags[group] & (GROUP.task | GROUP.trimmed)) continue;
       const [from, to] = [this.parties[thread[group]], this.#awaited(group)];
       const [kind, ns] = [this.selection.kinds[group], this.selection.weights[group]];
       const targets = known.get(from) ?? new Map();

@@ -1,11 +1,11 @@
 /* What the tooltip says of a flame graph's frame. */
-import { html } from "./dom.js";
-import { counted, formatShare, formatTime, shorten } from "./format.js";
-import { partsOf, swatch } from "./kinds.js";
-import { FRAME_KINDS, MARKER_FRAME } from "./model.js";
-import { addTo, largestFirst, sum } from "./numbers.js";
+import { html } from "../dom.js";
+import { counted, formatShare, formatTime, shorten } from "../format.js";
+import { partsOf, swatch } from "../kinds.js";
+import { FRAME_KINDS, MARKER_FRAME } from "../model.js";
+import { addTo, largestFirst, sum } from "../numbers.js";
 
-/** @import { FlameNode, FlameTree } from "./flame_tree.js" */
+/** @import { FlameNode, FlameTree } from "./tree.js" */
 
 const PLACES_SHOWN = 3;
 const KINDS_SHOWN = 4;

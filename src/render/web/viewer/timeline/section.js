@@ -1,14 +1,14 @@
 /* The timeline: all threads over the whole recording, and under it each thread over the range. */
-import { button, fill, html, panel, refill } from "./dom.js";
-import { counted } from "./format.js";
-import { legend, partsOf } from "./kinds.js";
-import { GROUP, TARGET_THREAD } from "./model.js";
-import { addTo, largestFirst } from "./numbers.js";
-import { brushableCanvas, placeBrush } from "./timeline_brush.js";
-import { LANE_HEIGHT, paintLanes } from "./timeline_paint.js";
-import { LaneReader } from "./timeline_reader.js";
+import { button, fill, html, panel, refill } from "../dom.js";
+import { counted } from "../format.js";
+import { legend, partsOf } from "../kinds.js";
+import { GROUP, TARGET_THREAD } from "../model.js";
+import { addTo, largestFirst } from "../numbers.js";
+import { brushableCanvas, placeBrush } from "./brush.js";
+import { LANE_HEIGHT, paintLanes } from "./paint.js";
+import { LaneReader } from "./reader.js";
 
-/** @import { Store } from "./store.js" */
+/** @import { Store } from "../store.js" */
 
 const OVERVIEW_HEIGHT = 56;
 const FEW_LANES = 12;
@@ -20,7 +20,7 @@ function rankedThreads({ model, state, selection }, weights) {
   /** @type {Map<number, number>} */
   const busy = new Map();
   weights.forEach((ns, group) => {
-    if (!ns || !selection.kept[group] || model.groups.flags[group] & GROUP.goroutine) return;
+    if (!ns || !selection.kept[group] || model.groups.flags[group] & GROUP.task) return;
     const idle = selection.kinds[group] === model.idleKind;
     if (!idle || state.idle) addTo(busy, model.groups.thread[group], idle ? 0 : ns);
   });
@@ -67,7 +67,7 @@ function overviewRow(store) {
     /** @param {number} group */
     const counts = (group) =>
       kept[group] &&
-      !(model.groups.flags[group] & (GROUP.outside | GROUP.goroutine)) &&
+      !(model.groups.flags[group] & (GROUP.outside | GROUP.task)) &&
       (state.idle || kinds[group] !== model.idleKind);
     const threads = paintLanes(canvas, store, {
       count: 1,
@@ -120,7 +120,7 @@ function threadRows(store) {
       height: LANE_HEIGHT,
       range: extent(),
       laneOf: (group) =>
-        kept[group] && !(flags[group] & GROUP.goroutine) ? lanes[threadOf[group]] : -1,
+        kept[group] && !(flags[group] & GROUP.task) ? lanes[threadOf[group]] : -1,
       scaled: false,
     });
     refill(labels, ...threads.map((thread) => laneLabel(store, thread)));
@@ -141,7 +141,7 @@ export function timelineSection(store) {
     const { model, selection } = store;
     const present = new Float64Array(model.kinds.length);
     selection.kinds.forEach((kind, group) => {
-      if (!(model.groups.flags[group] & GROUP.goroutine)) present[kind] += selection.kept[group];
+      if (!(model.groups.flags[group] & GROUP.task)) present[kind] += selection.kept[group];
     });
     fill(key, legend(partsOf(present, model.kinds).map(({ name }) => name)));
   });

@@ -1,17 +1,17 @@
 /* One flame graph: its heading, its zoom, and its use by pointer and keyboard. */
-import { pointerAt } from "./canvas.js";
-import { button, fill, html, panel, reveal } from "./dom.js";
-import { describeFrame } from "./flame_details.js";
-import { FLAME_ROW, layOutFlame, paintFlame } from "./flame_paint.js";
-import { FlameTree } from "./flame_tree.js";
-import { formatShare, formatTime } from "./format.js";
-import { legend, partsOf } from "./kinds.js";
-import { matchFrames } from "./matching.js";
-import { hideTooltip, showTooltip } from "./tooltip.js";
+import { pointerAt } from "../canvas.js";
+import { button, fill, html, panel, reveal } from "../dom.js";
+import { describeFrame } from "./details.js";
+import { FLAME_ROW, layOutFlame, paintFlame } from "./paint.js";
+import { FlameTree } from "./tree.js";
+import { formatShare, formatTime } from "../format.js";
+import { legend, partsOf } from "../kinds.js";
+import { matchFrames } from "../matching.js";
+import { hideTooltip, showTooltip } from "../tooltip.js";
 
-/** @import { Box } from "./flame_paint.js" */
-/** @import { FlameNode, GraphKind } from "./flame_tree.js" */
-/** @import { Store } from "./store.js" */
+/** @import { Box } from "./paint.js" */
+/** @import { FlameNode, GraphKind } from "./tree.js" */
+/** @import { Store } from "../store.js" */
 
 const FEW_ROWS = 24;
 /** Browsers limit a canvas's height. Zooming reaches what lies deeper still. */

@@ -1,15 +1,15 @@
 /* Says which wait of the timeline is under the pointer, or was reached by the keyboard. */
-import { pointerAt } from "./canvas.js";
-import { html } from "./dom.js";
-import { counted, formatTime, shorten } from "./format.js";
-import { kindBadge } from "./kinds.js";
-import { GROUP, RUNNING } from "./model.js";
-import { clamp } from "./numbers.js";
-import { placeBrush } from "./timeline_brush.js";
-import { AXIS_HEIGHT, LANE_HEIGHT, drawnEnd } from "./timeline_paint.js";
-import { hideTooltip, showTooltip } from "./tooltip.js";
+import { pointerAt } from "../canvas.js";
+import { html } from "../dom.js";
+import { counted, formatTime, shorten } from "../format.js";
+import { kindBadge } from "../kinds.js";
+import { GROUP, RUNNING } from "../model.js";
+import { clamp } from "../numbers.js";
+import { placeBrush } from "./brush.js";
+import { AXIS_HEIGHT, LANE_HEIGHT, drawnEnd } from "./paint.js";
+import { hideTooltip, showTooltip } from "../tooltip.js";
 
-/** @import { Store } from "./store.js" */
+/** @import { Store } from "../store.js" */
 
 /** How far each key moves, in lanes and in spans. @type {Record<string, [number, number]>} */
 const READING_KEYS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], p: [0, -1], n: [0, 1] };
@@ -21,7 +21,7 @@ function spansWithin({ model: { spans, groups }, selection }, thread, from, to) 
   for (let span = 0; span < spans.ns.length; span++) {
     if (spans.start[span] > to || drawnEnd(spans, span) < from) continue;
     const group = spans.group[span];
-    if (groups.thread[group] !== thread || groups.flags[group] & GROUP.goroutine) continue;
+    if (groups.thread[group] !== thread || groups.flags[group] & GROUP.task) continue;
     if (selection.kept[group]) found.push(span);
   }
   return found;

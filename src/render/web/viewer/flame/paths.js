@@ -1,8 +1,8 @@
 /* Each group's frames from root to leaf, end to end in one array, for the flame graphs to share. */
 
-/** @import { Matches } from "./matching.js" */
-/** @import { Model } from "./model.js" */
-/** @import { State } from "./store.js" */
+/** @import { Matches } from "../matching.js" */
+/** @import { Model } from "../model.js" */
+/** @import { State } from "../store.js" */
 
 export class FlamePaths {
   /** @param {Model} model @param {State} state @param {boolean} ofWakers */

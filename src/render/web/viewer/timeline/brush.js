@@ -1,11 +1,11 @@
 /* Choosing a range of time on a canvas, by dragging or with the keyboard. */
-import { pointerAt } from "./canvas.js";
-import { html } from "./dom.js";
-import { formatRange, formatTime } from "./format.js";
-import { clamp } from "./numbers.js";
-import { hideTooltip, showTooltip } from "./tooltip.js";
+import { pointerAt } from "../canvas.js";
+import { html } from "../dom.js";
+import { formatRange, formatTime } from "../format.js";
+import { clamp } from "../numbers.js";
+import { hideTooltip, showTooltip } from "../tooltip.js";
 
-/** @import { Store } from "./store.js" */
+/** @import { Store } from "../store.js" */
 /** @typedef {[number, number]} TimeRange */
 
 const SHORTEST_RANGE_NS = 10_000;

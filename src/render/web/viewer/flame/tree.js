@@ -2,13 +2,13 @@
  * The call tree of one flame graph. A node finds its children only when it is wide enough to be
  * drawn, so the work follows the size of the screen and not the number of distinct frames.
  */
-import { pathsFor } from "./flame_paths.js";
-import { BLOCKED, GROUP, RUNNING } from "./model.js";
+import { pathsFor } from "./paths.js";
+import { BLOCKED, GROUP, RUNNING } from "../model.js";
 
-/** @import { Matches } from "./matching.js" */
-/** @import { Store } from "./store.js" */
+/** @import { Matches } from "../matching.js" */
+/** @import { Store } from "../store.js" */
 
-/** @typedef {"wall" | "cpu" | "offcpu" | "wakeup" | "outside" | "goroutine"} GraphKind */
+/** @typedef {"wall" | "cpu" | "offcpu" | "wakeup" | "outside" | "task" | "request"} GraphKind */
 
 /** @type {Partial<Record<GraphKind, number>>} */
 const ONLY_STATE = { cpu: RUNNING, offcpu: BLOCKED };
@@ -53,10 +53,15 @@ export class FlameTree {
 
     this.root = new FlameNode(null, 0, 0);
     const only = ONLY_STATE[kind];
-    const goroutine = kind === "goroutine" ? GROUP.goroutine : 0;
-    const { shown, woken, outside } = selection;
-    for (const group of kind === "wakeup" ? woken : kind === "outside" ? outside : shown) {
-      if ((groups.flags[group] & GROUP.goroutine) !== goroutine) continue;
+    const task = kind === "task" ? GROUP.task : 0;
+    /** @type {Partial<Record<GraphKind, number[]>>} */
+    const own = {
+      wakeup: selection.woken,
+      outside: selection.outside,
+      request: selection.requested,
+    };
+    for (const group of own[kind] ?? selection.shown) {
+      if ((groups.flags[group] & GROUP.task) !== task) continue;
       if (only !== undefined && groups.state[group] !== only) continue;
       this.root.groups.push(group);
       this.root.ns += selection.weights[group];

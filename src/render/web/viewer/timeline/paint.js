@@ -1,9 +1,9 @@
 /* Paints time from left to right: each column of a lane is a stack of the kinds of wait in it. */
-import { beginPainting, kindColours, themeColour } from "./canvas.js";
-import { formatMoment } from "./format.js";
-import { sum } from "./numbers.js";
+import { beginPainting, kindColours, themeColour } from "../canvas.js";
+import { formatMoment } from "../format.js";
+import { sum } from "../numbers.js";
 
-/** @import { Store } from "./store.js" */
+/** @import { Store } from "../store.js" */
 
 export const AXIS_HEIGHT = 18;
 export const LANE_HEIGHT = 18;

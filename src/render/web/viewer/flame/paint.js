@@ -1,10 +1,10 @@
 /* Lays out a flame graph, root at the top, and paints it. */
-import { beginPainting, kindColours, themeColour } from "./canvas.js";
-import { shorten } from "./format.js";
-import { KERNEL_FRAME } from "./model.js";
+import { beginPainting, kindColours, themeColour } from "../canvas.js";
+import { shorten } from "../format.js";
+import { KERNEL_FRAME } from "../model.js";
 
-/** @import { FlameNode, FlameTree } from "./flame_tree.js" */
-/** @import { Matches } from "./matching.js" */
+/** @import { FlameNode, FlameTree } from "./tree.js" */
+/** @import { Matches } from "../matching.js" */
 
 export const FLAME_ROW = 20;
 const NARROWEST_BOX = 1.5;
