@@ -12,7 +12,7 @@ from stacks import advice, environment
 from toolchains import NEWEST_NODE, NODES, WORKLOADS, node
 
 pytestmark = pytest.mark.clockless
-SERVER, TIERS = WORKLOADS / "node/server.js", WORKLOADS / "node/tiers.js"
+SERVER, TIERS = WORKLOADS / "stacks/node/server.js", WORKLOADS / "stacks/node/tiers.js"
 PERF_FLAGS = ("--perf-basic-prof", "--interpreted-frames-native-stack")
 RUNNING, BLOCKED = 0, 3
 each_version = pytest.mark.parametrize("version", NODES)
