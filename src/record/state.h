@@ -5,8 +5,8 @@
 
 #include "record/follow.h"
 #include "record/options.h"
-#include "record/pace.h"
-#include "record/priority.h"
+#include "record/pace/pace.h"
+#include "record/pace/priority.h"
 #include "record/window.h"
 
 struct thread_exit {

@@ -1,4 +1,4 @@
-#include "record/governor.h"
+#include "record/pace/governor.h"
 
 #include <sys/param.h>
 

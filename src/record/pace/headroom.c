@@ -1,4 +1,4 @@
-#include "record/headroom.h"
+#include "record/pace/headroom.h"
 
 /* Apart, because the CPU time that sparser sampling frees must not end it again. */
 #define BUSY_ABOVE_SHARE 0.75

@@ -1,4 +1,4 @@
-#include "record/pace.h"
+#include "record/pace/pace.h"
 
 #include <sys/param.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/events.h"
-#include "record/governor.h"
-#include "record/headroom.h"
+#include "record/pace/governor.h"
+#include "record/pace/headroom.h"
 
 struct pace {
 	struct governor all;   /* steers the threshold */

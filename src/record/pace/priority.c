@@ -1,4 +1,4 @@
-#include "record/priority.h"
+#include "record/pace/priority.h"
 
 #include <string.h>
 #include <sys/resource.h>

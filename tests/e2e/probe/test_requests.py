@@ -182,7 +182,7 @@ def test_call_left_by_longjmp_is_counted_and_not_timed(target, timed):
 
 def test_exceptions_pass_through_timed_functions(spawn, timed, tmp_path):
     program = tmp_path / "thrower"
-    subprocess.run(["g++", "-O2", "-o", program, SOURCES / "timed_throw.cc"], check=True)
+    subprocess.run(["g++", "-O2", "-o", program, SOURCES / "probes/timed_throw.cc"], check=True)
     target = spawn(program).ready()
     for spec, count in (("shop::validate", 10), ("thrower:shop::recover", 20)):
         report, truth = timed(target, spec, "throw", 20)
@@ -205,7 +205,7 @@ def test_caller_through_a_pointer_is_learned(target, timed):
 @pytest.fixture(scope="module")
 def go_program(tmp_path_factory):
     program = tmp_path_factory.mktemp("go") / "stocker"
-    build = ["go", "build", "-ldflags=-s -w", "-o", program, SOURCES / "timed_go.go"]
+    build = ["go", "build", "-ldflags=-s -w", "-o", program, SOURCES / "probes/timed_go.go"]
     subprocess.run(build, check=True)
     return program
 
@@ -458,7 +458,7 @@ def test_funclatency_keeps_a_return_address_that_is_needed(
     spawn, funclatency, tmp_path, function, flags
 ):
     program = tmp_path / "timed_returns"
-    subprocess.run(["g++", *flags, "-o", program, SOURCES / "timed_returns.cc"], check=True)
+    subprocess.run(["g++", *flags, "-o", program, SOURCES / "probes/timed_returns.cc"], check=True)
     process = spawn(program).ready()
     tool = funclatency("--json", "-p", process.pid, function)
     assert play(process, "all", 10) == {"right": 10}

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/units.h"
-#include "record/governor.h"
+#include "record/pace/governor.h"
 
 enum {
 	BUDGET = 10000,

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/units.h"
-#include "record/pace.h"
+#include "record/pace/pace.h"
 
 #define STEP_NS (100 * NS_PER_MS)
 
