@@ -6,7 +6,6 @@
 #include "host/memory.h"
 #include "host/proc.h"
 #include "runtime/outside.h"
-#include "runtime/python/versions.h"
 
 #define CODE_AS_NUMBER 0x65646f63 /* "code" */
 

@@ -4,6 +4,8 @@
  */
 #include "runtime/python/versions.h"
 
+#include "base/cleanup.h"
+
 enum {
 	OLDEST_MINOR = 8,
 	OWNED_BY_INTERPRETER = 3,

@@ -4,10 +4,10 @@ import re
 
 import pytest
 from diff_captures import add_request, steadily
+from flame_page import click, frame, press, text, width
 from harness import MS, SECOND, wallprof
 from selenium.webdriver.common.keys import Keys
 from synthetic import Synthetic
-from test_flame_browser import click, frame, press, text, width
 
 pytestmark = pytest.mark.clockless
 

@@ -1,6 +1,7 @@
 """Zoom, search and keys of the SVG flame graph and of the diff's page."""
 
 import pytest
+from flame_page import click, frame, press, text, width
 from harness import SECOND, wallprof
 from selenium.webdriver.common.keys import Keys
 from synthetic import HOSTILE, Synthetic, hostile_capture
@@ -24,29 +25,6 @@ def graph(page, tmp_path):
         return page
 
     return show
-
-
-def frame(page, name):
-    return page.find(f'.frame[data-name="{name}"]')
-
-
-def width(page, name):
-    """0 if the frame is not shown."""
-    script = """const [frame] = arguments;
-        return getComputedStyle(frame).display === "none" ? 0 : frame.children[1].getBBox().width"""
-    return page.run(script, frame(page, name))
-
-
-def text(page, selector):
-    return page.run("return document.querySelector(arguments[0]).textContent", selector)
-
-
-def click(page, element):
-    page.actions().move_to_element(element).click().perform()
-
-
-def press(page, *keys):
-    page.actions().send_keys(*keys).perform()
 
 
 def test_a_click_zooms_and_the_button_resets(graph):

@@ -1,10 +1,10 @@
 """The SVG flame graph under real keys and clicks, in Chromium and Firefox."""
 
 import pytest
+from flame_page import click, frame, press, text, width
 from harness import SECOND, wallprof
 from selenium.webdriver import Keys
 from synthetic import Synthetic
-from test_flame_browser import click, frame, press, text, width
 
 pytestmark = pytest.mark.clockless
 
