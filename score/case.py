@@ -18,15 +18,30 @@ class Cause:
     What a finding must say. `kind` and each of `names` are regular expressions.
 
     The finding's own kind is `kind`. Each name is found in the finding or its chain. If `behind`
-    is given, one link of the chain is that cause.
+    is given, one link of the chain is that cause. With `queued`, the finding says that most of its
+    time is a wait for a free worker. `advice` is for a cause that only the advice tells apart.
     """
 
-    def __init__(self, kind: str, *names: str, behind: "Cause | None" = None):
+    def __init__(
+        self,
+        kind: str,
+        *names: str,
+        behind: "Cause | None" = None,
+        queued: bool = False,
+        advice: str = "",
+    ):
         self.kind, self.names, self.behind = kind, names, behind
+        self.queued, self.advice = queued, advice
 
     def __str__(self) -> str:
-        own = f"{self.kind} naming {' and '.join(self.names)}" if self.names else self.kind
-        return f"{own}, behind it {self.behind}" if self.behind else own
+        parts = (
+            self.kind,
+            self.names and f"naming {' and '.join(self.names)}",
+            self.queued and "mostly queued",
+            self.advice and f"advising {self.advice}",
+            self.behind and f"behind it {self.behind}",
+        )
+        return ", ".join(str(part) for part in parts if part)
 
 
 @dataclass(frozen=True)

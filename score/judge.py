@@ -11,8 +11,8 @@ from score.case import Case, Cause
 Json = dict[str, Any]
 
 ALARMS = ("major", "critical")
-# Not the title or the advice, whose general words would match by luck.
-NAMING_KEYS = ("resource", "stack", "source", "step", "blocker")
+# Not the advice, whose general words would match by luck.
+NAMING_KEYS = ("resource", "stack", "source", "step", "blocker", "comm", "type")
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,13 @@ def texts(value: object) -> Iterator[str]:
 def names_in(finding: Json) -> list[str]:
     names = list(texts([finding.get(key) for key in NAMING_KEYS]))
     for link in finding.get("chain", []):
-        names += [link.get("comm", ""), *names_in(link)]
+        names += names_in(link)
     return names
+
+
+def is_queued(finding: Json) -> bool:
+    mostly = 2 * finding.get("queued_ns", 0) > finding.get("request_ns", 0)
+    return bool(mostly or finding.get("type") == "worker")
 
 
 def matches(finding: Json, cause: Cause) -> bool:
@@ -52,6 +57,8 @@ def matches(finding: Json, cause: Cause) -> bool:
     return (
         re.fullmatch(cause.kind, finding["kind"]) is not None
         and all(any(re.search(pattern, name) for name in names) for pattern in cause.names)
+        and (not cause.queued or is_queued(finding))
+        and re.search(cause.advice, finding.get("advice") or "") is not None
         and (cause.behind is None or any(matches(link, cause.behind) for link in links))
     )
 
@@ -65,7 +72,7 @@ def are_first(findings: Sequence[Json], causes: Sequence[Cause]) -> bool:
 
 
 def describe(finding: Json) -> str:
-    place = (finding.get("source") or {}).get("function") or "".join(finding["stack"][-1:])
+    place = (finding.get("source") or {}).get("function") or finding.get("function")
     words = [finding["severity"], finding["kind"], finding["resource"], place and f"in {place}"]
     links = [f"{link['kind']} {link['resource']}".strip() for link in finding.get("chain", [])]
     return " < ".join([" ".join(filter(None, words)), *links])

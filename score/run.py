@@ -19,7 +19,7 @@ from score import WALLPROF
 from score.clients import Client
 
 RECORD_S = 2.0
-UNRECORDED_S = 1.2
+UNRECORDED_S = 1.0
 WARM_UP_S = 0.4
 
 T = TypeVar("T")
@@ -73,6 +73,17 @@ class Run(ExitStack):
         for pid in output_of(["pgrep", "--session", server.pid]).split():
             group.add(int(pid))
         return group
+
+    def slow_disk(self, server: Server, folder: Path, operations: int) -> None:
+        """Limits the server to so many operations a second on what new_disk() gave."""
+        self.cgroup(server, "io").limit_disk(folder, operations)
+
+    def new_disk(self) -> Path:
+        """A file system on a device of its own, so that a limit on it holds up no one else."""
+        self.shell("truncate -s 512M image; mkfs.ext4 -q image; mkdir disk")
+        self.shell("mount -o loop image disk; chmod 777 disk")
+        self.callback(self.shell, "umount --lazy disk")
+        return self.folder / "disk"
 
     def load(
         self, client: Client, clients: int = 1, pause_s: float = 0.02, timed: bool = True

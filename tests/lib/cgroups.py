@@ -102,6 +102,13 @@ class Cgroup:
             self.enable_controller()
             (self.path / "cpu.weight").write_text("10000")
 
+    def limit_memory(self, size_bytes: int) -> None:
+        if self.version == 1:
+            (self.path / "memory.limit_in_bytes").write_text(str(size_bytes))
+        else:
+            self.enable_controller()
+            (self.path / "memory.max").write_text(str(size_bytes))
+
     def limit_disk(self, folder: Path, operations: int) -> None:
         """To so many reads and writes a second, on the disk that holds the folder."""
         number = folder.stat().st_dev
