@@ -90,4 +90,7 @@ def main() -> int:
         return 0 if score(cases, folder, not options.judge) else 1
 
 
-sys.exit(main())
+try:
+    sys.exit(main())
+except KeyboardInterrupt:
+    sys.exit(130)

@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
 
 from cgroups import Cgroup
 from servers import output_of
@@ -17,7 +18,7 @@ from score import ROOT
 from score.case import Case, all_cases
 from score.run import Run
 
-UNSHARE = ("unshare", "--net", "--pid", "--mount-proc", "--kill-child")
+UNSHARE = ("unshare", "--net", "--ipc", "--pid", "--mount-proc", "--kill-child")
 TIMEOUT_S = 900
 
 
@@ -28,7 +29,17 @@ def run_isolated(case: Case, faulty: bool, capture: Path | None, result: Path) -
     with Cgroup(name=name) as group:
         group.favour()
         command = [*UNSHARE, sys.executable, "-m", "score.isolated", request]
-        output_of(command, TIMEOUT_S, cwd=ROOT, preexec_fn=group.enter, stdin=subprocess.DEVNULL)
+        child = subprocess.Popen(
+            command, cwd=ROOT, preexec_fn=group.enter, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT
+        )
+        try:
+            output = child.communicate(timeout=TIMEOUT_S)[0]
+        except KeyboardInterrupt:
+            # It has had the signal too, and is removing its folders and cgroups.
+            child.communicate()
+            raise
+    if child.returncode != 0:
+        raise RuntimeError(f"{case.name} failed: {output.decode(errors='replace')}")
     measured_ns: int | None = json.loads(result.read_text())
     result.unlink()
     return measured_ns

@@ -104,7 +104,7 @@ while True:
     run.record(app)
 
 
-@fault(Cause("sleep", "fetch_with_retry"))
+@fault(Cause("sleep", "fetch_with_retry"), quick=True)
 def gunicorn_backs_off(run: Run) -> None:
     run.start(backend(0))
     source = f"""{FETCH}

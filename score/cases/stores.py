@@ -15,7 +15,7 @@ def postgres_with_stock(run: Run) -> Postgres:
     return server
 
 
-@fault(Cause("lock", "XactLockTableWait|heap_lock_tuple|LockTuple|row lock"))
+@fault(Cause("lock", "XactLockTableWait|heap_lock_tuple|LockTuple|row lock"), quick=True)
 def postgres_hot_row(run: Run) -> None:
     server = postgres_with_stock(run)
     for client in range(6):
@@ -40,7 +40,7 @@ def postgres_busy_with_reads(run: Run) -> None:
     run.record(server)
 
 
-@healthy()
+@healthy(quick=True)
 def postgres_with_idle_sessions(run: Run) -> None:
     server = postgres_with_stock(run)
     run.load(postgres("SELECT 1"), clients=20, pause_s=600)
@@ -76,7 +76,7 @@ def mariadb_hot_row(run: Run) -> None:
     run.record(server)
 
 
-@fault(Cause("cpu", "keysCommand"), quick=True)
+@fault(Cause("cpu", "keysCommand"))
 def redis_scans_all_keys(run: Run) -> None:
     server = run.start(Redis("--enable-debug-command", "yes"))
     line("DEBUG POPULATE 300000", 6379)()()
@@ -95,7 +95,7 @@ def redis_syncs_each_write(run: Run) -> None:
     run.record(server)
 
 
-@healthy(quick=True)
+@healthy()
 def redis_with_blocked_clients(run: Run) -> None:
     server = run.start(Redis())
     for _ in range(10):
