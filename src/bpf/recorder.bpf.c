@@ -277,6 +277,11 @@ int BPF_PROG(on_fork, struct task_struct *child)
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
+	struct traced_thread *thread = traced(task);
+
+	/* Records about a woken or a reaped thread have the names that are kept here. */
+	if (thread)
+		identify(&thread->identity, task, thread);
 	if (task_is_target(as_number(task)))
 		adopt_target(task, BY_EXEC);
 	return 0;
