@@ -106,6 +106,7 @@ static uint32_t merge_process(struct merger *merger, enum capture_table table, u
 	known->executable = text_or(new->executable, known->executable);
 	known->cgroup = text_or(new->cgroup, known->cgroup);
 	known->runtime = text_or(new->runtime, known->runtime);
+	known->command_line = text_or(new->command_line, known->command_line);
 	return id;
 }
 

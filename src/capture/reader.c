@@ -105,7 +105,11 @@ static struct error *check_columns(sqlite3 *db, const char *table)
 static struct error *read_table(struct reader *reader, enum capture_table id, void **rows)
 {
 	const struct table *table = &capture_tables[id];
-	_cleanup_free_ char *sql = table_select_sql(table);
+	struct table stored = *table;
+
+	stored.column_count = table_column_count(id, reader->version);
+
+	_cleanup_free_ char *sql = table_select_sql(&stored);
 	_cleanup_(sqlite3_finalizep) sqlite3_stmt *select = NULL;
 	size_t *count = &reader->counts[id];
 	size_t capacity = 1;
@@ -126,9 +130,10 @@ static struct error *read_table(struct reader *reader, enum capture_table id, vo
 			return error_new("row %zu of %s is missing", *count, table->name);
 		*rows = vec_grown(*rows, &capacity, *count + 1, table->row_size);
 
-		void *row = memset((char *)*rows + *count * table->row_size, 0, table->row_size);
+		void *row =
+			memcpy((char *)*rows + *count * table->row_size, *rows, table->row_size);
 
-		TRY(read_row(reader, table, select, row));
+		TRY(read_row(reader, &stored, select, row));
 		if (reader->has_checksum)
 			reader->checksum_left -= checksum_of_row(table, *count, row);
 		++*count;

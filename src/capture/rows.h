@@ -30,8 +30,9 @@ struct capture_process {
 	uint32_t pid, parent_pid;
 	const char *comm;
 	const char *executable;
-	const char *cgroup;  /* its path in the unified hierarchy, or else in the cpu one */
-	const char *runtime; /* such as "go1.19", where one was recognised */
+	const char *cgroup;       /* its path in the unified hierarchy, or else in the cpu one */
+	const char *runtime;      /* such as "go1.19", where one was recognised */
+	const char *command_line; /* abridged; only of `-- COMMAND` and its descendants */
 };
 
 enum thread_role {

@@ -26,7 +26,8 @@ static const struct column infos_columns[] = {
 
 #define ROW struct capture_process
 static const struct column processes_columns[] = {
-	NUMBER(pid), NUMBER(parent_pid), TEXT(comm), TEXT(executable), TEXT(cgroup), TEXT(runtime),
+	NUMBER(pid),  NUMBER(parent_pid), TEXT(comm),         TEXT(executable),
+	TEXT(cgroup), TEXT(runtime),      TEXT(command_line),
 };
 #undef ROW
 

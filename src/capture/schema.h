@@ -40,6 +40,12 @@ static inline int table_since_version(enum capture_table table)
 	return table >= TABLE_SERVICES ? 2 : 1;
 }
 
+/* How many of the table's columns a file of that version has. New ones come last. */
+static inline size_t table_column_count(enum capture_table table, int64_t version)
+{
+	return capture_tables[table].column_count - (table == TABLE_PROCESSES && version < 2);
+}
+
 /* The caller frees these. */
 char *table_create_sql(const struct table *table);
 char *table_insert_sql(const struct table *table);

@@ -115,8 +115,13 @@ void redacted_capture_init(struct redacted_capture *redacted, const struct captu
 	OWN_TABLE(redacted, notes);
 
 	redact_frames(&redactor);
-	vec_for_each(process, &capture->processes)
+	vec_for_each(process, &capture->processes) {
+		const char *comm = process->comm;
+
 		redact_mentioned_name(&redactor, &process->comm);
+		if (redact_name(&redactor, &process->command_line) || process->comm != comm)
+			process->command_line = "";
+	}
 	vec_for_each(label, &capture->labels)
 		redact_mentioned_name(&redactor, &label->text);
 	vec_for_each(thread, &capture->threads)

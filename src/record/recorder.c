@@ -138,6 +138,7 @@ static struct window *open_window(struct recorder *recorder, struct capture_writ
 
 	window->sources = &recorder->sources;
 	window->stack_size = recorder->options.stack_size;
+	window->command_lines = recorder->options.target->mode == TARGET_COMMAND;
 	window->no_outside_stacks =
 		recorder->options.no_follow && !recorder->options.all_waker_stacks;
 	window->info = (struct capture_info){

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "host/cgroup.h"
+#include "record/command_line.h"
 
 static void describe_process(struct window *window, struct window_process *process,
 			     const struct identity *identity, uint64_t time_ns)
@@ -10,6 +11,9 @@ static void describe_process(struct window *window, struct window_process *proce
 	pid_t pid = (pid_t)identity->pid;
 	bool traced = identity->role != ROLE_UNTRACED && !identity->kernel_thread;
 	_cleanup_free_ char *cgroup = traced ? cgroup_of_process(pid) : NULL;
+	_cleanup_free_ char *command_line = window->command_lines && identity->role == ROLE_TARGET
+						    ? command_line_read(pid)
+						    : NULL;
 
 	if (traced)
 		unwinder_watch(window->unwinder, pid, (pid_t)identity->tid, time_ns);
@@ -27,6 +31,7 @@ static void describe_process(struct window *window, struct window_process *proce
 			.executable = traced ? unwinder_executable(window->unwinder, pid) : NULL,
 			.cgroup = cgroup,
 			.runtime = runtime,
+			.command_line = command_line,
 		});
 }
 

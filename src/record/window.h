@@ -26,6 +26,7 @@ struct window {
 	uint32_t stack_size;    /* the most that is copied */
 	bool no_outside_stacks; /* keep no user stack of a waker outside the target */
 	bool has_services;
+	bool command_lines;     /* the target is a command that we started */
 
 	struct map threads;   /* identity.key -> struct window_thread */
 	struct map processes; /* identity.process_key -> struct window_process */
