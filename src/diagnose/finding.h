@@ -39,6 +39,17 @@ struct other_caller {
 	uint64_t total_ns;
 };
 
+/* How long it would take without a cause. */
+struct prediction {
+	enum {
+		PREDICTED_NOTHING,
+		PREDICTED_MEAN,    /* of the requests */
+		PREDICTED_ELAPSED, /* of a command */
+	} figure;
+	uint64_t ns;
+	const char *limit; /* the bottleneck that takes over, in words; or NULL */
+};
+
 struct finding {
 	enum wait_kind kind;
 	enum wait_operation operation;
@@ -62,6 +73,9 @@ struct finding {
 	uint32_t
 		cause_of; /* 1 + the index of a finding whose chain accounts for most of it, or 0 */
 	const char *advice;
+	uint64_t critical_ns;     /* on a command's critical path */
+	uint32_t critical_thread; /* with most of that */
+	struct prediction predicted;
 	uint64_t request_ns;          /* what it adds to the mean request, queueing included */
 	const struct cause *cause;    /* what the request ledger says of it, or NULL */
 	VEC(struct branch) branches;  /* depth first, the heaviest first */
@@ -77,6 +91,7 @@ struct findings {
 	uint64_t idle_ns;           /* of threads; also that which is shown */
 	/* If not NULL, the rank is by request_ns. It owns the findings' causes. */
 	struct request_losses *requests;
+	uint64_t elapsed_ns; /* of the command whose critical path ranks them, or 0 */
 	struct arena arena;
 };
 

@@ -130,7 +130,9 @@ static struct member place(struct grouper *grouper, uint32_t id)
 		member.family.function = NULL;
 	} else if (class->kind == KIND_LOCK) {
 		place_lock(grouper, id, &member);
-	} else if (view->capture->resources.items[event->resource].flags & RESOURCE_OUTBOUND) {
+	} else if (view->capture->resources.items[event->resource].flags & RESOURCE_OUTBOUND ||
+		   (class->kind == KIND_NETWORK && !event->resource &&
+		    event->wake_source == WAKE_TIMER)) {
 		member.family.resource = class->resource;
 	}
 	return member;

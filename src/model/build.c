@@ -1,6 +1,7 @@
 #include "model/build.h"
 
 #include "model/classify.h"
+#include "model/critical_path.h"
 #include "model/deadlock.h"
 #include "model/kernel_stack.h"
 #include "model/timeline.h"
@@ -37,6 +38,8 @@ struct error *model_create(const struct capture *capture, const text_list *prese
 	classify_events(model);
 	model->timeline = timeline_create(model);
 	deadlocks_mark(model);
+	name_timed_out_polls(model);
+	model->critical_path = critical_path_create(model);
 	model->capture = model->shown;
 	*out = take_ptr(&model);
 	return NULL;
@@ -44,6 +47,8 @@ struct error *model_create(const struct capture *capture, const text_list *prese
 
 void model_destroy(struct model *model)
 {
+	if (model->critical_path)
+		critical_path_destroy(model->critical_path);
 	if (model->timeline)
 		timeline_destroy(model->timeline);
 	redacted_capture_deinit(&model->redacted);

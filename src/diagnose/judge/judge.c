@@ -6,6 +6,7 @@
 #include "diagnose/filter.h"
 #include "diagnose/judge/idle.h"
 #include "model/build.h"
+#include "model/critical_path.h"
 
 enum {
 	/* Below this part of the window spent on anything else, a process only waits. */
@@ -121,6 +122,19 @@ static void set_idle_aside(struct view *view)
 	show_processes_that_only_wait(view);
 }
 
+/* The command's exit waited for these. */
+static void judge_critical_path(struct view *view)
+{
+	const struct critical_path *path = view->model->critical_path;
+
+	for (uint32_t id = 1; path && id < view->capture->events.count; id++) {
+		if (!path->event_ns[id])
+			continue;
+		view->events[id].idle = false;
+		view->events[id].reason = REASON_HARMFUL;
+	}
+}
+
 struct error *view_create(const struct capture *capture, const struct view_options *options,
 			  struct view **out)
 {
@@ -138,6 +152,7 @@ struct error *view_create(const struct capture *capture, const struct view_optio
 	view->model = model;
 	view->events = xcalloc(capture->events.count, sizeof(*view->events));
 	idle_judge(view);
+	judge_critical_path(view);
 	TRY(filter_apply(view, options));
 	set_idle_aside(view);
 	view->capture = model->capture;

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "diagnose/command/rank.h"
 #include "diagnose/measure.h"
 
 enum {
@@ -213,6 +214,8 @@ struct findings *diagnosis_create(const struct view *view, event_filter *keep, c
 	findings->requests = losses_create(view);
 	if (findings->requests)
 		rank_by_requests(view, findings, whole);
+	else
+		rank_by_critical_path(view, findings, whole);
 	return findings;
 }
 

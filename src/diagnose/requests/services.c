@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "diagnose/requests/long_polls.h"
+#include "diagnose/requests/prediction.h"
 #include "model/phases.h"
 
 #define MEDIAN_FROM 0.4
@@ -245,6 +246,8 @@ static void group_init(struct request_group *group, struct traffic *traffic, str
 		exact ? exact->outcomes[OUTCOME_ANSWERED].total_ns : (uint64_t)llround(total_ns);
 	group->mean_ns = exact ? exact->mean_ns : (uint64_t)llround(total_ns / fmax(count, 1));
 	causes_init(&group->causes, &traffic->context, &ledger, group->mean_ns);
+	if (exact && ids.count > 1)
+		predict_causes(&traffic->context, &ledger, ids, &group->causes);
 	sum_states(group, traffic->model);
 }
 

@@ -77,6 +77,8 @@ json_t *json_findings(const struct view *view, const struct findings *findings)
 
 		if (findings->requests)
 			json_set_number(object, "request_ns", finding->request_ns);
+		if (findings->elapsed_ns)
+			json_set_number(object, "critical_ns", finding->critical_ns);
 		json_array_append_new(array, object);
 	}
 	return array;

@@ -113,6 +113,19 @@ static void add_branches(json_t *object, const struct view *view, const struct f
 	}
 }
 
+static void set_prediction(json_t *object, const struct prediction *predicted)
+{
+	if (!predicted->figure)
+		return;
+
+	json_t *figures = json_object();
+
+	json_object_set_new(object, "predicted", figures);
+	json_set_number(figures, predicted->figure == PREDICTED_MEAN ? "mean_ns" : "elapsed_ns",
+			predicted->ns);
+	set_text_if_any(figures, "next_limit", predicted->limit);
+}
+
 static void set_finding(json_t *object, const struct view *view, const struct finding *finding)
 {
 	json_set_text(object, "kind", kind_name(finding->kind));
@@ -139,6 +152,11 @@ static void set_finding(json_t *object, const struct view *view, const struct fi
 	if (finding->cause_of)
 		json_set_number(object, "cause_of", finding->cause_of - 1);
 	json_set_text(object, "advice", finding->advice);
+	set_text_if_any(
+		object, "command_line",
+		capture_thread_process(view->capture, finding->critical_thread ?: finding->thread)
+			->command_line);
+	set_prediction(object, &finding->predicted);
 	json_object_set_new(object, "stack",
 			    json_stack(view->capture, finding->user_stack, finding->kernel_stack));
 

@@ -94,6 +94,8 @@ json_t *json_report(const struct view *view, const struct findings *findings,
 	json_set_number(report, "threshold_ns", summary.max_threshold_ns);
 	json_set_number(report, "idle_ns", findings->idle_ns);
 	json_set_flag(report, "healthy", findings_are_healthy(findings));
+	if (findings->elapsed_ns)
+		json_set_number(report, "elapsed_ns", findings->elapsed_ns);
 	add_losses(report, &summary);
 	add_remarks(report, view);
 	json_object_set_new(report, "findings", json_findings(view, findings));

@@ -1,6 +1,7 @@
 #include "render/text/causes.h"
 
 #include "diagnose/call_path.h"
+#include "render/text/prediction.h"
 
 enum {
 	LABEL_BYTES = 200,
@@ -169,6 +170,7 @@ void text_cause(struct page *page, const struct cause *cause, uint64_t mean_ns, 
 		print_wider_command(page, cause);
 	if (!major)
 		return;
+	text_prediction(page, INDENT, &cause->finding.predicted);
 	page_pad(page, INDENT);
 	page_print(page, STYLE_GREEN, "Next: %s.", cause->finding.advice);
 	/* More workers would only queue for the same lock. */

@@ -325,7 +325,12 @@ static void print_section(struct page *page, const struct findings *findings, bo
 	vec_for_each(finding, &findings->ranked) {
 		if (finding->idle != idle)
 			continue;
-		if (!is_worth_printing(page->view, finding, printed, top)) {
+		/* What did not hold a command up is mostly its parents' waits for what did. */
+		bool off_path = findings->elapsed_ns && !top && !idle &&
+				finding->severity < SEVERITY_MAJOR &&
+				finding->critical_ns < findings->elapsed_ns / TRIFLE_DIVISOR;
+
+		if (off_path || !is_worth_printing(page->view, finding, printed, top)) {
 			left_out++;
 			left_out_ns += finding->task_count ? 0 : finding->total_ns;
 			continue;

@@ -3,6 +3,7 @@
 
 #include "render/format.h"
 #include "render/text/page.h"
+#include "render/text/prediction.h"
 
 static void print_idle(struct page *page, const struct summary *summary, uint64_t idle_ns)
 {
@@ -90,6 +91,7 @@ static struct error *write_text(const struct render_input *input, FILE *out)
 		page_newline(&page);
 		page_newline(&page);
 	}
+	text_critical_path(&page, findings, input->top);
 	text_requests(&page, input->top);
 	text_overview(&page, &summary);
 	text_findings(&page, findings, input->top);
