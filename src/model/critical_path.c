@@ -226,13 +226,39 @@ static bool shows_work(const struct model *model, uint32_t id, uint64_t since_ns
 	       class->kind == KIND_THROTTLED || class->kind == KIND_DEADLOCK;
 }
 
-/* Most of the path is a timer, and other threads were still at work when it went off. */
-static bool runs_for_set_time(const struct critical_path *path)
+/* Whether others worked up to the instant and outlived it, with no work from this thread. */
+static bool others_work_until(const struct critical_path *path, uint32_t thread, uint64_t until_ns)
 {
 	const struct model *model = path->graph.model;
 	const struct capture *capture = model->capture;
-	uint64_t timer_ns = 0, busy_ns = 0, stretch_ns = critical_path_ns(path) / BUSY_DIVISOR;
+	uint64_t stretch_ns = MIN(critical_path_ns(path) / BUSY_DIVISOR, until_ns), busy_ns = 0;
+	uint64_t since_ns = until_ns - stretch_ns;
+
+	for (uint32_t id = 1; id < capture->events.count; id++) {
+		const struct capture_event *event = &capture->events.items[id];
+		uint64_t from_ns = MAX(event->start_ns, since_ns);
+		uint64_t to_ns = MIN(event_end_ns(event), until_ns);
+
+		if (event->thread == thread || from_ns > to_ns || event->flags & EVENT_TASK ||
+		    !is_command_thread(capture, event->thread))
+			continue;
+		if (path->graph.waits[id].waker == thread && model->events[id].kind != KIND_LOCK) {
+			if (to_ns < until_ns)
+				return false;
+		} else if (capture->threads.items[event->thread].end_ns > until_ns &&
+			   shows_work(model, id, since_ns)) {
+			busy_ns += event_is_sample(event) ? event->weight_ns : to_ns - from_ns;
+		}
+	}
+	return busy_ns > stretch_ns / BUSY_DIVISOR;
+}
+
+/* Most of the path is one thread's timer, which cut the work of the others off. */
+static bool runs_for_set_time(const struct critical_path *path)
+{
+	const struct capture *capture = path->graph.model->capture;
 	_cleanup_tally_ struct tally threads = {};
+	uint64_t timer_ns = 0;
 
 	for (uint32_t id = 1; id < capture->events.count; id++)
 		if (path->event_ns[id] && is_arbitrary(path, id))
@@ -243,23 +269,7 @@ static bool runs_for_set_time(const struct critical_path *path)
 		if (path->event_ns[id] && capture->events.items[id].thread == threads.best &&
 		    is_arbitrary(path, id))
 			timer_ns = MAX(timer_ns, event_end_ns(&capture->events.items[id]));
-
-	uint64_t since_ns = timer_ns - MIN(timer_ns, stretch_ns);
-
-	for (uint32_t id = 1; id < capture->events.count; id++) {
-		const struct capture_event *event = &capture->events.items[id];
-		uint64_t from_ns = MAX(event->start_ns, since_ns);
-		uint64_t to_ns = MIN(event_end_ns(event), timer_ns);
-
-		if (event->thread != threads.best && from_ns <= to_ns &&
-		    !(event->flags & EVENT_TASK) && is_command_thread(capture, event->thread) &&
-		    capture->threads.items[event->thread].end_ns > timer_ns &&
-		    !(path->graph.waits[id].waker == threads.best &&
-		      model->events[id].kind != KIND_LOCK) &&
-		    shows_work(model, id, since_ns))
-			busy_ns += event_is_sample(event) ? event->weight_ns : to_ns - from_ns;
-	}
-	return busy_ns > stretch_ns / BUSY_DIVISOR;
+	return others_work_until(path, threads.best, timer_ns);
 }
 
 /* A thread that runs tasks sleeps in one place, whatever it is that they wait for. */

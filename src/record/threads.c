@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "host/cgroup.h"
-#include "record/command_line.h"
+#include "host/command_line.h"
 
 static void describe_process(struct window *window, struct window_process *process,
 			     const struct identity *identity, uint64_t time_ns)

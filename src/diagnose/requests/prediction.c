@@ -386,6 +386,15 @@ static bool can_be_removed(const struct cause *cause)
 	       (cause->finding.kind != KIND_CPU || *cause->finding.function);
 }
 
+/* How long one that is stuck would have taken is not known. */
+static bool all_were_answered(const struct request_model *model, struct id_list requests)
+{
+	for (size_t i = 0; i < requests.count; i++)
+		if (model->requests.items[requests.ids[i]].outcome != OUTCOME_ANSWERED)
+			return false;
+	return true;
+}
+
 void predict_causes(struct cause_context *context, const struct ledger *ledger,
 		    struct id_list requests, cause_vec *causes)
 {
@@ -398,8 +407,8 @@ void predict_causes(struct cause_context *context, const struct ledger *ledger,
 		predictor.mean_ns += (double)cause->request_ns;
 		unseen_ns += cause->type == STEP_UNSEEN ? (double)cause->request_ns : 0;
 	}
-	if (requests.count < MIN_REQUESTS || !(ledger->steps.items[0].ns > 0) ||
-	    unseen_ns >= UNKNOWN_SHARE * predictor.mean_ns)
+	if (requests.count < MIN_REQUESTS || !all_were_answered(context->model, requests) ||
+	    !(ledger->steps.items[0].ns > 0) || unseen_ns >= UNKNOWN_SHARE * predictor.mean_ns)
 		return;
 	predictor.scale = predictor.mean_ns / ledger->steps.items[0].ns;
 	predictor.steps = xcalloc(ledger->steps.count, sizeof(*predictor.steps));

@@ -1,5 +1,5 @@
 /* A word is left out unless it has one of a few harmless shapes. */
-#include "record/command_line.h"
+#include "host/command_line.h"
 
 #include <fcntl.h>
 #include <stdio.h>
