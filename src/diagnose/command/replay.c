@@ -43,8 +43,9 @@ struct ending {
 struct runner {
 	struct progress progress;
 	uint64_t born_ns;
-	struct ending last_child; /* of those that have ended */
-	VEC(struct ending) slots; /* the latest ends of the children that it has started */
+	uint64_t removed_until_ns; /* the recorded end of its last event that was taken out */
+	struct ending last_child;  /* of those that have ended */
+	VEC(struct ending) slots;  /* the latest ends of the children that it has started */
 };
 
 struct lifetime {
@@ -225,12 +226,18 @@ static void replay_event(struct replay *replay, const struct moment *moment)
 	uint64_t ns = event_is_sample(event) && critical_ns && !wait->waker ? critical_ns
 									    : event->weight_ns;
 
-	if (finding != replay->removed && !wait->waker && !(wait->polling && !critical_ns)) {
+	/* With no wait there is no wake-up, and no wait for a CPU after that. */
+	bool removed = finding == replay->removed || (event->state == STATE_RUNNABLE &&
+						      event->start_ns == runner->removed_until_ns);
+
+	if (removed)
+		runner->removed_until_ns = moment->time_ns;
+	if (!removed && !wait->waker && !(wait->polling && !critical_ns)) {
 		vote(&runner->progress, finding, ns);
 		return;
 	}
 	runner->progress.ahead_ns = MIN(runner->progress.ahead_ns + ns, moment->time_ns);
-	if (finding == replay->removed || !wait->waker)
+	if (removed || !wait->waker)
 		return;
 	if (moment->frees_slot && runner->slots.count) {
 		await(runner, moment->time_ns, *first_free(runner));

@@ -8,6 +8,8 @@
 #define CLEARLY_LESS 0.6
 /* A client that comes back within this part of the time between arrivals waited for its reply. */
 #define PROMPT 0.2
+/* The time for N arrivals by chance has a spread of 1.35 * sqrt(N) intervals. This is far less. */
+#define STEADY 0.4
 
 enum {
 	BISECTIONS = 40
@@ -90,9 +92,11 @@ static void find_loop(struct arrivals *arrivals, const times_vec *ends, uint32_t
 
 	struct spread after_end = lagged(arrivals, ends->items, clients);
 	struct spread after_start = lagged(arrivals, arrivals->times_ns.items, clients);
-	bool prompt = after_end.median < PROMPT * after_start.median / clients;
+	double interval_ns = after_start.median / clients;
+	bool prompt = after_end.median < PROMPT * interval_ns;
+	bool steady = after_end.range < STEADY * sqrt(clients) * interval_ns;
 
-	if (after_end.range < CLEARLY_LESS * after_start.range ||
+	if ((steady && after_end.range < CLEARLY_LESS * after_start.range) ||
 	    (prompt && after_start.range >= CLEARLY_LESS * after_end.range)) {
 		arrivals->clients = clients;
 		arrivals->think_ns = fmax(after_end.median, 0);

@@ -212,6 +212,7 @@ static bool is_stall(const struct predictor *predictor, const struct step *step)
 	const struct finding *finding = cause ? &cause->finding : NULL;
 
 	return finding && finding->count && !finding->task_count && finding->kind != KIND_CPU &&
+	       finding->kind != KIND_RUNQUEUE &&
 	       (double)finding->count < RARE_SHARE * predictor->arrivals.count;
 }
 
@@ -219,7 +220,7 @@ static bool is_stall(const struct predictor *predictor, const struct step *step)
 struct remains {
 	double own_ns;
 	double cpu_ns, program_cpu_ns; /* parts of it */
-	double removed_ns, removed_cpu_ns;
+	double removed_ns;             /* the cause's, in queues too */
 };
 
 /* A program cannot do without running, so of its time on a CPU only one function's is removed. */
@@ -233,48 +234,62 @@ static bool is_part_of(const struct predictor *predictor, uint32_t id, const str
 			cause->finding.function));
 }
 
+/* Marks the cause's steps. Notes the stacks of its waits, and returns its part of all running. */
+static double mark_cause(struct predictor *predictor, const struct cause *cause, struct map *stacks)
+{
+	double cpu_ns = 0, removed_cpu_ns = 0;
+
+	for (uint32_t id = 1; id < predictor->ledger->steps.count; id++) {
+		const struct step *step = &predictor->ledger->steps.items[id];
+		struct step_facts *facts = &predictor->steps[id];
+		bool own = is_part_of(predictor, id, cause);
+
+		facts->removed = own || predictor->steps[step->key.parent].removed;
+		if (own && step->key.user_stack)
+			map_insert(stacks, step->key.user_stack);
+		if (step->key.kind != KIND_CPU || facts->queue)
+			continue;
+		cpu_ns += step->own_ns;
+		removed_cpu_ns += facts->removed ? step->own_ns : 0;
+	}
+	return removed_cpu_ns / fmax(cpu_ns, 1);
+}
+
 static struct remains remove_cause(struct predictor *predictor, const struct cause *cause)
 {
+	_cleanup_(map_deinit) struct map stacks = {};
+	double cpu_share = mark_cause(predictor, cause, &stacks);
 	struct remains left = {};
 
 	vec_for_each(queue, &predictor->queues)
 		queue->removed_ns = queue->stalled_ns = 0;
 	for (uint32_t id = 1; id < predictor->ledger->steps.count; id++) {
 		const struct step *step = &predictor->ledger->steps.items[id];
-		struct step_facts *facts = &predictor->steps[id];
-		double ns = predictor->scale * step->own_ns;
-		double cpu_ns = step->key.kind == KIND_CPU && !facts->queue ? ns : 0;
+		const struct step_facts *facts = &predictor->steps[id];
+		double ns = predictor->scale * step->own_ns, share = facts->removed;
 
-		facts->removed = predictor->steps[step->key.parent].removed ||
-				 is_part_of(predictor, id, cause);
+		/* The wait for a CPU after a wake-up goes with the wait, and others with the work.
+		 */
+		if (is_for_cpu(step) && !facts->removed)
+			share = step->key.kind == KIND_RUNQUEUE &&
+						map_find(&stacks, step->key.user_stack)
+					? 1
+					: cpu_share;
 		left.removed_ns += facts->removed ? ns : 0;
 		if (facts->queue) {
 			struct queue *queue = &predictor->queues.items[facts->queue - 1];
 
-			queue->removed_ns += facts->removed ? ns : 0;
-			queue->stalled_ns += !facts->removed && is_stall(predictor, step) ? ns : 0;
-		} else if (facts->removed) {
-			left.removed_cpu_ns += cpu_ns;
-		} else {
+			queue->removed_ns += share * ns;
+			queue->stalled_ns += is_stall(predictor, step) ? (1 - share) * ns : 0;
+		} else if (!facts->removed) {
+			double cpu_ns = step->key.kind == KIND_CPU ? ns : 0;
+
 			left.own_ns += ns;
 			left.cpu_ns += cpu_ns;
 			left.program_cpu_ns += step->key.program == predictor->program ? cpu_ns : 0;
 		}
 	}
 	return left;
-}
-
-/* The ledger has nothing behind a wait for a CPU, but less running leaves less of it. */
-static void relieve_cpus(struct predictor *predictor, const struct remains *left)
-{
-	double share = left->removed_cpu_ns / fmax(left->removed_cpu_ns + left->cpu_ns, 1);
-
-	vec_for_each(queue, &predictor->queues) {
-		const struct step *step = &predictor->ledger->steps.items[queue->step];
-
-		if (is_for_cpu(step))
-			queue->removed_ns = fmax(queue->removed_ns, queue->ns * share);
-	}
 }
 
 static double removed_share(const struct queue *queue)
@@ -368,7 +383,6 @@ static void predict(struct predictor *predictor, struct cause *cause)
 
 	if (left.removed_ns < (double)cause->request_ns / 2 || is_in_doubt(predictor))
 		return;
-	relieve_cpus(predictor, &left);
 	vec_for_each(queue, &predictor->queues)
 		estimate.ns += wait_left_ns(predictor, queue);
 	if (predictor->arrivals.clients)
