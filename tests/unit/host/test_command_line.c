@@ -26,6 +26,7 @@ static void assert_abridged(const char *words, const char *expected)
 
 static void test_what_names_a_step_is_kept(void **state)
 {
+	(void)state;
 	assert_abridged("/usr/bin/cc|-c|src/main.c|-o|out/main.o", "cc -c main.c -o main.o");
 	assert_abridged("git|fetch|--depth|1", "git fetch --depth ...");
 	assert_abridged("sleep|0.5", "sleep 0.5");
@@ -35,6 +36,7 @@ static void test_what_names_a_step_is_kept(void **state)
 
 static void test_values_and_credentials_are_left_out(void **state)
 {
+	(void)state;
 	assert_abridged("mysql|-phunter|-p|hunter|--password=hunter",
 			"mysql -p... -p ... --password=...");
 	assert_abridged("tool|--token|hunter.txt|--key|-hunter", "tool --token ... --key ...");
@@ -48,6 +50,7 @@ static void test_values_and_credentials_are_left_out(void **state)
 
 static void test_a_url_keeps_only_its_host(void **state)
 {
+	(void)state;
 	assert_abridged("curl|https://me:hunter@host/hook/hunter?a=hunter",
 			"curl https://host/...");
 	assert_abridged("curl|https://me:hun/ter@host", "curl ...");
@@ -57,6 +60,7 @@ static void test_a_url_keeps_only_its_host(void **state)
 
 static void test_a_title_or_a_word_that_was_cut_off_is_not_kept(void **state)
 {
+	(void)state;
 	static const char cut[] = "curl\0https://me:hunter";
 	_cleanup_free_ char *line = command_line_abridge(cut, sizeof(cut) - 1);
 
