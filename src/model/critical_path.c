@@ -223,7 +223,8 @@ static bool shows_work(const struct model *model, uint32_t id, uint64_t since_ns
 	if (class->kind == KIND_CONDITION || class->kind == KIND_PIPE)
 		return event->start_ns > since_ns && event->wake_source == WAKE_THREAD;
 	return class->kind == KIND_CPU || class->kind == KIND_DISK || class->kind == KIND_FAULT ||
-	       class->kind == KIND_THROTTLED || class->kind == KIND_DEADLOCK;
+	       class->kind == KIND_THROTTLED || class->kind == KIND_DEADLOCK ||
+	       event->flags & EVENT_PREEMPTED;
 }
 
 /* Whether others worked up to the instant and outlived it, with no work from this thread. */
