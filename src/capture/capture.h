@@ -20,6 +20,7 @@ struct capture {
 #define TABLE_MEMBER(constant, name, type) VEC(type) name;
 	CAPTURE_TABLES(TABLE_MEMBER)
 #undef TABLE_MEMBER
+	uint32_t format;          /* the version of the file that it was read from */
 	struct capture_info info; /* a copy of the one row of `infos` */
 	/*
 	 * The ids of the requests, by flow and then by start. One that lies within another, as in

@@ -238,6 +238,7 @@ struct error *capture_read(sqlite3 *db, struct capture **out)
 	struct reader reader = { .db = db, .capture = capture };
 
 	reader.version = MAX(query_number(db, "PRAGMA user_version"), 1);
+	reader.capture->format = (uint32_t)reader.version;
 	/* Twice, as UTF-16 grows when it is read. */
 	reader.text_left =
 		2 * query_number(db, "PRAGMA page_count") * query_number(db, "PRAGMA page_size");

@@ -76,11 +76,21 @@ static bool has_named_caller(const struct view *view, uint32_t stack)
 	return false;
 }
 
-char *call_path(const struct view *view, uint32_t user_stack)
+/* The stack that ends in the innermost frame from the user's own source files, or 0. */
+static uint32_t own_source(const struct view *view, uint32_t stack)
+{
+	const struct capture_stack *stacks = view->capture->stacks.items;
+
+	while (stack && !(view->model->user[stack].own &&
+			  map_find(&view->model->lines, stacks[stack].frame)))
+		stack = stacks[stack].parent;
+	return stack;
+}
+
+/* Returns the stack of the callers that there was no room for, or 0. */
+static uint32_t add_callers(const struct view *view, uint32_t stack, size_t width, char **path)
 {
 	const struct capture *capture = view->capture;
-	char *path = xstrdup("");
-	uint32_t stack = add_library_frames(view, user_stack, &path);
 	bool only_named = has_named_caller(view, stack);
 	size_t callers = 0;
 	const char *previous = NULL;
@@ -94,14 +104,30 @@ char *call_path(const struct view *view, uint32_t user_stack)
 
 		_cleanup_free_ char *brief = short_name(frame->name);
 
-		if (callers == MAX_CALLERS ||
-		    (callers && strlen(path) + strlen(brief) > PATH_WIDTH)) {
-			prepend(&path, "...");
+		if (callers == MAX_CALLERS || (callers && strlen(*path) + strlen(brief) > width)) {
+			prepend(path, "...");
 			break;
 		}
-		prepend(&path, frame->name);
+		prepend(path, frame->name);
 		previous = frame->name;
 		callers++;
 	}
+	return stack;
+}
+
+char *call_path(const struct view *view, uint32_t user_stack)
+{
+	_cleanup_free_ char *tail = xstrdup("");
+	uint32_t site = add_library_frames(view, user_stack, &tail), own = own_source(view, site);
+	char *path = xstrdup(tail);
+
+	/* A parent's id is below its child's. */
+	if (add_callers(view, site, PATH_WIDTH, &path) < own || !own)
+		return path;
+	/* Libraries that no preset knows must not crowd the user's own frames out. */
+	free(path);
+	path = take_ptr(&tail);
+	add_callers(view, site, 0, &path);
+	add_callers(view, own, PATH_WIDTH, &path);
 	return path;
 }

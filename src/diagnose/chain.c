@@ -1,19 +1,23 @@
 /*
  * A chain is found by a poll. Instants are spread evenly over the finding's time; at each, the
  * capture says who held the wait up and what that thread was doing then. What most instants agree
- * on is the next link, and those instants go on to the step after it.
+ * on is the next link, and those instants go on to the step after it. The others make side
+ * branches.
  */
 #include "diagnose/chain.h"
 
 #include <sys/param.h>
 
 #include "diagnose/blame.h"
+#include "diagnose/cpu_rivals.h"
 #include "diagnose/task_holder.h"
 #include "model/deadlock.h"
 #include "model/kernel_stack.h"
 #include "model/timeline.h"
 
 #define CLEAR_SHARE 0.5
+/* A smaller part of a finding makes no side branch. */
+#define BRANCH_SHARE 0.05
 /* An on-CPU sample weighs ten times a wait sampled at 1 ms, so honest densities differ by that. */
 #define MAX_DENSITY_RATIO 10
 /* A sample that weighs more than this many times the stretch that it fell in is a lucky hit. */
@@ -34,15 +38,20 @@ struct vote {
 struct poll {
 	const struct view *view;
 	struct findings *findings;
-	struct finding *finding;
+	struct finding *finding; /* on a side branch, a stand-in that takes its chain */
+	struct finding *whole;
+	struct tally *causes;
 	VEC(struct vote) votes;
-	VEC(uint64_t) chosen; /* by earlier steps */
+	const struct poll *before;
+	uint64_t choice; /* what its votes chose at the step before */
+	double share;    /* of the whole */
+	uint32_t depth;
+	bool after_idle;
 };
 
 static void poll_deinit(struct poll *poll)
 {
 	vec_deinit(&poll->votes);
-	vec_deinit(&poll->chosen);
 }
 
 static void spread_instants(struct poll *poll, struct id_list events)
@@ -206,33 +215,6 @@ static void forget_time_before_following(struct poll *poll)
 			vote->ns = 0;
 }
 
-/* Leaves only the winning votes, and returns their share. */
-static double hold_vote(struct poll *poll, struct tally *causes)
-{
-	_cleanup_tally_ struct tally choices = {};
-	double all_ns = 0, won_ns = 0;
-	size_t kept = 0;
-
-	vec_for_each(vote, &poll->votes)
-		vote->blame = blame_at(poll->view, vote->blame.event, vote->blame.time_ns);
-	let_samples_speak(poll);
-	forget_time_before_following(poll);
-	vec_for_each(vote, &poll->votes) {
-		vote->choice = choice_of(poll->view, &vote->blame);
-		tally_add(&choices, vote->choice, (uint64_t)vote->ns);
-		tally_add(causes, poll->findings->of_event[vote->blame.event], (uint64_t)vote->ns);
-		all_ns += vote->ns;
-	}
-	vec_for_each(vote, &poll->votes) {
-		if (vote->choice != choices.best)
-			continue;
-		won_ns += vote->ns;
-		poll->votes.items[kept++] = *vote;
-	}
-	poll->votes.count = kept;
-	return all_ns > 0 ? won_ns / all_ns : 0;
-}
-
 static struct chain_link link_to_event(const struct view *view, uint32_t id)
 {
 	const struct capture_event *event = &view->capture->events.items[id];
@@ -355,7 +337,7 @@ static void end_at_interrupt(struct poll *poll, const struct blame *blame, doubl
 	}
 	finding->ended_by = link.resource;
 	/* Further down a chain, the thread that waited for the interrupt is the root cause. */
-	if (!finding->chain.count)
+	if (!poll->depth)
 		vec_push(&finding->chain, link);
 }
 
@@ -386,35 +368,100 @@ static bool is_root(enum wait_kind kind)
 	       kind == KIND_DEADLOCK || kind == KIND_FROZEN;
 }
 
-/* Adds a link, and returns whether there is more to follow. */
-static bool take_step(struct poll *poll, struct tally *causes)
+static void take_step(struct poll *poll);
+
+/* The poll's votes all chose the same, and are `share` of those at this step. */
+static void follow_choice(struct poll *poll, double share)
 {
 	struct finding *finding = poll->finding;
-	_cleanup_tally_ struct tally unused = {};
-	double share = hold_vote(poll, is_root(finding->kind) ? &unused : causes);
 	const struct blame *blame = typical_blame(poll);
-	bool after_idle =
-		finding->chain.count && finding->chain.items[finding->chain.count - 1].idle;
 
 	if (blame->type > BLAME_UNTRACED) {
 		end_chain(poll, blame, share);
-		return false;
+		return;
 	}
-	if (is_root(finding->kind) || (after_idle && blame->type != BLAME_EVENT))
-		return false;
-	vec_for_each(earlier, &poll->chosen)
-		if (*earlier == poll->votes.items[0].choice && blame->thread == finding->thread)
-			return false;
-	vec_push(&poll->chosen, poll->votes.items[0].choice);
+	if (is_root(finding->kind) || (poll->after_idle && blame->type != BLAME_EVENT))
+		return;
+	for (const struct poll *earlier = poll->before; earlier; earlier = earlier->before)
+		if (earlier->choice == poll->choice && blame->thread == finding->thread)
+			return;
 
 	struct chain_link link = link_to_thread(poll, blame, share);
 
 	vec_push(&finding->chain, link);
+	vec_push(&poll->whole->branches,
+		 { link, source_place_of(poll->view->model, link.user_stack), poll->share,
+		   poll->depth });
 	if (blame->type != BLAME_EVENT || is_root(link.kind))
-		return false;
-	if (finding->chain.count == MAX_LINKS)
+		return;
+	poll->after_idle = link.idle;
+	if (++poll->depth == MAX_LINKS)
 		finding->chain_gap = "the chain goes on";
-	return !finding->chain_gap;
+	else
+		take_step(poll);
+}
+
+/* Returns the time of all votes. */
+static double cast_votes(struct poll *poll)
+{
+	double all_ns = 0;
+
+	vec_for_each(vote, &poll->votes)
+		vote->blame = blame_at(poll->view, vote->blame.event, vote->blame.time_ns);
+	let_samples_speak(poll);
+	forget_time_before_following(poll);
+	vec_for_each(vote, &poll->votes) {
+		vote->choice = choice_of(poll->view, &vote->blame);
+		if (!is_root(poll->finding->kind))
+			tally_add(poll->causes, poll->findings->of_event[vote->blame.event],
+				  (uint64_t)vote->ns);
+		all_ns += vote->ns;
+	}
+	return all_ns;
+}
+
+/* Moves the votes for the heaviest choice to `winner`, and returns their time. */
+static double take_winners(struct poll *poll, struct poll *winner)
+{
+	_cleanup_tally_ struct tally choices = {};
+	double won_ns = 0;
+	size_t kept = 0;
+
+	vec_for_each(vote, &poll->votes)
+		tally_add(&choices, vote->choice, (uint64_t)vote->ns);
+	winner->choice = choices.best;
+	vec_for_each(vote, &poll->votes) {
+		if (vote->choice != choices.best) {
+			poll->votes.items[kept++] = *vote;
+			continue;
+		}
+		won_ns += vote->ns;
+		vec_push(&winner->votes, *vote);
+	}
+	poll->votes.count = kept;
+	return won_ns;
+}
+
+static void take_step(struct poll *poll)
+{
+	double all_ns = cast_votes(poll);
+
+	for (bool first = true; poll->votes.count; first = false) {
+		_cleanup_(finding_deinit) struct finding side = { .kind = poll->finding->kind,
+								  .thread = poll->finding->thread };
+		_cleanup_(poll_deinit) struct poll next = *poll;
+
+		memset(&next.votes, 0, sizeof(next.votes));
+		next.before = poll;
+		next.finding = first ? poll->finding : &side;
+
+		double share = take_winners(poll, &next) / (all_ns > 0 ? all_ns : 1);
+
+		next.share *= share;
+		if (!next.votes.count || (!first && next.share < BRANCH_SHARE))
+			return;
+		follow_choice(&next, share);
+	}
 }
 
 /* The chain goes round the cycle, up to the thread that waits for the finding's own. */
@@ -432,50 +479,15 @@ static void walk_deadlock(const struct view *view, struct findings *findings,
 	}
 }
 
-/* The thread of the finding's heaviest resource that had the CPU most, and where it runs most. */
-static void name_cpu_holder(const struct view *view, struct findings *findings,
-			    struct finding *finding, struct id_list events)
-{
-	const struct capture_event *rows = view->capture->events.items;
-	_cleanup_tally_ struct tally holders = {};
-	_cleanup_tally_ struct tally stacks = {};
-	uint64_t held_ns = 0;
-
-	for (size_t i = 0; i < events.count; i++) {
-		if (!rows[events.ids[i]].holder ||
-		    model_resource(view->model, events.ids[i]) != finding->resource)
-			continue;
-		tally_add(&holders, rows[events.ids[i]].holder,
-			  view_weight_ns(view, events.ids[i]));
-		held_ns += view_weight_ns(view, events.ids[i]);
-	}
-	if (!held_ns)
-		return;
-
-	struct id_list own = timeline_events(view->model->timeline, holders.best);
-	double share = (double)held_ns / (double)finding->total_ns;
-
-	for (size_t i = 0; i < own.count; i++)
-		if (rows[own.ids[i]].state == STATE_RUNNING)
-			tally_add(&stacks, rows[own.ids[i]].user_stack, 1);
-	vec_push(&finding->chain, {
-					  .thread = holders.best,
-					  .kind = KIND_CPU,
-					  .resource = "",
-					  .user_stack = stacks.best,
-					  .thread_count = holders.sums.count,
-					  .share = share,
-					  .state_known = true,
-					  .doubt = doubt_of_share(findings, share),
-				  });
-}
-
 void chain_build(const struct view *view, struct findings *findings, struct finding *finding,
 		 struct id_list events, struct tally *causes)
 {
 	_cleanup_(poll_deinit) struct poll poll = { .view = view,
 						    .findings = findings,
-						    .finding = finding };
+						    .finding = finding,
+						    .whole = finding,
+						    .causes = causes,
+						    .share = 1 };
 	const struct capture_event *example = &view->capture->events.items[finding->event];
 
 	if (finding->task_count) {
@@ -484,14 +496,21 @@ void chain_build(const struct view *view, struct findings *findings, struct find
 	} else if (finding->kind == KIND_DEADLOCK) {
 		walk_deadlock(view, findings, finding);
 	} else if (finding->kind == KIND_RUNQUEUE) {
-		name_cpu_holder(view, findings, finding, events);
+		cpu_rivals_find(view, &findings->arena, finding, events);
 	} else if (example->state == STATE_BLOCKED) {
-		vec_push(&poll.chosen, choice_of(view, &(struct blame){ .type = BLAME_EVENT,
-									.event = finding->event }));
+		poll.choice = choice_of(
+			view, &(struct blame){ .type = BLAME_EVENT, .event = finding->event });
 		spread_instants(&poll, events);
-		while (poll.votes.count && take_step(&poll, causes))
-			;
+		take_step(&poll);
 	}
+	/* A chain that was found otherwise has no side branches. */
+	for (size_t i = finding->branches.count ? finding->chain.count : 0;
+	     i < finding->chain.count; i++)
+		if (finding->chain.items[i].thread)
+			vec_push(&finding->branches,
+				 { finding->chain.items[i],
+				   source_place_of(view->model, finding->chain.items[i].user_stack),
+				   finding->chain.items[i].share, (uint32_t)i });
 	/* A sleep or a disk wait that is cut off by the end of the window hides no culprit. */
 	if (is_root(finding->kind))
 		finding->chain_gap = NULL;

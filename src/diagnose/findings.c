@@ -17,6 +17,9 @@
 #define MAJOR_WAIT 0.05
 #define MAJOR_CPU 0.5
 #define PARKED_SHARE 0.75 /* of a thread's life */
+#define BUSY_SHARE 0.8    /* likewise */
+/* Shorter waits for a CPU are the cost of any wake-up, unless a whole CPU is lacking. */
+#define NOTICED_QUEUE_NS (250 * NS_PER_US)
 #define MAJOR_STALL_NS (250 * NS_PER_MS)
 
 enum {
@@ -63,6 +66,19 @@ uint64_t least_major_wait_ns(const struct view *view)
 			      MAJOR_STALL_NS);
 }
 
+/* Work on a CPU holds nothing up while its thread has time to spare. */
+static bool has_room_to_spare(const struct view *view, const struct finding *finding)
+{
+	const struct capture_thread *thread = &view->capture->threads.items[finding->thread];
+
+	if (finding->kind == KIND_RUNQUEUE)
+		return finding->total_ns / (finding->count ?: 1) < NOTICED_QUEUE_NS &&
+		       finding->total_ns < view->until_ns - view->since_ns;
+	return finding->kind == KIND_CPU && !finding->cause_of && !view->ranged &&
+	       (double)thread->state_ns[STATE_BLOCKED] >
+		       (1 - BUSY_SHARE) * (double)(thread->end_ns - thread->start_ns);
+}
+
 static enum severity severity_of(const struct view *view, const struct finding *finding)
 {
 	double needed = finding->kind == KIND_CPU ? MAJOR_CPU : MAJOR_WAIT;
@@ -71,7 +87,7 @@ static enum severity severity_of(const struct view *view, const struct finding *
 		return SEVERITY_IDLE;
 	if (finding->kind == KIND_DEADLOCK)
 		return SEVERITY_CRITICAL;
-	if (finding->reason == REASON_UNSURE)
+	if (finding->reason == REASON_UNSURE || has_room_to_spare(view, finding))
 		return SEVERITY_MINOR;
 	if ((double)finding->total_ns >= needed * (double)(view->until_ns - view->since_ns))
 		return SEVERITY_MAJOR;
@@ -98,12 +114,17 @@ static double harm_of(const struct view *view, const struct finding *finding)
 	return factor * ns;
 }
 
+static bool is_major(const struct candidate *candidate)
+{
+	return candidate->finding.severity >= SEVERITY_MAJOR;
+}
+
 static int compare_candidates(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
 
 	return COMPARE(b->finding.kind == KIND_DEADLOCK, a->finding.kind == KIND_DEADLOCK) ?:
-	       COMPARE(a->finding.idle, b->finding.idle) ?: COMPARE(b->harm, a->harm) ?: COMPARE(a->group, b->group);
+	       COMPARE(a->finding.idle, b->finding.idle) ?: COMPARE(is_major(b), is_major(a)) ?: COMPARE(b->harm, a->harm) ?: COMPARE(a->group, b->group);
 }
 
 static void sort_candidates(struct ranking *ranking)
@@ -254,6 +275,7 @@ static void rank(struct ranking *ranking, uint32_t group_count)
 
 		finding_measure(ranking->view, buckets_get(&ranking->events, group),
 				&candidate->finding);
+		candidate->finding.severity = severity_of(ranking->view, &candidate->finding);
 		candidate->group = group;
 		candidate->harm = candidate->own_harm =
 			harm_of(ranking->view, &candidate->finding) *

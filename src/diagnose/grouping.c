@@ -1,8 +1,8 @@
 /*
  * Events fall into families, and the members of a family are one finding, but for a member large
  * enough to be a problem of its own. The locks that one function waits for are a family: many small
- * ones are per-object locks, whereas a dominant one is a finding wherever it is taken. The
- * functions of one program on a CPU are a family too.
+ * ones are per-object locks, whereas a dominant one is a finding wherever it is taken. So
+ * are the files and pipes of one function, and the functions of one program on a CPU.
  */
 #include "diagnose/grouping.h"
 
@@ -108,6 +108,7 @@ static struct member place(struct grouper *grouper, uint32_t id)
 					     .operation = class->operation,
 					     .of_tasks = is_of_task(view, id),
 					     .idle = judged->idle } };
+	const struct capture_resource *resource = &view->capture->resources.items[event->resource];
 
 	switch (class->kind) {
 	case KIND_RUNQUEUE:
@@ -130,10 +131,18 @@ static struct member place(struct grouper *grouper, uint32_t id)
 		member.family.function = NULL;
 	} else if (class->kind == KIND_LOCK) {
 		place_lock(grouper, id, &member);
-	} else if (view->capture->resources.items[event->resource].flags & RESOURCE_OUTBOUND ||
+	} else if (resource->flags & RESOURCE_OUTBOUND ||
 		   (class->kind == KIND_NETWORK && !event->resource &&
 		    event->wake_source == WAKE_TIMER)) {
 		member.family.resource = class->resource;
+		if (judged->reason == REASON_HARMFUL)
+			member.family.program = member.family.function = NULL;
+	} else if (!judged->idle && *resource->name &&
+		   (resource->type == RESOURCE_FILE || resource->type == RESOURCE_PIPE)) {
+		member.own = member.family;
+		member.own.program = member.own.function = NULL;
+		member.own.resource = class->resource;
+		member.own.alone = true;
 	}
 	return member;
 }

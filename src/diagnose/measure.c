@@ -162,6 +162,6 @@ void finding_measure(const struct view *view, struct id_list events, struct find
 	measure_lengths(view, events, finding);
 	choose_stack(view, &stacks, finding);
 	choose_example(view, events, finding);
-	if (is_of_task(view, events.ids[0]))
+	if (is_of_task(view, finding->event))
 		measure_tasks(view, events, finding);
 }

@@ -147,6 +147,10 @@ static void sum_threads(struct summary *summary, const struct view *view)
 		const struct judgement *judged = &view->events[id];
 		uint64_t weight_ns = view_weight_ns(view, id);
 
+		if (view->selected[event->thread] && event->flags & EVENT_TASK &&
+		    judged->reason == REASON_HARMFUL &&
+		    view->model->events[id].kind != KIND_RUNQUEUE)
+			summary->blocked_tasks_ns += weight_ns;
 		if (!view->selected[event->thread] || event->flags & EVENT_TASK)
 			continue;
 		weights_add(&weights[event->thread].in_range, event, judged->idle, weight_ns);

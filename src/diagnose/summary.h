@@ -18,6 +18,7 @@ struct loss_total {
 struct summary {
 	struct time_split *threads;     /* by thread id; zero unless the view selects it */
 	uint64_t idle_ns[REASON_COUNT]; /* that no filter hides */
+	uint64_t blocked_tasks_ns;      /* of tasks, in waits known to do harm */
 	VEC(struct loss_total) losses;  /* by cause */
 	uint64_t lost_events, lost_ns;
 	uint64_t min_threshold_ns, max_threshold_ns;

@@ -4,6 +4,7 @@
 #include "model/critical_path.h"
 #include "model/deadlock.h"
 #include "model/kernel_stack.h"
+#include "model/source_lines.h"
 #include "model/timeline.h"
 #include "model/user_stack.h"
 
@@ -41,6 +42,7 @@ struct error *model_create(const struct capture *capture, const text_list *prese
 	name_timed_out_polls(model);
 	model->critical_path = critical_path_create(model);
 	model->capture = model->shown;
+	source_lines_index(&model->lines, model->shown);
 	*out = take_ptr(&model);
 	return NULL;
 }
@@ -53,6 +55,7 @@ void model_destroy(struct model *model)
 		timeline_destroy(model->timeline);
 	redacted_capture_deinit(&model->redacted);
 	map_deinit(&model->survivors);
+	map_deinit(&model->lines);
 	intern_deinit(&model->words);
 	rules_deinit(&model->rules);
 	free(model->last_wait);

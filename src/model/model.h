@@ -24,6 +24,7 @@ struct model {
 	struct critical_path *critical_path; /* or NULL */
 	uint32_t *last_wait;  /* by thread id: the wait that was open at the end, or 0 */
 	struct map survivors; /* a pid: its main thread, if that was traced up to the end */
+	struct map lines;     /* see source_lines_index() */
 	struct intern words;
 };
 

@@ -6,6 +6,8 @@
 
 #include <sys/param.h>
 
+#include "model/workers.h"
+
 enum {
 	PHASE_TYPE_COUNT = PHASE_SHARED + 1
 };
@@ -174,6 +176,7 @@ void phases_build(struct request_model *model)
 {
 	_cleanup_vec_ phase_vec claims = {};
 
+	workers_find(model);
 	claim_calls(model, &claims);
 	claim_own_time(model, &claims);
 	for (uint32_t id = 1; id < model->requests.count; id++)

@@ -15,7 +15,8 @@ enum rule_type {
 	RULE_IDLENESS_UNDER, /* likewise, from anywhere in the stack */
 	RULE_IDLENESS_CALL,  /* likewise, by the text "CALLER > CALLEE" */
 	RULE_THREAD,
-	RULE_WORD,
+	RULE_LONG_POLL, /* an event loop that parks requests only by design */
+	RULE_IGNORED,   /* of an earlier release, whose presets still load */
 	RULE_TYPE_COUNT,
 };
 
@@ -23,7 +24,6 @@ enum rule_hint {
 	HINT_NONE,
 	HINT_IDLE,
 	HINT_BUSY,
-	HINT_TIMER,
 };
 
 struct preset_rule {

@@ -293,6 +293,7 @@ struct request_model *request_model_create(const struct model *facts)
 	_cleanup_(map_deinit) struct map by_key = {};
 
 	model->facts = facts;
+	model->workers = xcalloc(facts->capture->services.count, sizeof(*model->workers));
 	flows_init(&model->flows, facts);
 	add_requests(model, &by_key);
 	add_calls(model, &by_key);
@@ -308,6 +309,9 @@ struct request_model *request_model_create(const struct model *facts)
 
 void request_model_destroy(struct request_model *model)
 {
+	for (size_t id = 0; id < model->facts->capture->services.count; id++)
+		vec_deinit(&model->workers[id].threads);
+	free(model->workers);
 	flows_deinit(&model->flows);
 	vec_deinit(&model->requests);
 	vec_deinit(&model->calls);

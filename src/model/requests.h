@@ -71,16 +71,24 @@ struct mark {
 	uint8_t type;
 };
 
+/* The threads of a service that each serve one request at a time. An event loop has none. */
+struct workers {
+	VEC(uint32_t) threads;
+	double busy;         /* the share of their time, from the first request to the last */
+	double queue_length; /* how many requests were unread, on average */
+};
+
 /* Requests and calls count from 1. */
 struct request_model {
 	const struct model *facts;
 	struct flows flows;
 	VEC(struct request) requests;
 	VEC(struct call) calls;
-	VEC(struct mark) marks; /* by flow, then by time */
-	phase_vec phases;       /* by request, then by time */
-	phase_vec awaited;      /* by flow, then by time */
-	struct map answer_ns;   /* by peer: the mean time of its calls without retransmits */
+	VEC(struct mark) marks;  /* by flow, then by time */
+	phase_vec phases;        /* by request, then by time */
+	phase_vec awaited;       /* by flow, then by time */
+	struct workers *workers; /* by service */
+	struct map answer_ns;    /* by peer: the mean time of its calls without retransmits */
 };
 
 /* Borrows `facts`. */

@@ -20,15 +20,14 @@ void source_lines_index(struct map *lines, const struct capture *capture)
 	}
 }
 
-struct source_place source_place_of(const struct map *lines, const struct model *facts,
-				    uint32_t user_stack)
+struct source_place source_place_of(const struct model *facts, uint32_t user_stack)
 {
 	const struct capture *capture = facts->capture;
 
 	for (uint32_t stack = facts->user[user_stack].site; stack;
 	     stack = capture->stacks.items[stack].parent) {
-		const struct capture_line *line =
-			&capture->lines.items[map_value(lines, capture->stacks.items[stack].frame)];
+		const struct capture_line *line = &capture->lines.items[map_value(
+			&facts->lines, capture->stacks.items[stack].frame)];
 
 		if (line->frame && facts->user[stack].own)
 			return (struct source_place){ *line->function

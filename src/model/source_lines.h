@@ -12,5 +12,4 @@ struct source_place {
 /* Maps a frame to its innermost line that is in no library. */
 void source_lines_index(struct map *lines, const struct capture *capture);
 /* The innermost frame that is the program's own, or else what model_function() gives. */
-struct source_place source_place_of(const struct map *lines, const struct model *facts,
-				    uint32_t user_stack);
+struct source_place source_place_of(const struct model *facts, uint32_t user_stack);

@@ -1,12 +1,9 @@
 #include "model/user_stack.h"
 
-#include <ctype.h>
-
 #include "base/pattern.h"
 
 struct frame_facts {
 	const struct preset_rule *kind, *idleness, *under;
-	uint8_t word;
 	bool library, wrapper;
 };
 
@@ -19,29 +16,6 @@ bool frame_is_named(const struct capture_frame *frame)
 bool frame_is_libc(const struct capture_frame *frame)
 {
 	return pattern_list_matches("libc.so* libc-*.so libpthread* ld-musl*", frame->module);
-}
-
-/* Words end at signs and where case rises: "pool_getConnection" has three. Arguments have none. */
-static enum rule_hint hint_of_words(const struct rules *rules, const char *name)
-{
-	enum rule_hint hint = HINT_NONE;
-	char word[32];
-	size_t length = 0;
-
-	for (const uint8_t *at = (const uint8_t *)name;; at++) {
-		if (length && (!isalpha(*at) || (isupper(*at) && islower(at[-1])))) {
-			word[length] = '\0';
-			length = 0;
-
-			const struct preset_rule *rule = rules_match(rules, RULE_WORD, word);
-
-			hint = rule ? rule->hint : hint;
-		}
-		if (!*at || (*at == '(' && at != (const uint8_t *)name && isalnum(at[-1])))
-			return hint;
-		if (isalpha(*at) && length < sizeof(word) - 1)
-			word[length++] = (char)tolower(*at);
-	}
 }
 
 static struct frame_facts judge_frame(const struct rules *rules, const struct capture_frame *frame)
@@ -58,7 +32,6 @@ static struct frame_facts judge_frame(const struct rules *rules, const struct ca
 	facts.kind = rules_match(rules, RULE_KIND, frame->name);
 	facts.idleness = rules_match(rules, RULE_IDLENESS, frame->name);
 	facts.under = rules_match(rules, RULE_IDLENESS_UNDER, frame->name);
-	facts.word = facts.library ? HINT_NONE : hint_of_words(rules, frame->name);
 	return facts;
 }
 
@@ -90,17 +63,14 @@ static struct user_facts extend(struct user_facts facts, uint32_t stack,
 	facts.own = !leaf->library && frame->kind != FRAME_MARKER &&
 		    (frame->kind == FRAME_NATIVE || frame_is_named(frame) || !facts.site);
 	facts.truncated |= frame->kind == FRAME_MARKER && !strcmp(frame->name, "[truncated]");
-	if (facts.own) {
-		facts.site = wraps ? facts.site : stack;
-		facts.depth++;
-	}
+	if (facts.own && !wraps)
+		facts.site = stack;
 	/* In a stripped program, the static helpers of an exported function have no names. */
 	if (!leaf->library && !wraps && (frame->kind != FRAME_NATIVE || frame_is_named(frame))) {
 		/* The code that takes a lock calls none of the program's. */
 		facts.kind =
 			!frame_is_named(frame) && is_plain_lock(facts.kind) ? facts.kind : NULL;
 		facts.idleness = NULL;
-		facts.word = leaf->word;
 	}
 	facts.kind = combine_kinds(facts.kind, leaf->kind);
 	facts.idleness = combine_idleness(facts.idleness, leaf->idleness);

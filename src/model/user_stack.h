@@ -13,8 +13,6 @@ struct user_facts {
 	const struct preset_rule *idleness; /* the outermost at or below the site */
 	const struct preset_rule *under;    /* the innermost in the whole stack */
 	uint32_t site;                      /* the stack that ends in the site, or 0 */
-	uint16_t depth;                     /* how many of the program's own frames there are */
-	uint8_t word;                       /* enum rule_hint, from the site's name */
 	bool truncated;
 	bool own; /* the leaf is the program's own */
 };

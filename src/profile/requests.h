@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diagnose/requests/services.h"
-#include "profile/profile.h"
+#include "profile/samples.h"
 
 /*
  * Adds each cause under its own stack, weighed by the requests that it held up, so the total is

@@ -1,14 +1,26 @@
+/*
+ * A wait is harmful if work waits behind it. The call and its resource often say so. For the rest
+ * there is who waits for whom. The names of the program's functions, and their depth, say nothing.
+ */
 #include "diagnose/judge/idle.h"
 
 #include <sys/param.h>
 
-#include "base/pattern.h"
+#include "base/units.h"
 #include "diagnose/judge/idle_evidence.h"
 #include "diagnose/judge/task_idle.h"
 #include "diagnose/requests/held_up.h"
+#include "model/flows.h"
 #include "model/user_stack.h"
 
+/* A call that takes this long, with nobody behind it, may be a long poll for work. */
+#define LONG_POLL_NS (900 * NS_PER_MS)
+/* A thread that sleeps this long between its turns of a conversation may only be setting the pace.
+ */
+#define PACE_NS (200 * NS_PER_MS)
+
 enum {
+	FEW_TURNS = 3,
 	TASK_NOLOAD = 0x400, /* a kernel thread's way to say that it has nothing to do */
 };
 
@@ -40,17 +52,10 @@ static enum reason judge_socket(const struct view *view, const struct capture_ev
 
 	if (class->operation == OP_NONE)
 		return REASON_HARMFUL;
-	if (class->operation == OP_ACCEPT || socket->flags & RESOURCE_ACCEPTED)
+	if (class->operation == OP_ACCEPT ||
+	    socket->flags & (RESOURCE_ACCEPTED | RESOURCE_LISTENING))
 		return REASON_NO_CLIENT;
-	/* A resolver waits for its answer on an unconnected socket too. */
-	if (socket->flags & RESOURCE_LISTENING)
-		return view->model->user[event->user_stack].word == HINT_BUSY ? REASON_HARMFUL
-									      : REASON_NO_CLIENT;
-	if (!(socket->flags & RESOURCE_OUTBOUND))
-		return REASON_OPEN;
-	/* An event loop that a reply woke may have been waiting for anything else as well. */
-	return pattern_matches("epoll_*", capture->calls.items[event->call].name) ? REASON_UNSURE
-										  : REASON_HARMFUL;
+	return REASON_OPEN;
 }
 
 static enum reason judge_alone(const struct view *view, uint32_t id)
@@ -76,8 +81,7 @@ static enum reason judge_alone(const struct view *view, uint32_t id)
 	case KIND_NETWORK:
 		return judge_socket(view, event, class);
 	case KIND_POLL:
-		return view->model->user[event->user_stack].word == HINT_BUSY ? REASON_UNSURE
-									      : REASON_EVENT_LOOP;
+		return REASON_EVENT_LOOP;
 	case KIND_SLEEP:
 		return class->operation == OP_SIGNAL ? REASON_PARKED : REASON_OPEN;
 	case KIND_DISK:
@@ -112,33 +116,50 @@ static bool is_sleep(const struct view *view, uint32_t event)
 	return view->model->events[event].kind == KIND_SLEEP;
 }
 
+static enum reason judge_timers(const struct view *view, const struct evidence *seen)
+{
+	(void)view;
+	return mostly(seen->lone_ns, seen->total_ns) && !mostly(seen->in_hand_ns, seen->total_ns)
+		       ? REASON_TIMER
+		       : REASON_OPEN;
+}
+
+/* One that holds another thread up is found out when that thread's chain is followed. */
 static enum reason judge_sleeps(const struct view *view, const struct evidence *seen)
 {
-	const struct user_facts *facts = facts_of(view, seen);
-	bool lone = mostly(seen->lone_ns, seen->total_ns);
+	(void)view;
+	return mostly(seen->in_hand_ns, seen->total_ns) ? REASON_HARMFUL : REASON_UNSURE;
+}
 
-	if (facts->word == HINT_BUSY || mostly(seen->nested_ns, seen->total_ns))
+/* A read of an outbound socket awaits the answer to a call, or else it is a subscriber's. */
+static enum reason judge_calls(const struct view *view, const struct evidence *seen)
+{
+	const struct capture *capture = view->capture;
+	bool in_loop = is_event_loop_wait(view->model, seen->example);
+	/* Format 1 has no calls. */
+	bool called = capture->format > 1 ? mostly(seen->called_ns, seen->total_ns)
+					  : seen->input_ns && !in_loop;
+
+	if (!in_loop && mostly(seen->in_hand_ns, seen->total_ns))
 		return REASON_HARMFUL;
-	if (lone && (facts->word == HINT_TIMER || facts->depth == 1))
-		return REASON_TIMER;
-	/* A sleep in a thread's outermost function paces its loop; one further in delays its work.
-	 */
-	return lone || facts->depth <= 1 || facts->word == HINT_TIMER ? REASON_UNSURE
-								      : REASON_HARMFUL;
+	if (called)
+		return seen->total_ns / (seen->count ?: 1) < LONG_POLL_NS &&
+				       !mostly(seen->paced_ns, seen->total_ns)
+			       ? REASON_HARMFUL
+			       : REASON_UNSURE;
+	/* One call may have outlasted the window, or sockets may not have been traced. */
+	return seen->repeated_ns && (capture->socket_calls.count > 1 || capture->services.count > 1)
+		       ? REASON_NO_INPUT
+		       : REASON_UNSURE;
 }
 
 static enum reason judge_children(const struct view *view, const struct evidence *seen)
 {
-	const struct user_facts *facts = facts_of(view, seen);
 	bool joins = view->model->events[seen->example].operation == OP_JOIN;
 	/* One was started after another had been waited for: the waiter runs them as its work. */
 	bool rounds = seen->last_waker_start_ns >= seen->first_end_ns;
 
-	if (rounds || (mostly(seen->nested_ns, seen->total_ns) && !joins))
-		return REASON_HARMFUL;
-	/* A launcher waits in its main function, or is a stripped tool such as a shell. */
-	if (mostly(seen->busy_child_ns, seen->total_ns) && facts->depth > 1 &&
-	    frame_is_named(stack_leaf(view->capture, facts->site)))
+	if (rounds || (mostly(seen->in_hand_ns, seen->total_ns) && !joins))
 		return REASON_HARMFUL;
 	if (joins || !seen->woken_ns || seen->waker_is_a_service ||
 	    mostly(seen->waker_idle_ns, seen->woken_ns))
@@ -148,59 +169,54 @@ static enum reason judge_children(const struct view *view, const struct evidence
 
 /* A semaphore is a lock, unless it is seen to carry work to threads that have none.
  * Unless it is `surely` one, it may be a mutex with a time limit. */
-static enum reason judge_semaphores(const struct user_facts *facts, const struct evidence *seen,
-				    bool surely)
+static enum reason judge_semaphores(const struct evidence *seen, bool surely)
 {
-	if (mostly(seen->by_peer_ns, seen->woken_ns))
-		return REASON_HARMFUL;
-	if (!seen->woken_ns)
-		return seen->repeated_ns && facts->word == HINT_NONE ? REASON_UNSURE
-								     : REASON_PARKED;
-	if (mostly(seen->waker_idle_ns, seen->woken_ns))
-		return REASON_PARKED;
 	/* Those who queue for a lock pass it on to each other. Workers only come back for more. */
 	if (!seen->several_threads || !seen->revisited || seen->waker_waits)
 		return REASON_HARMFUL;
-	return surely && mostly(seen->waker_idle_ns + seen->waker_pacing_ns, seen->woken_ns)
+	return surely && mostly(seen->waker_idle_ns + seen->waker_asleep_ns, seen->woken_ns)
 		       ? REASON_PARKED
+		       : REASON_UNSURE;
+}
+
+/* Each end of a conversation waits for the other. The one that loses time waits on a blocked end.
+ */
+static enum reason judge_conversations(const struct evidence *seen)
+{
+	bool brisk = seen->count >= FEW_TURNS && seen->total_ns / seen->count < PACE_NS;
+
+	return mostly(seen->waker_blocked_ns + (brisk ? seen->waker_asleep_ns : 0), seen->woken_ns)
+		       ? REASON_HARMFUL
 		       : REASON_UNSURE;
 }
 
 /* Conditions, channels, and reads of pipes and of sockets whose direction is not known. */
 static enum reason weigh_handovers(const struct view *view, const struct evidence *seen)
 {
-	const struct user_facts *facts = facts_of(view, seen);
 	const struct event_class *class = &view->model->events[seen->example];
-	bool stream = class->kind == KIND_PIPE || class->kind == KIND_NETWORK;
+	bool stream = !is_handover(class);
 	enum reason idle = stream ? REASON_NO_INPUT : REASON_PARKED;
 
 	if (class->kind == KIND_CHILD)
 		return judge_children(view, seen);
-	if (facts->word == HINT_BUSY)
+	if (mostly(seen->by_peer_ns, seen->woken_ns) && may_be_semaphore(class->operation))
 		return REASON_HARMFUL;
-	if (mostly(seen->nested_ns, seen->total_ns) && (seen->repeated_ns || !stream))
-		return facts->word == HINT_NONE ? REASON_HARMFUL : REASON_UNSURE;
-	if (facts->word == HINT_IDLE && !mostly(seen->by_peer_ns, seen->woken_ns))
-		return idle;
-	if (may_be_semaphore(class->operation))
-		return judge_semaphores(facts, seen, class->operation == OP_SEMAPHORE);
-	if (!seen->woken_ns)
-		return seen->repeated_ns && !stream ? REASON_TIMER : idle;
 	if (mostly(seen->waker_idle_ns, seen->woken_ns))
 		return idle;
-	if (mostly(seen->by_peer_ns, seen->woken_ns))
-		return facts->word == HINT_IDLE ? REASON_UNSURE : REASON_HARMFUL;
-	if (seen->repeated_ns < seen->total_ns / 10 ||
-	    (!stream && (seen->several_threads || facts->depth <= 1)))
-		return idle;
-	/* Each end of a conversation waits for the other; the server does so in its outermost wait.
-	 */
-	if (mostly(seen->answered_ns, seen->woken_ns) &&
-	    !mostly(seen->outermost_ns, seen->total_ns) &&
-	    !mostly(seen->serving_ns, seen->woken_ns) &&
-	    mostly(seen->waker_stuck_ns + seen->waker_running_ns, seen->woken_ns))
+	if (mostly(seen->in_hand_ns, seen->total_ns) && (seen->repeated_ns || !stream))
 		return REASON_HARMFUL;
-	return REASON_UNSURE;
+	if (!seen->woken_ns)
+		return seen->repeated_ns && !stream ? REASON_TIMER : idle;
+	if (may_be_semaphore(class->operation))
+		return judge_semaphores(seen, class->operation == OP_SEMAPHORE);
+	if (mostly(seen->by_peer_ns, seen->woken_ns))
+		return REASON_HARMFUL;
+	if (seen->repeated_ns < seen->total_ns / 10)
+		return idle;
+	if (mostly(seen->answered_ns, seen->woken_ns))
+		return judge_conversations(seen);
+	/* A thread that waits for work looks like one that waits for room in a full queue. */
+	return seen->several_threads && !stream ? idle : REASON_UNSURE;
 }
 
 /* Unlike waits look alike once their callers are lost, and so seem to come from a pool. */
@@ -223,18 +239,9 @@ static enum reason judge_handovers(const struct view *view, const struct evidenc
 		       : reason;
 }
 
-static bool has_idle_name(const struct view *view, uint32_t event)
+static bool is_awake(const struct view *view, uint32_t event)
 {
-	return !is_sleep(view, event) &&
-	       view->model->user[view->capture->events.items[event].user_stack].word == HINT_IDLE;
-}
-
-static uint64_t place_of(const struct view *view, uint32_t id)
-{
-	const struct event_class *class = &view->model->events[id];
-
-	return map_pair(view->capture->events.items[id].user_stack,
-			class->kind * OP_COUNT + class->operation);
+	return !is_sleep(view, event);
 }
 
 /* Short requests are sampled, so the waits that held those speak for others in the same place. */
@@ -248,14 +255,14 @@ static void blame_waits_of_requests(struct view *view)
 		if (!held[id] || view->events[id].reason >= REASON_PRESET)
 			continue;
 
-		struct map_entry *place = map_insert(&longest, place_of(view, id));
+		struct map_entry *place = map_insert(&longest, wait_place(view, id));
 
 		place->value = MAX(place->value, capture->events.items[id].duration_ns);
 	}
 	for (uint32_t id = 1; id < capture->events.count; id++)
 		if (held[id] || (view->events[id].reason < REASON_PRESET &&
 				 capture->events.items[id].duration_ns <=
-					 2 * map_value(&longest, place_of(view, id))))
+					 2 * map_value(&longest, wait_place(view, id))))
 			view->events[id] = (struct judgement){ .reason = REASON_HARMFUL };
 }
 
@@ -269,8 +276,9 @@ void idle_judge(struct view *view)
 		judged->idle = judged->reason >= REASON_PRESET;
 	}
 	blame_waits_of_requests(view);
-	/* Each round is evidence for the next: where threads rest, then whether wakers are idle. */
-	evidence_settle(view, has_idle_name, judge_handovers);
+	/* Each round is evidence for the next: whether wakers are idle, then who is given work. */
+	evidence_settle(view, is_sleep, judge_timers);
+	evidence_settle(view, is_outbound, judge_calls);
+	evidence_settle(view, is_awake, judge_handovers);
 	evidence_settle(view, is_sleep, judge_sleeps);
-	evidence_settle(view, NULL, judge_handovers);
 }

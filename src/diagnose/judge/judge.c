@@ -42,7 +42,7 @@ static struct error *set_range(struct view *view, const struct view_options *opt
 }
 
 struct activity {
-	uint64_t work_ns, wakes;
+	uint64_t work_ns, harm_ns, wakes;
 	uint64_t unsampled_ns; /* of its time on a CPU, by the ledger */
 	bool works, present,
 		unexplained; /* the latter: it has an idle wait that no preset vouches for */
@@ -87,6 +87,8 @@ static void show_processes_that_only_wait(struct view *view)
 		/* The wait for a CPU after each wake-up is the machine's doing, not work. */
 		if (!judged->idle && class->kind != KIND_RUNQUEUE)
 			process->work_ns += work_of(view, id, process);
+		if (judged->reason == REASON_HARMFUL && event->state == STATE_BLOCKED)
+			process->harm_ns += view_weight_ns(view, id);
 		if (judged->idle &&
 		    (event->wake_source == WAKE_THREAD || event->wake_source == WAKE_INTERRUPT))
 			process->wakes++;
@@ -98,8 +100,17 @@ static void show_processes_that_only_wait(struct view *view)
 			&processes[capture->threads.items[capture->events.items[id].thread]
 					   .process];
 
-		if (view->events[id].verdict == VERDICT_IDLE && !process->works &&
-		    (!any_works || (process->unexplained && present <= FEW_PROCESSES)))
+		/* Where it is the only waiting that a program does, a sleep is what one looks for.
+		 */
+		bool only_sleeps = view->events[id].reason == REASON_TIMER &&
+				   view->model->events[id].kind == KIND_SLEEP &&
+				   !is_of_task(view, id) && process->harm_ns <= little_ns &&
+				   process->wakes < SERVING_WAKES && present <= FEW_PROCESSES;
+		bool only_waits =
+			!process->works &&
+			(!any_works || (process->unexplained && present <= FEW_PROCESSES));
+
+		if (view->events[id].verdict == VERDICT_IDLE && (only_sleeps || only_waits))
 			view->events[id].verdict = VERDICT_SHOWN;
 	}
 }

@@ -15,7 +15,7 @@ static bool is_runtimes_own(const struct view *view, const struct capture_event 
 	const struct task_traits *traits = task_traits_of(capture, event->thread);
 	uint32_t stack = event->user_stack;
 
-	if (view->model->user[stack].depth || !traits->system_frames)
+	if (view->model->user[stack].site || !traits->system_frames)
 		return false;
 	for (; stack; stack = capture->stacks.items[stack].parent) {
 		const char *name = stack_leaf(capture, stack)->name;
@@ -35,20 +35,9 @@ static enum reason judge_input(const struct view *view, const struct capture_eve
 
 	if (flags & (RESOURCE_LISTENING | RESOURCE_ACCEPTED))
 		return REASON_NO_CLIENT;
-	if (!facts->depth || facts->word == HINT_IDLE)
+	if (!facts->site)
 		return REASON_NO_INPUT;
 	return flags & RESOURCE_OUTBOUND ? REASON_HARMFUL : REASON_UNSURE;
-}
-
-/* Outside a request: receives, selects, conditions and sleeps. */
-static enum reason judge_pause(const struct user_facts *facts, enum wait_kind kind)
-{
-	if (facts->word == HINT_BUSY)
-		return REASON_HARMFUL;
-	/* A wait in a task's outermost function paces its loop. */
-	if (facts->depth <= 1 || facts->word != HINT_NONE)
-		return kind == KIND_SLEEP ? REASON_TIMER : REASON_PARKED;
-	return REASON_UNSURE;
 }
 
 static enum reason judge_wait(const struct view *view, uint32_t id)
@@ -66,7 +55,8 @@ static enum reason judge_wait(const struct view *view, uint32_t id)
 	if (class->kind == KIND_NETWORK || class->kind == KIND_PIPE)
 		return event->resource || class->operation ? judge_input(view, event)
 							   : REASON_HARMFUL;
-	return judge_pause(&view->model->user[event->user_stack], class->kind);
+	/* Samples show no wakers, so only a request can say that work waits for one of these. */
+	return class->kind == KIND_SLEEP ? REASON_TIMER : REASON_PARKED;
 }
 
 enum reason task_reason(const struct view *view, uint32_t event)

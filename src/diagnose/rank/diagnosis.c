@@ -10,6 +10,7 @@ enum {
 	 */
 	FEW_REQUESTS = 10,
 	FEW_DIVISOR = 100,
+	TRIFLE_DIVISOR = 100, /* of a request */
 };
 
 struct merger {
@@ -112,17 +113,18 @@ static void add_causes(struct merger *merger, bool whole)
 {
 	const struct view *view = merger->view;
 	_cleanup_(buckets_deinit) struct buckets events = {};
+	uint64_t trifle_ns = merger->findings->requests->report.all.mean_ns / TRIFLE_DIVISOR;
 	bool unfiltered = whole && view->filters.count <= view->ranged;
 
 	buckets_fill(&events, merger->causes->count + 1, merger->cause_of_event,
 		     view->capture->events.count);
 	for (uint32_t number = 1; number <= merger->causes->count; number++) {
+		const struct cause *cause = &merger->causes->items[number - 1];
 		struct id_list own = buckets_get(&events, number);
 
-		if (!own.count && !unfiltered)
+		if (!own.count && (!unfiltered || cause->request_ns < trifle_ns))
 			continue;
-		vec_push(&merger->ranked,
-			 finding_of(view, &merger->causes->items[number - 1], own));
+		vec_push(&merger->ranked, finding_of(view, cause, own));
 		merger->place_of_cause[number] = merger->ranked.count;
 	}
 }

@@ -1,7 +1,5 @@
 #include "diagnose/requests/branches.h"
 
-#include "model/classify.h"
-
 #define CLEAR_SHARE 0.5
 /* A smaller part of its cause is left out, which bounds the branches at each depth. */
 #define TRIFLE_SHARE 0.01
@@ -42,42 +40,28 @@ const char *step_resource(const struct step *step)
 	return words[step->key.type] ?: step->key.resource;
 }
 
-/* Such a lock is one cause wherever it is taken. "Java monitor" or an address is no such name. */
-static bool is_named_lock(const struct view *view, const struct step *step)
-{
-	if (step->key.kind != KIND_LOCK || !*step->key.resource ||
-	    !strncmp(step->key.resource, "0x", 2))
-		return false;
-
-	const struct preset_rule *rule =
-		kind_rule(view->model, &view->capture->events.items[step->event]);
-
-	return !rule || !rule->label || rule->pooled;
-}
-
+/* A peer or the machine is one cause wherever it is waited for. So is what the grouping says. */
 uint64_t step_activity(const struct cause_context *context, const struct step *step)
 {
 	const struct step_key *key = &step->key;
-	const char *resource = key->resource;
-	bool of_machine = key->kind == KIND_RUNQUEUE || key->kind == KIND_THROTTLED;
-	bool named_lock = is_named_lock(context->view, step);
-	bool by_resource = key->kind == KIND_NETWORK || key->kind == KIND_THROTTLED || named_lock;
-	bool by_function = key->type == STEP_THREAD
-				   ? !of_machine && !named_lock && key->kind != KIND_CPU
-				   : key->type == STEP_PEER;
-	struct source_place place =
-		by_function
-			? source_place_of(&context->lines, context->view->model, key->user_stack)
-			: (struct source_place){};
 	/* A wait for a call that had no record is a wait for the same peer. */
 	enum step_type type = key->type == STEP_PEER ? STEP_THREAD : key->type;
-	const uint64_t parts[] = {
-		map_pair(type << 1 | key->of_task, key->kind << 8 | key->operation),
-		of_machine ? 0 : (uintptr_t)key->program,
-		by_resource ? hash_bytes(resource, strlen(resource)) : 0,
-		(uintptr_t)place.function,
-	};
+	uint64_t parts[3] = { map_pair(type, key->kind << 8 | key->operation) };
+	bool by_group = key->kind == KIND_LOCK || key->kind == KIND_DISK ||
+			key->kind == KIND_PIPE || key->kind == KIND_FAULT ||
+			key->kind == KIND_DEADLOCK;
 
+	if (key->kind == KIND_THROTTLED || key->kind == KIND_FROZEN ||
+	    (key->kind == KIND_NETWORK && *key->resource)) {
+		parts[1] = hash_bytes(key->resource, strlen(key->resource));
+	} else if (by_group) {
+		parts[1] = context->group_of[step->event];
+	} else if (key->kind != KIND_RUNQUEUE) {
+		parts[1] = (uintptr_t)key->program;
+		if (type == STEP_THREAD && key->kind != KIND_CPU && key->kind != KIND_GC)
+			parts[2] = (uintptr_t)source_place_of(context->view->model, key->user_stack)
+					   .function;
+	}
 	return hash_bytes(parts, sizeof(parts));
 }
 
@@ -91,7 +75,7 @@ typedef VEC(struct member) member_vec;
 
 struct brancher {
 	const struct step_tree *tree;
-	struct cause *cause;
+	struct finding *finding;
 	double cause_ns;
 };
 
@@ -195,10 +179,9 @@ static void add_branches(struct brancher *brancher, struct id_list parents, doub
 		struct id_list steps = { ids.items, ids.count };
 		struct chain_link link = link_of(tree, steps, member->activity_ns / parent_ns);
 
-		vec_push(&brancher->cause->finding.branches,
+		vec_push(&brancher->finding->branches,
 			 { .link = link,
-			   .place = source_place_of(&tree->context->lines,
-						    tree->context->view->model, link.user_stack),
+			   .place = source_place_of(tree->context->view->model, link.user_stack),
 			   .share = member->activity_ns / brancher->cause_ns,
 			   .depth = depth });
 		add_branches(brancher, steps, member->activity_ns, depth + 1);
@@ -206,20 +189,20 @@ static void add_branches(struct brancher *brancher, struct id_list parents, doub
 	}
 }
 
-void branches_build(const struct step_tree *tree, struct id_list steps, struct cause *cause)
+void branches_build(const struct step_tree *tree, struct id_list steps, struct finding *finding)
 {
-	struct brancher brancher = { .tree = tree, .cause = cause };
+	struct brancher brancher = { .tree = tree, .finding = finding };
 
 	for (size_t i = 0; i < steps.count; i++)
 		brancher.cause_ns += tree->ledger->steps.items[steps.ids[i]].ns;
 	add_branches(&brancher, steps, brancher.cause_ns, 0);
-	vec_for_each(branch, &cause->finding.branches) {
+	vec_for_each(branch, &finding->branches) {
 		struct chain_link link = branch->link;
 
-		if (branch->depth != cause->finding.chain.count)
+		if (branch->depth != finding->chain.count)
 			break;
 		if (link.share < CLEAR_SHARE && !link.doubt)
 			link.doubt = "this accounts for less than half of the wait";
-		vec_push(&cause->finding.chain, link);
+		vec_push(&finding->chain, link);
 	}
 }

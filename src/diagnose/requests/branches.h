@@ -1,7 +1,16 @@
 /* What lay behind a cause: the steps below its own, gathered by what they were doing. */
 #pragma once
 
-#include "diagnose/requests/causes.h"
+#include "diagnose/finding.h"
+#include "diagnose/requests/ledger.h"
+
+/* What the causes of one view share. */
+struct cause_context {
+	const struct view *view;
+	const struct request_model *model;
+	uint32_t *group_of;       /* by event id: see group_events() */
+	struct findings findings; /* owns text; it ranks nothing */
+};
 
 struct step_tree {
 	const struct cause_context *context;
@@ -19,5 +28,5 @@ uint64_t step_activity(const struct cause_context *context, const struct step *s
 /* What it waited for, in words, or "". Raw text. */
 const char *step_resource(const struct step *step);
 
-/* Sets the cause's branches and its finding's chain. `steps` are the cause's own. */
-void branches_build(const struct step_tree *tree, struct id_list steps, struct cause *cause);
+/* Sets the branches and the chain of a cause's finding. `steps` are the cause's own. */
+void branches_build(const struct step_tree *tree, struct id_list steps, struct finding *finding);

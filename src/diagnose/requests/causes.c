@@ -15,9 +15,11 @@
 #define NOTICED_WAIT_NS NS_PER_MS
 #define NOTICED_CALL_NS (4 * NS_PER_MS)
 #define NOTICED_CPU_NS (10 * NS_PER_MS)
-/* A smaller part will do for one that takes STALL_NS of some requests, or of all. */
+/* Half of that part will do for one that is so many times as long, as the second of two faults is.
+ */
+#define LONG_FACTOR 3
+/* And this part, for one that makes some requests stall. */
 #define STALL_SHARE 0.05
-#define LONG_SHARE 0.1
 #define TRIFLE_SHARE 0.01
 
 struct gathering {
@@ -34,16 +36,29 @@ static void gathering_deinit(struct gathering *gathering)
 	buckets_deinit(&gathering->steps);
 }
 
-static const struct step *heaviest_step(const struct ledger *ledger, struct id_list steps)
+/* Of the program's function that has most of the time. Time without a stack says nothing. */
+static const struct step *heaviest_step(const struct gathering *gathering, struct id_list steps)
 {
-	const struct step *best = &ledger->steps.items[steps.ids[0]];
+	const struct model *facts = gathering->context->view->model;
+	const struct step *all = gathering->ledger->steps.items, *best = NULL;
+	_cleanup_tally_ struct tally functions = {};
 
-	/* Time without a stack says nothing of where to look. */
-	for (size_t i = 1; i < steps.count; i++) {
-		const struct step *step = &ledger->steps.items[steps.ids[i]];
+	for (size_t i = 0; i < steps.count; i++)
+		if (all[steps.ids[i]].key.user_stack)
+			tally_add(
+				&functions,
+				(uintptr_t)source_place_of(facts, all[steps.ids[i]].key.user_stack)
+					.function,
+				1 + (uint64_t)fmin(all[steps.ids[i]].ns, 0x1p52));
+	for (size_t i = 0; i < steps.count; i++) {
+		const struct step *step = &all[steps.ids[i]];
 
-		if ((COMPARE(!!step->key.user_stack, !!best->key.user_stack)
-			     ?: COMPARE(step->ns, best->ns)) > 0)
+		if (functions.best &&
+		    (!step->key.user_stack ||
+		     (uintptr_t)source_place_of(facts, step->key.user_stack).function !=
+			     functions.best))
+			continue;
+		if (!best || step->ns > best->ns)
 			best = step;
 	}
 	return best;
@@ -72,8 +87,14 @@ static uint64_t list_events(const struct gathering *gathering, struct id_list st
 }
 
 /* Every server computes, takes turns on a CPU, and calls others. It need not wait for the rest. */
-static uint64_t noticed_ns(enum wait_kind kind)
+static uint64_t noticed_ns(const struct view *view, const struct finding *finding)
 {
+	enum wait_kind kind = finding->kind;
+	const struct chain_link *rival = finding->chain.items;
+
+	if (kind == KIND_RUNQUEUE && finding->chain.count && !rival->doubt &&
+	    view->capture->threads.items[rival->thread].role != THREAD_TARGET)
+		return NOTICED_CALL_NS;
 	if (kind == KIND_CPU || kind == KIND_RUNQUEUE)
 		return NOTICED_CPU_NS;
 	return kind == KIND_NETWORK || kind == KIND_POLL ? NOTICED_CALL_NS : NOTICED_WAIT_NS;
@@ -87,17 +108,16 @@ static uint64_t harm_ns(const struct cause *cause)
 	return cause->type == STEP_CLIENT ? cause->queued_ns : cause->request_ns;
 }
 
-static enum severity severity_of(const struct cause *cause, uint64_t mean_ns)
+static enum severity severity_of(const struct view *view, const struct cause *cause,
+				 uint64_t mean_ns)
 {
-	uint64_t ns = harm_ns(cause);
+	uint64_t ns = harm_ns(cause), least_ns = noticed_ns(view, &cause->finding);
+	double share = ns >= LONG_FACTOR * least_ns ? MAJOR_SHARE / 2 : MAJOR_SHARE;
 
 	if (cause->finding.kind == KIND_DEADLOCK)
 		return SEVERITY_CRITICAL;
-	return ns >= noticed_ns(cause->finding.kind) &&
-			       (double)ns >=
-				       (ns < STALL_NS ? MAJOR_SHARE : LONG_SHARE) * (double)mean_ns
-		       ? SEVERITY_MAJOR
-		       : SEVERITY_MINOR;
+	return ns >= least_ns && (double)ns >= share * (double)mean_ns ? SEVERITY_MAJOR
+								       : SEVERITY_MINOR;
 }
 
 static const char *advise(struct cause_context *context, const struct cause *cause)
@@ -172,7 +192,7 @@ static void describe(const struct gathering *gathering, struct id_list steps, st
 {
 	struct cause_context *context = gathering->context;
 	const struct view *view = context->view;
-	const struct step *step = heaviest_step(gathering->ledger, steps);
+	const struct step *step = heaviest_step(gathering, steps);
 	struct finding *finding = &cause->finding;
 	uint64_t covered_ns = list_events(gathering, steps, cause);
 	struct id_list events = { cause->events.items, cause->events.count };
@@ -190,18 +210,20 @@ static void describe(const struct gathering *gathering, struct id_list steps, st
 	finding->user_stack = step->key.user_stack;
 	finding->kernel_stack = step->key.kernel_stack;
 	finding->function = model_function(view->model, finding->user_stack);
+	if (step->event)
+		finding->event = step->event;
 	finding->request_ns = cause->request_ns;
 	finding->idle = false;
 	finding->reason = REASON_HARMFUL;
-	finding->severity = severity_of(cause, gathering->mean_ns);
-	cause->place = source_place_of(&context->lines, view->model, finding->user_stack);
-	branches_build(&gathering->tree, steps, cause);
+	cause->place = source_place_of(view->model, finding->user_stack);
+	branches_build(&gathering->tree, steps, finding);
 	name_route(gathering, step, cause);
 	if (events.count && matters && cause->type == STEP_THREAD) {
 		if (!cause->finding.branches.count)
 			find_other_chain(context, finding, events);
 		cause->blocker = blocker_find(view, longest_of(view->capture, events));
 	}
+	finding->severity = severity_of(view, cause, gathering->mean_ns);
 	finding->advice = advise(context, cause);
 }
 
@@ -297,12 +319,19 @@ void causes_weigh_stalls(cause_vec *causes, uint64_t mean_ns, const cause_vec *s
 	vec_for_each(cause, stalled)
 		if (harm_ns(cause) >= STALL_NS && cause->finding.severity >= SEVERITY_MAJOR &&
 		    share * (double)harm_ns(cause) >= STALL_SHARE * (double)mean_ns)
-			map_insert(&stalls, cause->key)->value = cause->request_ns;
+			map_insert(&stalls, cause->key)->pointer = (void *)cause;
 	vec_for_each(cause, causes) {
-		if (cause->finding.severity >= SEVERITY_MAJOR || !map_find(&stalls, cause->key))
+		const struct cause *stall = map_pointer(&stalls, cause->key);
+
+		if (!stall || cause->finding.severity >= SEVERITY_MAJOR)
 			continue;
-		cause->stall_ns = map_value(&stalls, cause->key);
+		cause->stall_ns = stall->request_ns;
 		cause->finding.severity = SEVERITY_MAJOR;
+		/* A program's time on a CPU is one cause, and most of it may be elsewhere. */
+		cause->place = stall->place;
+		cause->finding.function = stall->finding.function;
+		cause->finding.user_stack = stall->finding.user_stack;
+		cause->finding.kernel_stack = stall->finding.kernel_stack;
 	}
 	vec_sort(causes, largest_first);
 }

@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "diagnose/request_blocker.h"
-#include "diagnose/requests/ledger.h"
+#include "diagnose/requests/branches.h"
 #include "model/source_lines.h"
 
 struct cause {
@@ -19,14 +19,6 @@ struct cause {
 	VEC(const char *) via;  /* the addresses called on the way to it, outermost first */
 	uint32_t peer_pid;      /* of a peer on this host that was not in the target, or 0 */
 	struct blocker blocker; /* of its longest wait */
-};
-
-/* What causes_init() needs beside the ledger. */
-struct cause_context {
-	const struct view *view;
-	const struct request_model *model;
-	struct map lines;
-	struct findings findings; /* owns text; it ranks nothing */
 };
 
 typedef VEC(struct cause) cause_vec;

@@ -6,6 +6,7 @@
 
 #include <sys/param.h>
 
+#include "diagnose/requests/ledger_queues.h"
 #include "diagnose/requests/ledger_threads.h"
 #include "model/phases.h"
 
@@ -22,6 +23,7 @@ static void pay_phase(struct walk *walk, struct debt debt, const struct phase *p
 		[PHASE_HANDOVER] = { .type = STEP_HANDOVER, .kind = KIND_OTHER },
 		[PHASE_SHARED] = { .type = STEP_SHARED, .kind = KIND_OTHER },
 	};
+	const struct request *request = &walk->model->requests.items[phase->owner];
 	enum debtor flow = phase->uploading ? DEBTOR_UPLOAD : DEBTOR_FLOW;
 	struct booking booking = { .key = keys[phase->type] };
 
@@ -40,7 +42,10 @@ static void pay_phase(struct walk *walk, struct debt debt, const struct phase *p
 		break;
 	default:
 		booking.thread = flow_thread(&walk->model->flows, phase->id);
-		walk_book_and_pass(walk, debt, &booking, flow, phase->id);
+		if (phase->type == PHASE_QUEUED && ledger_queues_for_all(walk, request))
+			walk_book_and_pass(walk, debt, &booking, DEBTOR_WORKERS, request->service);
+		else
+			walk_book_and_pass(walk, debt, &booking, flow, phase->id);
 	}
 }
 
@@ -111,6 +116,10 @@ static void pay_call(struct walk *walk, struct debt debt)
 		book_until(walk, debt, UINT64_MAX, booking, STEP_PEER, OP_CONNECT);
 		return;
 	}
+	if (!booking.event) {
+		booking.event = ledger_task_awaiting(walk, booking.thread, booking.key.resource);
+		booking.key.user_stack = capture->events.items[booking.event].user_stack;
+	}
 	debt = book_until(walk, debt, call->sent_ns, booking, STEP_PEER, OP_CONNECT);
 	if (!call->peer_request) {
 		pay_unfollowed_call(walk, debt, booking);
@@ -145,7 +154,7 @@ static void pay_round(struct walk *walk)
 	static void (*const payers[])(struct walk *, struct debt) = {
 		[DEBTOR_REQUEST] = pay_request,  [DEBTOR_CALL] = pay_call,
 		[DEBTOR_FLOW] = ledger_pay_flow, [DEBTOR_UPLOAD] = ledger_pay_flow,
-		[DEBTOR_LOCK] = ledger_pay_lock,
+		[DEBTOR_LOCK] = ledger_pay_lock, [DEBTOR_WORKERS] = ledger_pay_workers,
 	};
 	_cleanup_vec_ VEC(struct edge) edges = {};
 	size_t open = 0;
@@ -187,6 +196,8 @@ static void fill(struct ledger *ledger, const struct view *view, const struct re
 		ledger->steps.items[0].ns += debt_ns(debt);
 		walk_pass(&walk, debt, DEBTOR_REQUEST, requests.ids[i]);
 	}
+	if (requests.count)
+		ledger_list_task_waits(&walk);
 	for (int round = 1; walk.debts.count; round++) {
 		walk.last_round = round == MAX_ROUNDS;
 		pay_round(&walk);
@@ -194,6 +205,8 @@ static void fill(struct ledger *ledger, const struct view *view, const struct re
 	intern_deinit(&walk.keys);
 	vec_deinit(&walk.debts);
 	vec_deinit(&walk.shares);
+	vec_deinit(&walk.task_waits);
+	map_deinit(&walk.peer_waits);
 }
 
 void ledger_init(struct ledger *ledger, const struct view *view, const struct request_model *model,

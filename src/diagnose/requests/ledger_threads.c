@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "diagnose/blame.h"
+#include "diagnose/requests/ledger_queues.h"
 #include "model/phases.h"
 #include "model/timeline.h"
 
@@ -84,6 +85,24 @@ static bool awaits_work(const struct walk *walk, struct debt debt, uint32_t wait
 				event->start_ns + event->duration_ns / 2);
 }
 
+/* Nothing says which task is whose, but the tasks that are parked speak for the requests that are.
+ */
+static bool pay_parked_tasks(struct walk *walk, struct debt debt, uint32_t thread)
+{
+	uint32_t waits[MAX_PARKED_TASKS];
+	size_t count = ledger_parked_tasks(walk, thread,
+					   debt.from_ns + (debt.to_ns - debt.from_ns) / 2, waits);
+
+	count = walk->waterfall ? MIN(count, 1) : count;
+	debt.count /= (double)(count ?: 1);
+	for (size_t i = 0; i < count; i++) {
+		struct booking booking = booking_of(walk, waits[i]);
+
+		walk_book(walk, debt, &booking);
+	}
+	return count;
+}
+
 static void pay_parked(struct walk *walk, struct debt debt, uint32_t wait)
 {
 	const struct capture *capture = walk->view->capture;
@@ -99,6 +118,8 @@ static void pay_parked(struct walk *walk, struct debt debt, uint32_t wait)
 		walk_book(walk, debt, &booking);
 		return;
 	}
+	if (pay_parked_tasks(walk, debt, event->thread))
+		return;
 	booking.key.type = STEP_PARKED;
 	booking.key.kind = KIND_POLL;
 	booking.key.operation = OP_NONE;
@@ -116,10 +137,17 @@ static bool awaits_client(const struct walk *walk, uint32_t wait)
 		       RESOURCE_ACCEPTED;
 }
 
+/* A task stays parked on its socket after the request has come, until its runtime gets to it. */
 static void pay_client(struct walk *walk, struct debt debt, struct booking booking)
 {
 	booking.key.type = STEP_CLIENT;
 	booking.key.resource = "";
+	if (booking.key.of_task && booking.key.operation != OP_WRITE &&
+	    debt.debtor != DEBTOR_UPLOAD)
+		booking = (struct booking){
+			.key = { .type = STEP_THREAD, .kind = KIND_RUNQUEUE, .of_task = true },
+			.thread = booking.thread
+		};
 	walk_book(walk, debt, &booking);
 }
 

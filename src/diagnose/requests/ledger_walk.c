@@ -14,7 +14,7 @@ static uint32_t step_of(struct walk *walk, const struct step_key *key)
 			      key->type == STEP_WORKER;
 		/* While its loop has nothing to do, no other request is in the way. */
 		bool alone = parent->key.type == STEP_SHARED &&
-			     (key->type == STEP_PARKED || key->type == STEP_CLIENT);
+			     (key->type == STEP_PARKED || key->type == STEP_CLIENT || key->of_task);
 		bool queued = alone ? walk->ledger->steps.items[parent->key.parent].queued
 				    : parent->queued;
 

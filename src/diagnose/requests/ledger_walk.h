@@ -4,14 +4,15 @@
  */
 #pragma once
 
-#include "diagnose/requests/ledger.h"
+#include "diagnose/requests/steps.h"
 
 enum debtor {
 	DEBTOR_REQUEST,
 	DEBTOR_CALL,
 	DEBTOR_FLOW,
-	DEBTOR_UPLOAD, /* a flow that has nothing to do until the client sends more */
-	DEBTOR_LOCK,   /* a resource */
+	DEBTOR_UPLOAD,  /* a flow that has nothing to do until the client sends more */
+	DEBTOR_LOCK,    /* a resource */
+	DEBTOR_WORKERS, /* those of a service */
 };
 
 struct debt {
@@ -28,6 +29,13 @@ struct sample_share {
 	uint32_t event;
 };
 
+/* Where a task was parked, in a process whose requests are not known by their tasks. */
+struct task_wait {
+	uint64_t from_ns, to_ns;
+	uint32_t process, event;
+	bool unlikely; /* to be a handler's */
+};
+
 struct walk {
 	struct ledger *ledger;
 	const struct request_model *model;
@@ -35,6 +43,8 @@ struct walk {
 	struct intern keys;
 	VEC(struct debt) debts; /* for the next round */
 	VEC(struct sample_share) shares;
+	VEC(struct task_wait) task_waits; /* by process, then by time */
+	struct map peer_waits;
 	bool waterfall;
 	bool last_round; /* no new debt will be paid */
 };

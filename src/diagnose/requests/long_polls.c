@@ -9,6 +9,7 @@
 
 #include "base/units.h"
 #include "model/phases.h"
+#include "model/user_stack.h"
 
 #define MIN_WAIT_NS (50 * NS_PER_MS)
 #define MIN_TIMEOUT_NS (900 * NS_PER_MS)
@@ -206,6 +207,20 @@ static bool waits_by_design(const struct cohort *cohort, bool dedicated, bool ot
 		    : endings[ENDING_CLIENT] >= endings[ENDING_OWN];
 }
 
+static bool preset_says_so(const struct request_model *model, const struct request *request)
+{
+	const struct capture *capture = model->facts->capture;
+	struct id_list events = flow_events(&model->flows, request->reply_flow);
+	size_t position = flow_position(&model->flows, request->reply_flow, request->start_ns);
+	uint32_t stack = events.count ? capture->events.items[events.ids[position]].user_stack : 0;
+
+	for (; stack; stack = capture->stacks.items[stack].parent)
+		if (rules_match(&model->facts->rules, RULE_LONG_POLL,
+				stack_leaf(capture, stack)->name))
+			return true;
+	return false;
+}
+
 bool *long_polls_find(const struct request_model *model)
 {
 	const struct capture *capture = model->facts->capture;
@@ -240,6 +255,7 @@ bool *long_polls_find(const struct request_model *model)
 
 		found[id] = parkings[id] && waits_by_design(is_dedicated(own) ? own : service,
 							    is_dedicated(own), service->all > 0);
+		found[id] |= parkings[id] == PARKED_IN_LOOP && preset_says_so(model, &requests[id]);
 	}
 	map_deinit(&connections.places);
 	vec_deinit(&connections.items);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "diagnose/grouping.h"
 #include "diagnose/requests/long_polls.h"
 #include "diagnose/requests/prediction.h"
 #include "model/phases.h"
@@ -52,8 +53,11 @@ struct traffic *traffic_create(const struct view *view)
 	traffic->view = traffic->context.view = view;
 	traffic->long_polls = long_polls_find(model);
 	traffic->context.model = model;
+	traffic->context.group_of = xcalloc(capture->events.count, sizeof(uint32_t));
+	for (size_t id = 1; id < capture->events.count; id++)
+		traffic->context.group_of[id] = capture->events.items[id].state == STATE_BLOCKED;
+	group_events(view, traffic->context.group_of);
 	traffic->context.findings.of_event = xcalloc(capture->events.count, sizeof(uint32_t));
-	source_lines_index(&traffic->context.lines, capture);
 	for (size_t id = 1; id < model->requests.count; id++)
 		places[id] = is_shown(view, &model->requests.items[id])
 				     ? 1 + model->requests.items[id].service
@@ -76,9 +80,9 @@ void traffic_destroy(struct traffic *traffic)
 {
 	buckets_deinit(&traffic->requests);
 	buckets_deinit(&traffic->histogram);
-	map_deinit(&traffic->context.lines);
 	arena_deinit(&traffic->context.findings.arena);
 	free(traffic->context.findings.of_event);
+	free(traffic->context.group_of);
 	free(traffic->long_polls);
 	request_model_destroy(traffic->model);
 	free(traffic);

@@ -56,7 +56,6 @@ static json_t *json_cause(const struct view *view, const struct finding *finding
 					 json_count(cause->request_ns), "own_ns",
 					 json_count(cause->request_ns - cause->queued_ns),
 					 "queued_ns", json_count(cause->queued_ns), "via", via));
-	json_set_place(object, cause->place);
 	if (cause->stall_ns)
 		json_set_number(object, "stall_ns", cause->stall_ns);
 	if (cause->peer_pid)
@@ -126,8 +125,8 @@ json_t *json_waterfall(const struct traffic *traffic, uint32_t request)
 				json_text(step_resource(step)), "queued", step->queued, "stack",
 				json_stack(capture, step->key.user_stack, step->key.kernel_stack)));
 
-		struct source_place place = source_place_of(
-			&traffic->context.lines, traffic->view->model, step->key.user_stack);
+		struct source_place place =
+			source_place_of(traffic->view->model, step->key.user_stack);
 
 		json_set_text(object, "function", place.function);
 		json_set_place(object, place);

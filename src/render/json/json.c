@@ -173,6 +173,7 @@ static void set_finding(json_t *object, const struct view *view, const struct fi
 	vec_for_each(link, &finding->chain)
 		set_link(json_append_object(chain), view, link);
 	add_branches(object, view, finding);
+	json_set_place(object, source_place_of(view->model, finding->user_stack));
 	set_text_if_any(object, "ended_by", finding->ended_by);
 	set_text_if_any(object, "chain_gap", finding->chain_gap);
 }

@@ -138,7 +138,14 @@ void json_add_requests(json_t *report, const struct view *view, size_t slowest_o
 		struct busy_service load = traffic_weigh(traffic, id);
 		json_t *requests = json_scope(traffic, (struct request_scope){ .service = id },
 					      slowest_of_service);
+		const struct workers *workers = &traffic->model->workers[id];
 
+		if (workers->threads.count)
+			json_object_set_new(requests, "workers",
+					    json_pack("{so sf sf}", "count",
+						      json_count(workers->threads.count), "busy",
+						      workers->busy, "queue_length",
+						      workers->queue_length));
 		json_array_append_new(
 			services,
 			json_pack("{so so so sb so}", "pid", json_count(process->pid), "comm",

@@ -6,7 +6,10 @@
 #include "model/task_runtime.h"
 #include "render/text/page.h"
 
+#define SIDE_SHARE 0.1
+
 enum {
+	MAX_SIDE_BRANCHES = 4,
 	INDENT = 4,
 	RIGHT_EDGE = 80,
 	DEFAULT_TOP = 10,
@@ -148,11 +151,36 @@ static void print_link(struct page *page, const struct finding *finding,
 		print_line(page, INDENT + 2, STYLE_YELLOW, "the evidence is thin: ", link->doubt);
 }
 
+/* The branches that leave the chain, each with those behind it. */
+static void print_side_branches(struct page *page, const struct finding *finding)
+{
+	size_t printed = 0;
+
+	for (size_t i = finding->chain.count;
+	     i < finding->branches.count && printed < MAX_SIDE_BRANCHES; i++) {
+		const struct branch *branch = &finding->branches.items[i];
+		_cleanup_free_ char *function = short_name(branch->place.function);
+
+		if (branch->share < SIDE_SHARE || !branch->link.state_known)
+			continue;
+		page_pad(page, INDENT + 2 * branch->depth);
+		page_print(page, STYLE_PLAIN, "also, for %.0f%%: ", 100 * branch->share);
+		text_thread(page, branch->link.thread, finding->thread, branch->link.thread_count);
+		page_print(page, STYLE_PLAIN, ", ");
+		print_activity(page, &branch->link);
+		if (*function)
+			page_print(page, STYLE_CYAN, " in %s", function);
+		page_newline(page);
+		printed++;
+	}
+}
+
 void text_chain(struct page *page, const struct finding *finding)
 {
 	vec_for_each(link, &finding->chain)
 		if (link->thread)
 			print_link(page, finding, link);
+	print_side_branches(page, finding);
 	if (finding->kind == KIND_DEADLOCK) {
 		page_pad(page, INDENT);
 		page_print(page, STYLE_PLAIN, "held by ");

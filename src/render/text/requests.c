@@ -2,10 +2,13 @@
 #include "render/json/requests.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sys/param.h>
 
 #include "render/text/causes.h"
 #include "render/text/latencies.h"
+
+#define FULL_SHARE 0.8
 
 enum {
 	DEFAULT_CAUSES = 6,
@@ -56,11 +59,30 @@ static void print_causes(const struct section *section, const struct request_gro
 	page_newline(section->page);
 }
 
+static void print_workers(const struct section *section)
+{
+	const struct workers *workers =
+		&section->traffic->model->workers[section->report->scope.service];
+	struct page *page = section->page;
+
+	if (workers->busy < FULL_SHARE || workers->queue_length < 0.5)
+		return;
+	if (workers->threads.count == 1)
+		page_print(page, STYLE_YELLOW, "The only worker is");
+	else
+		page_print(page, STYLE_YELLOW, "The %zu workers are", workers->threads.count);
+	page_print(page, STYLE_YELLOW, " busy %.0f%% of the time, and %.0f request%s on average.",
+		   100 * workers->busy, ceil(workers->queue_length - 0.49),
+		   workers->queue_length < 1.5 ? " queues" : "s queue");
+	page_newline(page);
+}
+
 static void print_average(const struct section *section)
 {
 	const struct latencies *times = &section->report->latencies;
 	struct page *page = section->page;
 
+	print_workers(section);
 	page_print(page, STYLE_BOLD, "An average request takes %s",
 		   format_duration(times->mean_ns).text);
 	if (times->queued_ns > times->mean_ns / TRIFLE_DIVISOR)

@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "diagnose/findings.h"
+#include "model/task_runtime.h"
 #include "render/text/page.h"
 
 enum {
@@ -74,6 +75,23 @@ static void print_bar(struct page *page, const struct time_split *split, int par
 	page_newline(page);
 }
 
+/* Idle time is left out, so that the size of a pool changes nothing. Tasks that wait count. */
+static void print_bars(struct page *page, struct time_split split, const struct summary *summary)
+{
+	split.state_ns[STATE_BLOCKED] += summary->blocked_tasks_ns - split.idle_ns;
+	split.wall_ns = active_ns(&split) + summary->blocked_tasks_ns;
+	split.idle_ns = 0;
+	for (int part = 0; part < STATE_COUNT; part++)
+		if (part != STATE_THROTTLED || split.state_ns[part])
+			print_bar(page, &split, part);
+	page_print(page, STYLE_DIM, "  Idle time is left out.");
+	if (summary->blocked_tasks_ns)
+		page_print(page, STYLE_DIM, " Of the blocked time, %s is that of %s.",
+			   format_duration(summary->blocked_tasks_ns).text,
+			   task_traits_of_all(page->view->capture)->plural);
+	page_newline(page);
+}
+
 static void print_target(struct page *page)
 {
 	const struct view *view = page->view;
@@ -131,11 +149,8 @@ void text_overview(struct page *page, const struct summary *summary)
 	page_newline(page);
 	page_newline(page);
 
-	const struct time_split *shown = idle < threads ? &active : &resting;
-
-	for (int part = 0; threads && part < PART_COUNT; part++)
-		if (part != STATE_THROTTLED || shown->state_ns[part])
-			print_bar(page, shown, part);
+	if (threads)
+		print_bars(page, idle < threads ? active : resting, summary);
 	if (threads && page->view->ranged) {
 		page_print(page, STYLE_DIM, "  Within a range of time, these are estimates.");
 		page_newline(page);

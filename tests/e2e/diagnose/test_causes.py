@@ -180,4 +180,4 @@ def test_bars_leave_out_no_crowd_whose_waits_make_a_finding(tmp_path):
     capture = made.finish()
     assert of_kind(capture.json(), "runqueue")[0]["ns"] == 30 * SECOND
     assert "102 threads (1 idle throughout" in capture.report()
-    assert re.search(r"runnable +3\.0% +30(\.0+)? s", capture.report())
+    assert re.search(r"runnable +75\.0% +30(\.0+)? s", capture.report())

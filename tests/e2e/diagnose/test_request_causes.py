@@ -206,7 +206,8 @@ def test_handler_that_awaits_a_timer_is_slow_and_no_long_poll(looping, record):
     load(looping.port, clients=2, each=3, path="/timer/100", keep_alive=True)
     capture = recording.stop()
     requests = requests_of(capture)
-    assert (requests["count"], requests["causes"][0]["type"]) == (26, "parked")
+    first = requests["causes"][0]
+    assert (requests["count"], first["kind"], first["source"]["function"]) == (26, "sleep", "serve")
     assert requests["tail"]["findings"][0]["request_ns"] > 80 * MS
     assert "healthy" not in capture.report()
 

@@ -144,17 +144,13 @@ static enum wait_kind first_kind_beside_child(const char *parent_stack, const ch
 
 	const struct finding *first = scene_diagnose(&scene);
 
-	if (first->kind == KIND_CHILD && !first->idle) {
-		assert_string_equal(first->resource, "job (pid 200)");
-		assert_int_equal(first->chain.items[0].thread, child);
-	}
 	return first->idle ? KIND_OTHER : first->kind;
 }
 
-static void test_child_that_outlasts_the_window_is_awaited_unless_it_was_only_launched(void **state)
+static void test_child_that_outlasts_the_window_is_itself_the_finding(void **state)
 {
 	(void)state;
-	assert_int_equal(first_kind_beside_child("main;run_job", "fsync"), KIND_CHILD);
+	assert_int_equal(first_kind_beside_child("main;run_job", "fsync"), KIND_DISK);
 	assert_int_equal(first_kind_beside_child("main", "fsync"), KIND_DISK);
 	assert_int_equal(first_kind_beside_child("main;run_job", "accept"), KIND_OTHER);
 }
@@ -313,8 +309,7 @@ int main(void)
 		cmocka_unit_test(test_wait_that_outlasts_the_window_blames_nobody),
 		cmocka_unit_test(test_last_wait_without_a_wake_up_does_not_change_the_advice),
 		cmocka_unit_test(test_cycle_is_a_deadlock_unless_it_is_fresh_or_will_time_out),
-		cmocka_unit_test(
-			test_child_that_outlasts_the_window_is_awaited_unless_it_was_only_launched),
+		cmocka_unit_test(test_child_that_outlasts_the_window_is_itself_the_finding),
 		cmocka_unit_test(test_queued_thread_at_the_end_is_no_sign_of_a_free_cpu),
 		cmocka_unit_test(test_holder_that_no_sample_shows_is_not_said_to_run),
 		cmocka_unit_test(test_sampled_wait_of_a_holder_counts_though_it_began_first),

@@ -334,10 +334,11 @@ static void test_lock_keeps_a_branch_for_each_thing_that_its_holder_did(void **s
 
 	const struct cause *first = analyse(&scene, &analysis);
 
-	assert_int_equal(first->branches.count, 2);
-	assert_int_equal(first->branches.items[0].link.kind, KIND_SLEEP);
-	assert_in_range(first->branches.items[0].request_ns, 70 * MS - 1, 70 * MS);
-	assert_int_equal(first->branches.items[1].link.kind, KIND_CPU);
+	assert_int_equal(first->finding.branches.count, 2);
+	assert_int_equal(first->finding.branches.items[0].link.kind, KIND_SLEEP);
+	assert_in_range(first->finding.branches.items[0].share * (double)first->request_ns,
+			70 * MS - 1, 70 * MS);
+	assert_int_equal(first->finding.branches.items[1].link.kind, KIND_CPU);
 	assert_int_equal(first->finding.chain.items[0].thread, 2);
 }
 

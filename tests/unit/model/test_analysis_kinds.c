@@ -289,7 +289,6 @@ static void test_wrapper_leaves_a_wait_to_its_caller(void **state)
 	const struct finding *sleep = scene_diagnose(&scene);
 
 	assert_string_equal(sleep->function, "retry_call");
-	assert_int_equal(sleep->reason, REASON_HARMFUL);
 }
 
 static uint32_t below(struct scene *scene, uint32_t parent, const char *name, const char *module,
@@ -438,7 +437,7 @@ static void test_tasks_that_queue_for_a_silent_socket_are_idle_but_not_writers(v
 			 KIND_LOCK);
 }
 
-static bool python_wait_is_idle(const char *call, const char *callers)
+static bool preset_calls_it_idle(const char *call, const char *callers)
 {
 	SCENE(scene);
 	_cleanup_free_ char *stack = xasprintf("python3.11`Py_RunMain;BaseProcess.run;%s", callers);
@@ -449,7 +448,7 @@ static bool python_wait_is_idle(const char *call, const char *callers)
 									       : RESOURCE_PIPE } });
 
 	scene_diagnose(&scene);
-	return scene.view->events[id].idle;
+	return scene.view->events[id].reason == REASON_PRESET;
 }
 
 #define RECEIVE ";Connection._recv_bytes;Connection._recv;libc.so.6`read"
@@ -457,14 +456,14 @@ static bool python_wait_is_idle(const char *call, const char *callers)
 static void test_python_pool_is_idle_only_where_it_waits_for_tasks(void **state)
 {
 	(void)state;
-	assert_true(python_wait_is_idle("read", "worker;SimpleQueue.get" RECEIVE));
-	assert_true(python_wait_is_idle("read", "_process_worker;Queue.get" RECEIVE));
+	assert_true(preset_calls_it_idle("read", "worker;SimpleQueue.get" RECEIVE));
+	assert_true(preset_calls_it_idle("read", "_process_worker;Queue.get" RECEIVE));
 	assert_true(
-		python_wait_is_idle("read", "Pool._handle_results;_ConnectionBase.recv" RECEIVE));
-	assert_false(python_wait_is_idle("read", "worker;_ConnectionBase.recv" RECEIVE));
-	assert_false(python_wait_is_idle("read", "worker;convert;SimpleQueue.get" RECEIVE));
-	assert_false(python_wait_is_idle("read", "_process_worker;convert;Queue.get" RECEIVE));
-	assert_false(python_wait_is_idle("futex", "IMapIterator.next;Condition.wait"));
+		preset_calls_it_idle("read", "Pool._handle_results;_ConnectionBase.recv" RECEIVE));
+	assert_false(preset_calls_it_idle("read", "worker;_ConnectionBase.recv" RECEIVE));
+	assert_false(preset_calls_it_idle("read", "worker;convert;SimpleQueue.get" RECEIVE));
+	assert_false(preset_calls_it_idle("read", "_process_worker;convert;Queue.get" RECEIVE));
+	assert_false(preset_calls_it_idle("futex", "IMapIterator.next;Condition.wait"));
 }
 
 int main(void)
