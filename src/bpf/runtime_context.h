@@ -1,6 +1,7 @@
 /* Adds to a record what the current thread's language runtime knows of it. */
 #pragma once
 
+#include "bpf/runtime/chain.h"
 #include "bpf/runtime/go.h"
 #include "bpf/runtime/python.h"
 
@@ -36,6 +37,8 @@ __noinline int add_runtime_context(__u32 slot)
 		top_known = add_go_context(slot, index);
 	else if (record->runtime == RUNTIME_PYTHON)
 		add_python_context(slot, index);
+	else if (record->runtime == RUNTIME_PHP || record->runtime == RUNTIME_RUBY)
+		add_chain_context(slot, index);
 	record_grow(record, record->runtime_size);
 	return top_known;
 }

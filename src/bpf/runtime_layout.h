@@ -1,6 +1,7 @@
 /* What the BPF programs are told of a language runtime, and what they add to a record for it. */
 #pragma once
 
+#include "bpf/runtime/chain_layout.h"
 #include "bpf/runtime/go_layout.h"
 #include "bpf/runtime/python_layout.h"
 
@@ -8,6 +9,8 @@ enum runtime_kind {
 	RUNTIME_NONE,
 	RUNTIME_GO,
 	RUNTIME_PYTHON,
+	RUNTIME_PHP,
+	RUNTIME_RUBY,
 };
 
 struct runtime_layout {
@@ -15,6 +18,7 @@ struct runtime_layout {
 	union {
 		struct go_thread_layout go;
 		struct python_layout python;
+		struct chain_layout chain;
 	};
 };
 

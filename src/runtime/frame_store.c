@@ -34,6 +34,21 @@ const struct frame *frame_store_get(struct frame_store *store, const struct fram
 	return stored;
 }
 
+const struct frame *frame_store_interpreted(struct frame_store *store, const char *name,
+					    const char *module, const char *file, uint32_t line)
+{
+	const struct frame like = {
+		.name = name,
+		.module = module,
+		.build_id = "",
+		/* This tells apart one function's lines, and files of one name in two folders. */
+		.address = map_pair(hash_bytes(file, strlen(file)) & 0xffff, line),
+		.kind = FRAME_INTERPRETED,
+	};
+
+	return frame_store_get(store, &like, file, line);
+}
+
 bool frame_store_line(const struct frame_store *store, const struct frame *frame,
 		      struct source_line *out)
 {

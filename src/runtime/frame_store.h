@@ -17,6 +17,9 @@ struct frame_store {
 /* Finds or makes the frame. It copies the text of `like`, and ignores its object. */
 const struct frame *frame_store_get(struct frame_store *store, const struct frame *like,
 				    const char *file, uint32_t line);
+/* The frame of one line of an interpreted function. */
+const struct frame *frame_store_interpreted(struct frame_store *store, const char *name,
+					    const char *module, const char *file, uint32_t line);
 /* False for a frame that is not from this store. */
 bool frame_store_line(const struct frame_store *store, const struct frame *frame,
 		      struct source_line *out);

@@ -7,6 +7,7 @@ import struct
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from servers import HOST, Server
 from web_servers import WebServer, punctual
@@ -106,11 +107,17 @@ class PhpFpm(Server):
             return bool(self.request())
         return False
 
-    @punctual()
     def request(self) -> int:
-        """One by FastCGI, on a connection of its own. Returns the nanoseconds that it took."""
-        begin, end, parameters, body = 1, 3, 4, 5
-        pairs = {"REQUEST_METHOD": "GET", "SCRIPT_FILENAME": f"{self.folder}/app.php"}
+        """Returns the nanoseconds that it took."""
+        latency, body = self.get("app.php")
+        assert body.startswith(b"ok"), body
+        return latency
+
+    @punctual()
+    def get(self, page: str) -> tuple[int, bytes]:
+        """By FastCGI, on a connection of its own. Returns the nanoseconds, and the body."""
+        begin, end, parameters, body, stdout = 1, 3, 4, 5, 6
+        pairs = {"REQUEST_METHOD": "GET", "SCRIPT_FILENAME": f"{self.folder}/{page}"}
         packed = b"".join(bytes([len(k), len(v)]) + (k + v).encode() for k, v in pairs.items())
         responder = struct.pack("!H6x", 1)
         records = [(begin, responder), (parameters, packed), (parameters, b""), (body, b"")]
@@ -120,7 +127,21 @@ class PhpFpm(Server):
             peer.sendall(message)
             while kind != end:
                 kind, length, padding = struct.unpack("!xB2xHBx", reply.read(8))
-                output += reply.read(length + padding)
+                data = reply.read(length + padding)[:length]
+                output += data if kind == stdout else b""
             latency = time.monotonic_ns() - start
-        assert b"\r\n\r\nok" in output, output
-        return latency
+        return latency, output.partition(b"\r\n\r\n")[2]
+
+
+class PackagedPhpFpm(PhpFpm):
+    """With Debian's settings and extensions, OPcache among them. It also serves `pages`."""
+
+    def __init__(self, *arguments: str, pages: Sequence[Path]):
+        super().__init__(*arguments)
+        self.pages = pages
+
+    def prepare(self) -> Sequence[object]:
+        # Each keeps its age, as OPcache leaves new files alone.
+        for page in self.pages:
+            shutil.copy2(page, self.folder)
+        return [word for word in super().prepare() if word != "-n"]

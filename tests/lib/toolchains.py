@@ -36,6 +36,8 @@ NODES = (
     else (OLDEST_NODE, NEWEST_NODE)
 )
 DOTNET = "10"
+DEBIAN_PHP = "8.2"
+PHPS = ("8.1", DEBIAN_PHP, "8.5")
 # It then needs no ICU library, and leaves no sockets in /tmp when it is killed.
 DOTNET_SETTINGS = {
     "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
@@ -78,6 +80,12 @@ def python(version: str) -> Path:
         return Path(f"/usr/bin/python{version}")
     spec = f"python={version[:-1]}=*t" if version.endswith("t") else ""
     return from_conda_forge("python", version, f"bin/python{version}", spec)
+
+
+def php(version: str) -> Path:
+    if version == DEBIAN_PHP:
+        return Path(f"/usr/bin/php{version}")
+    return from_conda_forge("php", version, "bin/php")
 
 
 def go(version: str) -> Path:
@@ -173,6 +181,8 @@ def download() -> None:
         java(version)
     for version in NODES:
         node(version)
+    for version in PHPS:
+        php(version)
     dotnet()
     geckodriver()
     go(NEWEST_GO)

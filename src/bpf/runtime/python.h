@@ -3,17 +3,14 @@
 
 #include "bpf/runtime/inside.h"
 #include "bpf/runtime/python_walk.h"
+#include "bpf/runtime/sent.h"
 
 #define PYTHON_HINTS 1024
-#define PYTHON_SENT_SETS 4096
 
 /* The PyThreadState that each thread had last time, which spares a search among them all. */
 static struct python_hint {
 	__u64 key, state;
 } python_hints[PYTHON_HINTS];
-
-/* The code objects whose copies were sent. One that is pushed out is only sent again. */
-static __u32 python_sent[PYTHON_SENT_SETS][4];
 
 struct python_code_record {
 	struct record_header header;
@@ -38,8 +35,7 @@ __noinline int send_python_code(__u32 slot, __u32 index)
 {
 	struct stack_record *record = record_in(slot);
 
-	/* User space can mostly read the code itself, so the stacks come first. */
-	if (!record || bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 4)
+	if (!record || !has_room_for_copy())
 		return false;
 
 	const struct python_layout *python = &layout_in(index)->python;
@@ -79,15 +75,8 @@ __noinline int send_python_code(__u32 slot, __u32 index)
 /* Inline, as calls may nest only eight deep. */
 static __always_inline void send_python_code_once(__u32 slot, __u32 index, __u64 key)
 {
-	__u32 *set = python_sent[(key >> 40) % PYTHON_SENT_SETS], tag = key >> 8 | 1;
-
-	if (set[0] == tag || set[1] == tag || set[2] == tag || set[3] == tag ||
-	    !send_python_code(slot, index))
-		return;
-	set[3] = set[2];
-	set[2] = set[1];
-	set[1] = set[0];
-	set[0] = tag;
+	if (!was_sent(key) && send_python_code(slot, index))
+		note_sent(key);
 }
 
 /* These functions are global so that the verifier goes through each once, and not at each call. */

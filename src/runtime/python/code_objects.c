@@ -194,18 +194,7 @@ const struct frame *code_objects_frame(struct code_objects *codes, const struct 
 
 	uint32_t line = python_line(&code->lines, frame->offset);
 
-	/* The address tells apart one function's lines, and files of one name in two folders. */
-	named = frame_store_get(
-		store,
-		&(struct frame){
-			.name = code->name,
-			.module = module_of(code->file),
-			.build_id = "",
-			.address =
-				map_pair(hash_bytes(code->file, strlen(code->file)) & 0xffff, line),
-			.kind = FRAME_INTERPRETED,
-		},
-		code->file, line);
+	named = frame_store_interpreted(store, code->name, module_of(code->file), code->file, line);
 	map_insert(&store->memos, key)->pointer = (void *)named;
 	return named;
 }
