@@ -12,7 +12,7 @@ Json = dict[str, Any]
 
 ALARMS = ("major", "critical")
 # Not the advice, whose general words would match by luck.
-NAMING_KEYS = ("resource", "stack", "source", "step", "blocker", "comm", "type")
+NAMING_KEYS = ("resource", "stack", "source", "command_line", "blocker", "comm", "type")
 
 
 @dataclass(frozen=True)

@@ -280,8 +280,11 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	struct traced_thread *thread = traced(task);
 
 	/* Records about a woken or a reaped thread have the names that are kept here. */
-	if (thread)
+	if (thread) {
 		identify(&thread->identity, task, thread);
+		/* Its next record may come when /proc can no longer describe it. */
+		send_ledger(task, thread, bpf_ktime_get_ns());
+	}
 	if (task_is_target(as_number(task)))
 		adopt_target(task, BY_EXEC);
 	return 0;

@@ -7,6 +7,7 @@
 #include "diagnose/grouping.h"
 
 #include "model/classify.h"
+#include "model/critical_path.h"
 #include "model/deadlock.h"
 
 #define LOCK_STANDS_ALONE 0.67
@@ -98,6 +99,15 @@ static void place_lock(struct grouper *grouper, uint32_t id, struct member *memb
 		member->own.resource = view->capture->events.items[id].resource;
 }
 
+/* A program that a command runs is slow as a whole. */
+static bool is_step(const struct view *view, uint32_t thread)
+{
+	const struct critical_path *path = view->model->critical_path;
+	const struct capture_thread *threads = view->capture->threads.items;
+
+	return path && threads[thread].process != threads[path->graph.last_thread].process;
+}
+
 static struct member place(struct grouper *grouper, uint32_t id)
 {
 	const struct view *view = grouper->view;
@@ -125,9 +135,14 @@ static struct member place(struct grouper *grouper, uint32_t id)
 		member.family.program = capture_thread_process(view->capture, event->thread)->comm;
 		member.family.function = function_of(grouper, event->user_stack);
 	}
+	/* Two steps of a command that both sleep have no resource to tell them apart. */
+	if (class->kind == KIND_SLEEP &&
+	    *capture_thread_process(view->capture, event->thread)->command_line)
+		member.family.program =
+			capture_thread_process(view->capture, event->thread)->command_line;
 	if (class->kind == KIND_CPU) {
 		member.own = member.family;
-		member.own.alone = true;
+		member.own.alone = !is_step(view, event->thread);
 		member.family.function = NULL;
 	} else if (class->kind == KIND_LOCK) {
 		place_lock(grouper, id, &member);

@@ -8,13 +8,26 @@
 
 /* How long a thread may run between two waits that are one. */
 #define RESUME_NS (2 * NS_PER_MS)
-/* How long the other threads of a process may take to die. */
+/* How long the other threads of a process may go on running after its exit(). */
 #define TEARDOWN_NS (20 * NS_PER_MS)
 
 enum {
 	/* A capture does not name a thread's creator. So many are looked at, oldest first. */
-	MAX_CREATORS = 64
+	MAX_CREATORS = 64,
+	MAX_LOOK_BACK = 64, /* events, for a thread's last wait */
 };
+
+/* The index of the thread's last wait to start before the instant, or its number of events. */
+static size_t last_wait_before(const struct model *model, uint32_t thread, uint64_t time_ns)
+{
+	struct id_list own = timeline_events(model->timeline, thread);
+	size_t position = timeline_position(model->timeline, thread, time_ns);
+
+	for (size_t seen = 0; position-- && seen < MAX_LOOK_BACK; seen++)
+		if (model->capture->events.items[own.ids[position]].state == STATE_BLOCKED)
+			return position;
+	return own.count;
+}
 
 /* The wait that a time-out cut short at `own.ids[index]`, and that went on in place; or 0. */
 static uint32_t timed_out_before(const struct model *model, struct id_list own, size_t index)
@@ -39,19 +52,43 @@ static uint32_t timed_out_before(const struct model *model, struct id_list own, 
 	return 0;
 }
 
+/* An event loop's timers have nothing to do with its next answer. */
+static bool is_event_loop(const struct capture *capture, const struct capture_event *event)
+{
+	return !strncmp(capture->calls.items[event->call].name, "epoll_", strlen("epoll_"));
+}
+
+static void name_abandoned_call(struct model *model, const struct capture_socket_call *call)
+{
+	const struct capture *capture = model->capture;
+	struct id_list own = timeline_events(model->timeline, call->thread);
+	size_t index = last_wait_before(model, call->thread, call->start_ns + call->duration_ns);
+	uint32_t id = index < own.count ? own.ids[index] : 0;
+	const struct capture_event *event = &capture->events.items[id];
+
+	if (model->events[id].kind == KIND_POLL && event->wake_source == WAKE_TIMER &&
+	    event->start_ns >= call->start_ns && !is_event_loop(capture, event))
+		model->events[id] = (struct event_class){
+			KIND_NETWORK, OP_READ,
+			intern_text(&model->words, model->shown->resources.items[call->peer].name)
+		};
+}
+
 void name_timed_out_polls(struct model *model)
 {
 	const struct capture *capture = model->capture;
 
+	vec_for_each(call, &capture->socket_calls)
+		if (call->outcome == OUTCOME_HUNG_UP && call->thread && call->peer && !call->task)
+			name_abandoned_call(model, call);
 	for (uint32_t thread = 1; thread < capture->threads.count; thread++) {
 		struct id_list own = timeline_events(model->timeline, thread);
 
 		for (size_t i = own.count; i--;) {
 			const struct capture_event *event = &capture->events.items[own.ids[i]];
 
-			/* An event loop's timers have nothing to do with its next answer. */
 			if (model->events[own.ids[i]].kind != KIND_NETWORK ||
-			    !strncmp(capture->calls.items[event->call].name, "epoll_", 6))
+			    is_event_loop(capture, event))
 				continue;
 
 			uint32_t before = timed_out_before(model, own, i);
@@ -79,14 +116,10 @@ static int compare_births(const void *left, const void *right)
 /* When the thread last stopped waiting. It is after the instant if it was waiting then. */
 static uint64_t awake_since_ns(const struct model *model, uint32_t thread, uint64_t time_ns)
 {
-	const struct capture_event *events = model->capture->events.items;
 	struct id_list own = timeline_events(model->timeline, thread);
-	size_t position = timeline_position(model->timeline, thread, time_ns - 1);
+	size_t index = last_wait_before(model, thread, time_ns - 1);
 
-	for (size_t seen = 0; position-- && seen < MAX_CREATORS; seen++)
-		if (events[own.ids[position]].state == STATE_BLOCKED)
-			return event_end_ns(&events[own.ids[position]]);
-	return 0;
+	return index < own.count ? event_end_ns(&model->capture->events.items[own.ids[index]]) : 0;
 }
 
 /* Of the threads that were awake in the parent, the last to wake; or else any that lived. */
@@ -132,18 +165,6 @@ static void find_creators(struct command_graph *graph)
 		graph->creators[birth->thread] = creator_of(graph->model, &births, birth->thread);
 }
 
-/* The index of the thread's last wait to start before the instant, or its number of events. */
-static size_t last_wait_before(const struct model *model, uint32_t thread, uint64_t time_ns)
-{
-	struct id_list own = timeline_events(model->timeline, thread);
-	size_t position = timeline_position(model->timeline, thread, time_ns);
-
-	for (size_t seen = 0; position-- && seen < MAX_CREATORS; seen++)
-		if (model->capture->events.items[own.ids[position]].state == STATE_BLOCKED)
-			return position;
-	return own.count;
-}
-
 /*
  * A thread that wakes on a timer to look at a flag answers within one period. Its earlier periods
  * held nothing up, so the wait for it is a cause of its own, and its last period is marked.
@@ -167,7 +188,42 @@ static bool is_for_next_tick(struct command_graph *graph, const struct capture_e
 	return true;
 }
 
-static void find_wakers(struct command_graph *graph)
+static bool is_killed_wait(const struct capture *capture, uint32_t event)
+{
+	return capture->events.items[event].state == STATE_BLOCKED &&
+	       capture->events.items[event].flags & EVENT_CLIPPED_END;
+}
+
+/* Whether by then its death had cut a wait short. */
+static bool was_killed(const struct model *model, uint32_t thread, uint64_t time_ns)
+{
+	struct id_list own = timeline_events(model->timeline, thread);
+	size_t index = last_wait_before(model, thread, time_ns);
+
+	return index < own.count && is_killed_wait(model->capture, own.ids[index]);
+}
+
+/* By process: the thread whose exit ended it; 0 if all were killed as they waited. */
+static uint32_t *find_exiting_threads(const struct model *model)
+{
+	const struct capture *capture = model->capture;
+	uint32_t *exiting = xcalloc(capture->processes.count, sizeof(*exiting));
+	_cleanup_free_ uint64_t *latest_ns = xcalloc(capture->processes.count, sizeof(*latest_ns));
+
+	for (uint32_t id = 1; id < capture->threads.count; id++) {
+		const struct capture_thread *thread = &capture->threads.items[id];
+		uint64_t end_ns = thread->end_ns + (is_main_thread(capture, id) ? TEARDOWN_NS : 0);
+
+		if (!is_command_thread(capture, id) || end_ns <= latest_ns[thread->process] ||
+		    was_killed(model, id, thread->end_ns))
+			continue;
+		latest_ns[thread->process] = end_ns;
+		exiting[thread->process] = id;
+	}
+	return exiting;
+}
+
+static void find_wakers(struct command_graph *graph, const uint32_t *exiting)
 {
 	const struct model *model = graph->model;
 	const struct capture *capture = model->capture;
@@ -182,14 +238,28 @@ static void find_wakers(struct command_graph *graph)
 		    !is_command_thread(capture, event->waker) || kind == KIND_DISK ||
 		    kind == KIND_FAULT)
 			continue;
-		if (kind == KIND_LOCK || !is_for_next_tick(graph, event))
+		/* The last thread to die tells the parent, whatever it was doing. */
+		if (was_killed(model, event->waker, event_end_ns(event)))
+			graph->waits[id].waker =
+				exiting[capture->threads.items[event->waker].process];
+		else if (kind == KIND_LOCK || !is_for_next_tick(graph, event))
 			graph->waits[id].waker = event->waker;
 	}
+}
+
+static void find_polling(struct command_graph *graph)
+{
+	const struct model *model = graph->model;
+	const struct capture *capture = model->capture;
+
 	for (uint32_t thread = 1; thread < capture->threads.count; thread++) {
 		struct id_list own = timeline_events(model->timeline, thread);
 
 		for (size_t i = own.count; i--;) {
-			const struct dependency *wait = &graph->waits[own.ids[i]];
+			struct dependency *wait = &graph->waits[own.ids[i]];
+
+			wait->polling |= is_killed_wait(capture, own.ids[i]);
+
 			uint32_t before =
 				wait->waker || wait->polling ? timed_out_before(model, own, i) : 0;
 
@@ -237,13 +307,17 @@ bool command_graph_init(struct command_graph *graph, const struct model *model)
 			last = id;
 	graph->start_ns = release_ns(model, first);
 	graph->end_ns = threads[last].end_ns;
-	graph->last_thread = threads[first].end_ns + TEARDOWN_NS >= graph->end_ns ? first : last;
 	if (graph->end_ns >= capture->info.window_ns || graph->end_ns <= graph->start_ns)
 		return false;
+
+	_cleanup_free_ uint32_t *exiting = find_exiting_threads(model);
+
+	graph->last_thread = exiting[threads[first].process] ?: first;
 	graph->creators = xcalloc(capture->threads.count, sizeof(*graph->creators));
 	graph->waits = xcalloc(capture->events.count, sizeof(*graph->waits));
 	find_creators(graph);
-	find_wakers(graph);
+	find_wakers(graph, exiting);
+	find_polling(graph);
 	return true;
 }
 

@@ -5,7 +5,7 @@
 
 struct dependency {
 	uint32_t waker; /* the thread of the command that ended the wait, or 0 */
-	/* A time-out after which the thread only waited again, until another ended that. */
+	/* It held nothing up: the thread was killed in it, or only timed out and waited again. */
 	bool polling;
 };
 
@@ -21,7 +21,8 @@ struct command_graph {
 bool command_graph_init(struct command_graph *graph, const struct model *model);
 void command_graph_deinit(struct command_graph *graph);
 
-/* A poll that timed out waited for the same peer as the poll that went on from it. */
+/* A poll that timed out waited for the same peer as the one that went on from it, or the call that
+ * was then given up. */
 void name_timed_out_polls(struct model *model);
 
 static inline bool is_command_thread(const struct capture *capture, uint32_t thread)

@@ -113,7 +113,7 @@ static void pass_event(struct walk *walk, uint32_t id)
 	move_back(walk, event_end_ns(event), 0);
 	/* Each move is earlier than the last, so that no capture leads the walk in a circle. */
 	if (!waker || event_end_ns(event) != walk->now_ns || walk->now_ns >= walk->moved_ns ||
-	    !timeline_covers(walk->model->timeline, waker, walk->now_ns - 1)) {
+	    walk->model->capture->threads.items[waker].start_ns >= walk->now_ns) {
 		if (event_is_sample(event) && event_end_ns(event) == walk->now_ns)
 			note_sample(walk, id, event->weight_ns);
 		move_back(walk, event->start_ns, event_is_sample(event) ? 0 : id);

@@ -223,6 +223,22 @@ struct remains {
 	double removed_ns;             /* the cause's, in queues too */
 };
 
+/* Waits that the ledger keeps apart, and that have the same cure as the cause. */
+static bool goes_with(const struct step *step, const struct cause *cause)
+{
+	const struct finding *finding = &cause->finding;
+
+	if (step->key.kind != finding->kind || step->key.type < STEP_THREAD)
+		return false;
+	/* A peer that is far away is so for a connect, too. A short wait may lack its stack. */
+	if (finding->kind == KIND_NETWORK && *finding->resource)
+		return !strcmp(step->key.resource, finding->resource) &&
+		       (step->key.operation == OP_CONNECT ||
+			(step->key.type == cause->type &&
+			 (!step->key.user_stack || !finding->user_stack)));
+	return finding->kind == KIND_GC;
+}
+
 /* A program cannot do without running, so of its time on a CPU only one function's is removed. */
 static bool is_part_of(const struct predictor *predictor, uint32_t id, const struct cause *cause)
 {
@@ -242,7 +258,7 @@ static double mark_cause(struct predictor *predictor, const struct cause *cause,
 	for (uint32_t id = 1; id < predictor->ledger->steps.count; id++) {
 		const struct step *step = &predictor->ledger->steps.items[id];
 		struct step_facts *facts = &predictor->steps[id];
-		bool own = is_part_of(predictor, id, cause);
+		bool own = is_part_of(predictor, id, cause) || goes_with(step, cause);
 
 		facts->removed = own || predictor->steps[step->key.parent].removed;
 		if (own && step->key.user_stack)

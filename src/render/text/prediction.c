@@ -42,7 +42,8 @@ static void print_cause(struct page *page, const struct finding *finding, uint64
 		page_print(page, style, "%s%s", strchr(finding->resource, ' ') ? ": " : " ",
 			   finding->resource);
 	else if (*function && finding->kind != KIND_RUNQUEUE)
-		page_print(page, style, " in %s", function);
+		page_print(page, style, "%s in %s", finding->function_count > 1 ? ", most" : "",
+			   function);
 	page_newline(page);
 	page_pad(page, INDENT);
 	page_print(page, STYLE_PLAIN, "pid %u: %s", process->pid,

@@ -1,5 +1,6 @@
 """What holds up `-- COMMAND`, and how long it would take without that."""
 
+import socket
 import time
 
 import pytest
@@ -20,7 +21,7 @@ def app(environ, start_response):
 MAKEFILE = """
 all: fetch a b c d
 fetch:
-\tcurl -s -o /dev/null -u admin:hunter2 'http://{address}/$(DELAY)?token=hunter2'
+\tno_proxy='*' curl -s -o /dev/null -u admin:hunter2 'http://{address}/$(DELAY)?token=hunter2'
 a b c d:
 \tsleep 0.25
 """
@@ -68,7 +69,7 @@ def test_a_slow_download_in_a_build_is_one_wait_for_that_address_in_that_step(ru
     # The four other steps then share both slots, and take over.
     gain_ns = capture.json()["elapsed_ns"] - first["predicted"]["elapsed_ns"]
     assert gain_ns == approx(took_ns - fixed_ns, rel=0.2)
-    assert first["predicted"]["next_limit"].startswith("sleep in sleep")
+    assert first["predicted"]["next_limit"] == "sleep in sleep 0.25"
 
     lines = capture.report().splitlines()
     assert lines[0].startswith("The command took 3.")
@@ -97,6 +98,37 @@ def test_the_slow_stage_of_a_pipeline_leads_though_its_waits_are_sampled(run, tm
     assert (waits[0]["kind"], waits[0]["command_line"]) == ("sleep", "python3 -S slow.py")
     assert waits[0]["critical_ns"] > 0.7 * 2000 * 0.3 * MS
     assert sum(f["critical_ns"] for f in waits[1:]) < waits[0]["critical_ns"] / 4
+
+
+def test_a_step_that_is_killed_as_it_waits_held_nothing_up(run):
+    first = path_of(*run("sleep 60 & sleep 0.5; kill $!; wait"))[0]
+    assert (first["kind"], first["command_line"]) == ("sleep", "sleep 0.5")
+    assert first["critical_ns"] == approx(500 * MS, rel=0.1)
+
+
+EXITING_WORKER = """
+import os, threading, time
+def work():
+    time.sleep(0.5)
+    os._exit(0)
+threading.Thread(target=work).start()
+threading.Event().wait()
+"""
+
+
+def test_the_path_goes_through_the_thread_that_exits_and_not_those_that_it_kills(run, tmp_path):
+    (tmp_path / "worker.py").write_text(EXITING_WORKER)
+    waits = [f for f in path_of(*run("/usr/bin/python3 -S worker.py")) if f["kind"] != "runqueue"]
+    assert (waits[0]["kind"], waits[0]["function"]) == ("sleep", "work")
+
+
+def test_a_download_that_is_given_up_is_a_wait_for_its_address(run):
+    with socket.create_server((HOST, 0)) as silent:
+        address = "%s:%d" % silent.getsockname()
+        findings = path_of(*run(f"curl -s --noproxy '*' -m 0.7 http://{address}"))
+    waits = [f for f in findings if f["kind"] != "runqueue"]
+    assert (waits[0]["kind"], waits[0]["resource"]) == ("network", address)
+    assert waits[0]["critical_ns"] > 500 * MS
 
 
 def test_a_command_that_is_stopped_after_a_set_time_is_not_blamed_on_that_time(run):
