@@ -87,8 +87,8 @@ static char *abridge_word(const char *word, const char *before, bool is_first)
 	    pattern_list_matches(FILE_NAMES, name))
 		return xstrdup(name);
 	/* git fetch, sleep 3 */
-	if (is_first &&
-	    (consists_of(word, LOWER "-", MAX_VERB) || consists_of(word, DIGITS ".", MAX_DIGITS)))
+	if (is_first && (consists_of(word, LOWER "-", MAX_VERB) ||
+			 consists_of(word, DIGITS ".", MAX_DIGITS + !!strchr(word, '.'))))
 		return xstrdup(word);
 	return NULL;
 }

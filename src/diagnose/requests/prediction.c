@@ -223,20 +223,17 @@ struct remains {
 	double removed_ns;             /* the cause's, in queues too */
 };
 
-/* Waits that the ledger keeps apart, and that have the same cure as the cause. */
+/* A peer that is far away is so for a connect too, and a short wait for it may lack its stack. */
 static bool goes_with(const struct step *step, const struct cause *cause)
 {
 	const struct finding *finding = &cause->finding;
 
-	if (step->key.kind != finding->kind || step->key.type < STEP_THREAD)
+	if (finding->kind != KIND_NETWORK || step->key.kind != KIND_NETWORK ||
+	    step->key.type < STEP_THREAD || !*finding->resource ||
+	    strcmp(step->key.resource, finding->resource) != 0)
 		return false;
-	/* A peer that is far away is so for a connect, too. A short wait may lack its stack. */
-	if (finding->kind == KIND_NETWORK && *finding->resource)
-		return !strcmp(step->key.resource, finding->resource) &&
-		       (step->key.operation == OP_CONNECT ||
-			(step->key.type == cause->type &&
-			 (!step->key.user_stack || !finding->user_stack)));
-	return finding->kind == KIND_GC;
+	return step->key.operation == OP_CONNECT ||
+	       (step->key.type == cause->type && (!step->key.user_stack || !finding->user_stack));
 }
 
 /* A program cannot do without running, so of its time on a CPU only one function's is removed. */
