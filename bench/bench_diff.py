@@ -48,17 +48,20 @@ def calls_any_change(before: Path, after: Path) -> bool:
 
 
 def calls_the_slower_look_up(before: Path, after: Path) -> bool:
-    """In the thread that asks, and in the requests that wait for its lock."""
-    found = json.loads(diff(before, after, "json"))
-    in_thread = any(
+    rows = json.loads(diff(before, after, "json"))["findings"]
+    return any(
         row["change"] == "grew" and row["kind"] == "network" and "fetch_price" in row["stack"]
-        for row in found["findings"]
+        for row in rows
     )
-    return in_thread and found["requests"]["percentiles"]["p99"]["change"] == "grew"
+
+
+def calls_the_longer_lock_in_requests(before: Path, after: Path) -> bool:
+    causes = json.loads(diff(before, after, "json"))["requests"]["causes"]
+    return any(cause["change"] == "grew" and cause["kind"] == "lock" for cause in causes)
 
 
 def bench_demo(effort: Effort) -> Iterator[Figure]:
-    rounds, false_calls, true_calls = effort.pick(full=20, quick=4), 0, 0
+    rounds, false_calls, true_calls, by_request = effort.pick(full=20, quick=4), 0, 0, 0
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(os.environ.get("WALLPROF_PAIRS", scratch))
         folder.mkdir(exist_ok=True)
@@ -69,5 +72,7 @@ def bench_demo(effort: Effort) -> Iterator[Figure]:
                     record_demo(path, SEEK_MS[name])
             false_calls += calls_any_change(runs["first"], runs["second"])
             true_calls += calls_the_slower_look_up(runs["second"], runs["doubled"])
+            by_request += calls_the_longer_lock_in_requests(runs["second"], runs["doubled"])
     yield Figure(f"of {rounds} unchanged pairs, with any change", false_calls, "", at_most=1)
     yield Figure(f"of {rounds} doubled waits, called", true_calls, "", at_least=rounds)
+    yield Figure(f"of {rounds} doubled waits, called by request", by_request, "", at_least=rounds)

@@ -59,27 +59,33 @@ static uint32_t number_of(struct pairing *pairing, enum side side, const struct 
 }
 
 /* `places` maps a cause's key to 1 + the index of its pair. */
-static void add_series(struct pairing *pairing, enum side side, const struct map *places)
+static void add_slice(struct pairing *pairing, enum side side, size_t slice,
+		      const struct map *places)
 {
-	const struct request_side *own = &pairing->sides[side];
+	const struct traffic *traffic = pairing->sides[side].traffic;
+	_cleanup_(ledger_deinit) struct ledger ledger;
 
-	for (size_t slice = 0; slice < SLICE_COUNT; slice++) {
-		_cleanup_(ledger_deinit) struct ledger ledger;
+	ledger_init(&ledger, traffic->view, traffic->model,
+		    request_side_slice(&pairing->sides[side], slice));
 
-		ledger_init(&ledger, own->traffic->view, own->traffic->model,
-			    request_side_slice(own, slice));
-		for (uint32_t id = 1; id < ledger.steps.count; id++) {
-			const struct step *step = &ledger.steps.items[id];
-			size_t place =
-				step->cause == id
-					? map_value(places,
-						    step_activity(&own->traffic->context, step))
-					: 0;
+	_cleanup_free_ size_t *place_of = xcalloc(ledger.steps.count, sizeof(*place_of));
 
-			if (place)
-				request_series_add(&pairing->pairs.items[place - 1].series[side],
-						   slice, step->key.kind, step->ns);
-		}
+	for (uint32_t id = 1; id < ledger.steps.count; id++) {
+		const struct step *step = &ledger.steps.items[id];
+
+		if (step->cause == id)
+			place_of[id] = map_value(places, step_activity(&traffic->context, step));
+		if (place_of[id])
+			request_series_add(&pairing->pairs.items[place_of[id] - 1].series[side],
+					   slice, step->key.kind, step->ns);
+	}
+	vec_for_each(segment, &ledger.segments) {
+		size_t place = place_of[segment->step];
+
+		if (place && segment->event)
+			request_series_add_wait(
+				&pairing->pairs.items[place - 1].series[side], slice,
+				&traffic->view->capture->events.items[segment->event], segment->ns);
 	}
 }
 
@@ -99,7 +105,8 @@ static void add_side(struct pairing *pairing, enum side side)
 		pair->time.ns[side] += (double)cause->request_ns;
 		map_insert(&places, cause->key)->value = place;
 	}
-	add_series(pairing, side, &places);
+	for (size_t slice = 0; slice < SLICE_COUNT; slice++)
+		add_slice(pairing, side, slice, &places);
 }
 
 /* Moves a cause that only AFTER has to the heaviest like it that only BEFORE has. */

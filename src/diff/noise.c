@@ -126,8 +126,7 @@ void series_add_event(struct series *series, const struct view *view, uint32_t i
 	if (event_is_sample(event))
 		series->sampling_variance +=
 			weight_ns * weight_ns * (1 - length_ns / (double)event->weight_ns);
-	if (event->state != STATE_BLOCKED ||
-	    event->flags & (EVENT_CLIPPED_START | EVENT_CLIPPED_END | EVENT_TASK))
+	if (!is_whole_wait(event))
 		return;
 
 	size_t slice = slice_at(view, event->start_ns);

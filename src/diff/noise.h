@@ -68,6 +68,12 @@ double state_drift(enum thread_state state);
 /* How many standard errors make a change, where they were estimated from so many slices. */
 double noise_errors(const struct noise_model *model, size_t slice_count);
 
+static inline bool is_whole_wait(const struct capture_event *event)
+{
+	return event->state == STATE_BLOCKED &&
+	       !(event->flags & (EVENT_CLIPPED_START | EVENT_CLIPPED_END | EVENT_TASK));
+}
+
 void series_add_event(struct series *series, const struct view *view, uint32_t id);
 void series_add(struct series *sum, const struct series *part);
 

@@ -31,10 +31,22 @@ void request_series_add(struct request_series *series, size_t slice, enum wait_k
 	series->runnable_ns += kind == KIND_RUNQUEUE ? ns : 0;
 }
 
+void request_series_add_wait(struct request_series *series, size_t slice,
+			     const struct capture_event *event, double ns)
+{
+	if (!is_whole_wait(event))
+		return;
+	series->wait_ns[slice] += ns;
+	series->wait_ns_by_length[slice] += ns * (double)event->duration_ns;
+}
+
 void request_series_merge(struct request_series *sum, const struct request_series *part)
 {
-	for (size_t slice = 0; slice < SLICE_COUNT; slice++)
+	for (size_t slice = 0; slice < SLICE_COUNT; slice++) {
 		sum->ns[slice] += part->ns[slice];
+		sum->wait_ns[slice] += part->wait_ns[slice];
+		sum->wait_ns_by_length[slice] += part->wait_ns_by_length[slice];
+	}
 	sum->drift_ns += part->drift_ns;
 	sum->runnable_ns += part->runnable_ns;
 }
@@ -76,6 +88,9 @@ void compare_per_request(const struct noise_model *noise,
 		for (size_t i = 0; i < SLICE_COUNT; i++)
 			residuals[side].ns[i] =
 				series[side].ns[i] - mean_ns * sides[side].counts[i];
+		memcpy(residuals[side].wait_ns, series[side].wait_ns, sizeof(series->wait_ns));
+		memcpy(residuals[side].wait_ns_by_length, series[side].wait_ns_by_length,
+		       sizeof(series->wait_ns_by_length));
 		residuals[side].drift_ns = series[side].drift_ns;
 		residuals[side].runnable_ns = series[side].runnable_ns;
 		fewest = MIN(fewest, sides[side].report.answered.count);

@@ -28,11 +28,15 @@ static inline struct id_list request_side_slice(const struct request_side *side,
 /* Some of the requests' time, by the slice in which they began. */
 struct request_series {
 	double ns[SLICE_COUNT];
+	double wait_ns[SLICE_COUNT], wait_ns_by_length[SLICE_COUNT]; /* as in struct series */
 	double drift_ns, runnable_ns;
 };
 
 void request_series_add(struct request_series *series, size_t slice, enum wait_kind kind,
 			double ns);
+/* Notes that `ns` of its time lay in this event, for the length of the typical wait. */
+void request_series_add_wait(struct request_series *series, size_t slice,
+			     const struct capture_event *event, double ns);
 void request_series_merge(struct request_series *sum, const struct request_series *part);
 /* For one request. */
 double request_series_mean_ns(const struct request_series *series, const struct request_side *side);

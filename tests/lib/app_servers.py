@@ -33,10 +33,11 @@ require("http")
 
 TOMCAT_APP = """
 import jakarta.servlet.http.*;
+import java.io.IOException;
 import org.apache.catalina.startup.Tomcat;
 
 public class App extends HttpServlet {
-    protected void doGet(HttpServletRequest in, HttpServletResponse out) throws java.io.IOException {
+    protected void doGet(HttpServletRequest in, HttpServletResponse out) throws IOException {
         java.util.concurrent.locks.LockSupport.parkNanos(20_000_000);
         out.getWriter().print("ok");
     }

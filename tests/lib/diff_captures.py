@@ -5,7 +5,15 @@ import itertools
 import random
 
 from harness import MS, SECOND
-from synthetic import BLOCKED, CPU_PERIOD_NS, RESOURCE_TCP, RUNNABLE, RUNNING, STATE_COLUMNS, Synthetic
+from synthetic import (
+    BLOCKED,
+    CPU_PERIOD_NS,
+    RESOURCE_TCP,
+    RUNNABLE,
+    RUNNING,
+    STATE_COLUMNS,
+    Synthetic,
+)
 
 
 def steadily(add_wait, comm, total_ns, *where, waits=20, **more):

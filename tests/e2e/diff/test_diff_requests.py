@@ -63,7 +63,7 @@ def test_a_slower_backend_fails_the_gate_though_thread_time_is_the_same(diff):
     assert requests["mean"]["regression"] and requests["percentiles"]["p50"]["change"] == "grew"
     assert (cause["change"], cause["function"]) == ("grew", "ask")
     assert (cause["before_ns"], cause["after_ns"]) == approx((360 * MS, 695 * MS), rel=0.05)
-    assert "the mean of app on 127.0.0.1:8000" in diff("one", "slower", "--fail-above", 10, status=1)
+    assert "the mean of app on 127.0.0.1" in diff("one", "slower", "--fail-above", 10, status=1)
     diff("one", "slower", "--fail-above", 10, "--wait-kind", "lock")
 
 
