@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import ssl
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -85,6 +86,9 @@ class Nginx(WebServer):
 @contextmanager
 def punctual():
     """Keeps this thread off the run queue, where a busy machine would add to what it times."""
+    if os.sched_getscheduler(0) & ~os.SCHED_RESET_ON_FORK == os.SCHED_FIFO:
+        yield
+        return
     with suppress(PermissionError):
         os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
     try:
@@ -146,6 +150,26 @@ class HttpClient:
         return time.monotonic_ns() - start
 
 
+@punctual()
+def together(clients, timed_requests):
+    """
+    Joins the lists from that many threads. A thread that queues for a CPU may hold the GIL, so
+    none is timing while another is not punctual.
+    """
+    barrier = threading.Barrier(clients)
+
+    @punctual()
+    def run(_):
+        barrier.wait()
+        try:
+            return timed_requests()
+        finally:
+            barrier.wait()
+
+    with ThreadPoolExecutor(clients) as pool:
+        return [ns for latencies in pool.map(run, range(clients)) for ns in latencies]
+
+
 def load(where, clients, each, path="/", keep_alive=False, tls=None):
     """The latencies of `each` requests from each of `clients` threads."""
 
@@ -153,8 +177,7 @@ def load(where, clients, each, path="/", keep_alive=False, tls=None):
         with HttpClient(where, tls) as client:
             return [client.request(path) for _ in range(requests)]
 
-    def run(_):
+    def run():
         return connection(each) if keep_alive else [connection(1)[0] for _ in range(each)]
 
-    with ThreadPoolExecutor(clients) as pool:
-        return [ns for latencies in pool.map(run, range(clients)) for ns in latencies]
+    return together(clients, run)

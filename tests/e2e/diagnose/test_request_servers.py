@@ -3,7 +3,6 @@
 import socket
 import ssl
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from statistics import mean
 
@@ -14,7 +13,7 @@ from harness import ROOT
 from servers import HOST, Postgres, Redis
 from socket_checks import close_to
 from toolchains import DEBIAN_GO, go_build
-from web_servers import Gunicorn, Nginx, WebServer, load, punctual
+from web_servers import Gunicorn, Nginx, WebServer, load, punctual, together
 
 CLIENTS, EACH = 3, 10
 
@@ -47,8 +46,7 @@ def by_tls(server):
 
 
 def by_fastcgi(server):
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        return list(pool.map(lambda _: server.request(), range(CLIENTS * EACH)))
+    return together(CLIENTS, lambda: [server.request() for _ in range(EACH)])
 
 
 def by_postgres(server):
