@@ -247,4 +247,5 @@ def test_call_that_other_tasks_make_for_a_handler_is_its_cause(spawn, threaded, 
 def test_request_profile_of_a_program_that_serves_none_is_refused(tmp_path):
     path = tmp_path / "true.wallprof"
     wallprof("record", "-o", path, "--", "true")
-    assert "has no requests" in wallprof("report", path, "--kind", "request", status=1).stderr
+    refusal = wallprof("report", path, "--kind", "request", "--format", "folded", status=1)
+    assert "has no requests" in refusal.stderr
