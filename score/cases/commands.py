@@ -13,7 +13,7 @@ first:
 """
 
 
-@fault(Cause("network", r":9000\b", "curl"))
+@fault(Cause("network", r":9000\b", "curl"), quick=True)
 def make_waits_for_download(run: Run) -> None:
     run.start(backend(run.pick(1.5, 0)))
     run.write({"Makefile": MAKEFILE % "curl -s --noproxy '*' http://127.0.0.1:9000/"})
@@ -33,7 +33,7 @@ def pipeline_slow_middle_stage(run: Run) -> None:
     run.record_command("sh", "-c", f"seq 5000000 | {middle} | md5sum > sum")
 
 
-@fault(Cause("lock", r"deploy\.lock"), quick=True)
+@fault(Cause("lock", r"deploy\.lock"))
 def script_waits_for_file_lock(run: Run) -> None:
     """The holder lets go 1.5 s after the script has begun."""
     run.shell("mkfifo held begun")
