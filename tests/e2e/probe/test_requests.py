@@ -134,7 +134,8 @@ def test_diff_compares_the_percentiles(target, timed):
         assert compared[side].items() <= report["requests"].items()
     assert (compared["before"]["count"], compared["after"]["count"]) == (5, 3)
     assert "\np99 " in wallprof("diff", *paths).stdout
-    assert "requests, p99" in wallprof("diff", *paths, "--format", "html").stdout
+    page = wallprof("diff", *paths, "--format", "html").stdout
+    assert "the probed requests" in page and ">p99<" in page
 
 
 def test_request_that_never_ends_is_shown_and_not_counted(target, record):
