@@ -1,4 +1,4 @@
-/* From the runtime's docs/design/coreclr/botr/readytorun-format.md and vm/nativeformatreader.h. */
+/* From the runtime's description of the ReadyToRun format, and its vm/nativeformatreader.h. */
 #include "runtime/dotnet/ready_to_run.h"
 
 #include "base/alloc.h"
