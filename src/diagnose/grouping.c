@@ -7,7 +7,6 @@
 #include "diagnose/grouping.h"
 
 #include "model/classify.h"
-#include "model/critical_path.h"
 #include "model/deadlock.h"
 
 #define LOCK_STANDS_ALONE 0.67
@@ -102,10 +101,8 @@ static void place_lock(struct grouper *grouper, uint32_t id, struct member *memb
 /* A program that a command runs is slow as a whole. */
 static bool is_step(const struct view *view, uint32_t thread)
 {
-	const struct critical_path *path = view->model->critical_path;
-	const struct capture_thread *threads = view->capture->threads.items;
-
-	return path && threads[thread].process != threads[path->graph.last_thread].process;
+	return view->command_process &&
+	       view->capture->threads.items[thread].process != view->command_process;
 }
 
 static struct member place(struct grouper *grouper, uint32_t id)

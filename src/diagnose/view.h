@@ -56,7 +56,9 @@ struct view {
 	uint64_t since_ns, until_ns; /* within the window */
 	bool ranged;                 /* they leave some of it out */
 	bool show_idle;
-	bool *selected; /* by thread id: a target that --thread keeps */
+	bool *selected;                      /* by thread id: a target that --thread keeps */
+	struct critical_path *critical_path; /* of a command; or NULL */
+	uint32_t command_process; /* with that path: the command's own, as against its steps */
 	VEC(struct filter_effect) filters;
 	uint64_t *preset_idle_ns; /* what each of the model's presets judged idle */
 	struct arena arena;

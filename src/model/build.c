@@ -1,11 +1,11 @@
 #include "model/build.h"
 
 #include "model/classify.h"
-#include "model/critical_path.h"
 #include "model/deadlock.h"
 #include "model/kernel_stack.h"
 #include "model/source_lines.h"
 #include "model/timeline.h"
+#include "model/timeouts.h"
 #include "model/user_stack.h"
 
 static void find_survivors(struct model *model)
@@ -40,7 +40,6 @@ struct error *model_create(const struct capture *capture, const text_list *prese
 	model->timeline = timeline_create(model);
 	deadlocks_mark(model);
 	name_timed_out_polls(model);
-	model->critical_path = critical_path_create(model);
 	model->capture = model->shown;
 	source_lines_index(&model->lines, model->shown);
 	*out = take_ptr(&model);
@@ -49,8 +48,6 @@ struct error *model_create(const struct capture *capture, const text_list *prese
 
 void model_destroy(struct model *model)
 {
-	if (model->critical_path)
-		critical_path_destroy(model->critical_path);
 	if (model->timeline)
 		timeline_destroy(model->timeline);
 	redacted_capture_deinit(&model->redacted);

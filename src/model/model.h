@@ -21,7 +21,6 @@ struct model {
 	struct user_facts *user;     /* by stack id */
 	struct kernel_facts *kernel; /* by stack id */
 	struct timeline *timeline;
-	struct critical_path *critical_path; /* or NULL */
 	uint32_t *last_wait;  /* by thread id: the wait that was open at the end, or 0 */
 	struct map survivors; /* a pid: its main thread, if that was traced up to the end */
 	struct map lines;     /* see source_lines_index() */

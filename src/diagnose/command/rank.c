@@ -16,7 +16,7 @@
 
 static void sum_path(const struct view *view, struct findings *findings)
 {
-	const struct critical_path *path = view->model->critical_path;
+	const struct critical_path *path = view->critical_path;
 	_cleanup_(map_deinit) struct map by_thread = {};
 
 	for (uint32_t id = 1; id < view->capture->events.count; id++) {
@@ -117,7 +117,7 @@ static const char *limit_of(const struct view *view, struct findings *findings,
 static void predict(const struct view *view, struct findings *findings)
 {
 	_cleanup_(replay_destroyp) struct replay *replay =
-		replay_create(view->model->critical_path, findings);
+		replay_create(view->critical_path, findings);
 
 	vec_for_each(finding, &findings->ranked) {
 		if (!finding->event ||
@@ -135,18 +135,18 @@ static void predict(const struct view *view, struct findings *findings)
 	}
 }
 
-static bool lost_events(const struct capture *capture, uint64_t elapsed_ns)
+static bool graph_is_whole(const struct capture *capture, const struct critical_path *path)
 {
-	double ns = 0;
+	double ns = (double)path->task_ns;
 
 	vec_for_each(loss, &capture->losses)
 		ns += (double)loss->lost_ns;
-	return ns > PREDICTED_SHARE * (double)elapsed_ns;
+	return ns <= PREDICTED_SHARE * (double)critical_path_ns(path);
 }
 
 void rank_by_critical_path(const struct view *view, struct findings *findings, bool whole)
 {
-	const struct critical_path *path = view->model->critical_path;
+	const struct critical_path *path = view->critical_path;
 
 	if (!path || view->ranged)
 		return;
@@ -157,6 +157,6 @@ void rank_by_critical_path(const struct view *view, struct findings *findings, b
 	vec_for_each(finding, &findings->ranked)
 		finding->severity = severity_of(finding, findings->elapsed_ns);
 	reorder(view, findings);
-	if (!lost_events(view->capture, findings->elapsed_ns))
+	if (graph_is_whole(view->capture, path))
 		predict(view, findings);
 }

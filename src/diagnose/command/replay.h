@@ -1,8 +1,8 @@
 /* Runs a command's graph again with one finding's time taken out. */
 #pragma once
 
+#include "diagnose/command/critical_path.h"
 #include "diagnose/finding.h"
-#include "model/critical_path.h"
 
 struct replay_result {
 	uint64_t elapsed_ns;

@@ -3,10 +3,10 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "diagnose/command/critical_path.h"
 #include "diagnose/filter.h"
 #include "diagnose/judge/idle.h"
 #include "model/build.h"
-#include "model/critical_path.h"
 
 enum {
 	/* Below this part of the window spent on anything else, a process only waits. */
@@ -136,9 +136,12 @@ static void set_idle_aside(struct view *view)
 /* The command's exit waited for these. */
 static void judge_critical_path(struct view *view)
 {
-	const struct critical_path *path = view->model->critical_path;
+	const struct critical_path *path = view->critical_path = critical_path_create(view->model);
 
-	for (uint32_t id = 1; path && id < view->capture->events.count; id++) {
+	if (!path)
+		return;
+	view->command_process = view->capture->threads.items[path->graph.last_thread].process;
+	for (uint32_t id = 1; id < view->capture->events.count; id++) {
 		if (!path->event_ns[id])
 			continue;
 		view->events[id].idle = false;
@@ -173,6 +176,8 @@ struct error *view_create(const struct capture *capture, const struct view_optio
 
 void view_destroy(struct view *view)
 {
+	if (view->critical_path)
+		critical_path_destroy(view->critical_path);
 	if (view->model)
 		model_destroy((struct model *)view->model);
 	arena_deinit(&view->arena);

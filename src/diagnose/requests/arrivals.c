@@ -43,6 +43,8 @@ static uint32_t count_clients(const struct request_model *model, struct id_list 
 	_cleanup_(map_deinit) struct map places = {};
 	_cleanup_vec_ times_vec starts = {}, ends = {};
 
+	vec_reserve(&starts, ids.count);
+	vec_reserve(&ends, ids.count);
 	for (size_t i = 0; i < ids.count; i++) {
 		const struct request *request = &model->requests.items[ids.ids[i]];
 		struct map_entry *place =

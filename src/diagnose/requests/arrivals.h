@@ -14,7 +14,7 @@ struct arrivals {
 };
 
 void arrivals_init(struct arrivals *arrivals, const struct request_model *model,
-		   struct id_list requests);
+		   struct id_list ids);
 void arrivals_deinit(struct arrivals *arrivals);
 
 /* The mean wait of these arrivals before one server that takes so long for each. */

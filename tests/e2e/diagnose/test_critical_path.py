@@ -122,6 +122,26 @@ def test_the_path_goes_through_the_thread_that_exits_and_not_those_that_it_kills
     assert (waits[0]["kind"], waits[0]["function"]) == ("sleep", "work")
 
 
+TWO_TASKS = """
+import asyncio
+async def brief():
+    await asyncio.sleep(0.3)
+async def lengthy():
+    await asyncio.sleep(1.2)
+async def main():
+    await asyncio.gather(brief(), lengthy())
+asyncio.run(main())
+"""
+
+
+def test_the_path_through_an_event_loop_names_the_task_that_ends_last(run, tmp_path):
+    (tmp_path / "tasks.py").write_text(TWO_TASKS)
+    findings = path_of(*run("/usr/bin/python3 tasks.py"))
+    first = next(f for f in findings if f["kind"] not in ("runqueue", "cpu"))
+    assert (first["kind"], first["function"]) == ("sleep", "lengthy")
+    assert first["critical_ns"] > 0.8 * SECOND and "predicted" not in first
+
+
 def test_a_download_that_is_given_up_is_a_wait_for_its_address(run):
     with socket.create_server((HOST, 0)) as silent:
         address = "%s:%d" % silent.getsockname()

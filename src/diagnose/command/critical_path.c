@@ -3,16 +3,17 @@
  * of the command ended, or the thread's birth, and there moves to that other thread. A sampled wait
  * is a real one, so it leads the way as well as a long one does.
  */
-#include "model/critical_path.h"
+#include "diagnose/command/critical_path.h"
 
 #include <sys/param.h>
 
+#include "diagnose/command/tasks.h"
 #include "model/timeline.h"
 
 enum {
 	/* Others that are busy for this part of the end of a timer's wait were cut off by it. */
 	BUSY_DIVISOR = 4,
-	/* So much of the path in a runtime's scheduler leaves it without an answer. */
+	/* So much of the path in a runtime's scheduler, and in no task, is no answer. */
 	SCHEDULER_DIVISOR = 4,
 };
 
@@ -273,25 +274,6 @@ static bool runs_for_set_time(const struct critical_path *path)
 	return others_work_until(path, threads.best, timer_ns);
 }
 
-/* A thread that runs tasks sleeps in one place, whatever it is that they wait for. */
-static bool is_hidden_by_tasks(const struct critical_path *path)
-{
-	const struct model *model = path->graph.model;
-	const struct capture *capture = model->capture;
-	_cleanup_free_ bool *has_tasks = xcalloc(capture->processes.count, sizeof(*has_tasks));
-	uint64_t hidden_ns = 0;
-
-	vec_for_each(event, &capture->events)
-		has_tasks[capture->threads.items[event->thread].process] |=
-			(event->flags & EVENT_TASK) != 0;
-	for (uint32_t id = 1; id < capture->events.count; id++)
-		if (has_tasks[capture->threads.items[capture->events.items[id].thread].process] &&
-		    (model->events[id].kind == KIND_POLL ||
-		     model->events[id].kind == KIND_CONDITION))
-			hidden_ns += path->event_ns[id];
-	return hidden_ns > critical_path_ns(path) / SCHEDULER_DIVISOR;
-}
-
 struct critical_path *critical_path_create(const struct model *model)
 {
 	_cleanup_(critical_path_destroyp) struct critical_path *path = xcalloc(1, sizeof(*path));
@@ -308,7 +290,14 @@ struct critical_path *critical_path_create(const struct model *model)
 	path->event_ns = xcalloc(model->capture->events.count, sizeof(*path->event_ns));
 	walk_back(&walk);
 	share_out_gaps(&walk);
-	return runs_for_set_time(path) || is_hidden_by_tasks(path) ? NULL : take_ptr(&path);
+	if (runs_for_set_time(path))
+		return NULL;
+
+	struct task_time tasks = charge_tasks(model, path->event_ns);
+
+	path->task_ns = tasks.moved_ns;
+	return tasks.unexplained_ns > critical_path_ns(path) / SCHEDULER_DIVISOR ? NULL
+										 : take_ptr(&path);
 }
 
 void critical_path_destroy(struct critical_path *path)

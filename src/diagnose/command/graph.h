@@ -21,10 +21,6 @@ struct command_graph {
 bool command_graph_init(struct command_graph *graph, const struct model *model);
 void command_graph_deinit(struct command_graph *graph);
 
-/* A poll that timed out waited for the same peer as the one that went on from it, or the call that
- * was then given up. */
-void name_timed_out_polls(struct model *model);
-
 static inline bool is_command_thread(const struct capture *capture, uint32_t thread)
 {
 	return thread && capture->threads.items[thread].role == THREAD_TARGET;

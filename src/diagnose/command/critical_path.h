@@ -1,7 +1,7 @@
 /* The critical path of a `-- COMMAND`: every instant from its start to its exit has one cause. */
 #pragma once
 
-#include "model/command_graph.h"
+#include "diagnose/command/graph.h"
 
 /* Time on a CPU that no sample of its program speaks for. */
 struct unsampled_time {
@@ -9,17 +9,19 @@ struct unsampled_time {
 	uint32_t thread;
 };
 
-/* The two sum to the elapsed time. */
+/* event_ns and `unsampled` sum to the elapsed time. */
 struct critical_path {
 	struct command_graph graph;
 	uint64_t *event_ns; /* by event */
 	VEC(struct unsampled_time) unsampled;
+	uint64_t task_ns; /* the part of event_ns in waits of tasks, which the graph knows nothing
+			     of */
 };
 
 /*
  * NULL unless the target is a command whose exit marks the end of its work: so not for a server
- * with requests from outside, nor for one that runs for a set time, nor where the waits that decide
- * are those of a runtime's tasks.
+ * with requests from outside, nor for one that runs for a set time, nor where a runtime's scheduler
+ * hides what was waited for.
  */
 struct critical_path *critical_path_create(const struct model *model);
 void critical_path_destroy(struct critical_path *path);

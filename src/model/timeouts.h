@@ -1,0 +1,13 @@
+/* Waits that a time-out only interrupted: the thread looked around, and waited again. */
+#pragma once
+
+#include "base/buckets.h"
+#include "model/model.h"
+
+/* The index in its timeline of the thread's last wait to start by then, or its number of events. */
+size_t last_wait_before(const struct model *model, uint32_t thread, uint64_t time_ns);
+/* The wait that timed out just before `own.ids[index]`, in the same place; or 0. */
+uint32_t timed_out_before(const struct model *model, struct id_list own, size_t index);
+
+/* Such a poll waited for the peer of the one that went on from it, or of the call then given up. */
+void name_timed_out_polls(struct model *model);
