@@ -113,6 +113,7 @@ void redacted_capture_init(struct redacted_capture *redacted, const struct captu
 	OWN_TABLE(redacted, resources);
 	OWN_TABLE(redacted, labels);
 	OWN_TABLE(redacted, notes);
+	OWN_TABLE(redacted, services);
 
 	redact_frames(&redactor);
 	vec_for_each(process, &capture->processes) {
@@ -130,6 +131,8 @@ void redacted_capture_init(struct redacted_capture *redacted, const struct captu
 		redact_name(&redactor, &resource->name);
 		redact_name(&redactor, &resource->detail);
 	}
+	vec_for_each(service, &capture->services)
+		redact_name(&redactor, &service->listen);
 	redact_name(&redactor, &capture->info.request);
 }
 

@@ -3,10 +3,13 @@
 import base64
 import gzip
 import re
+import shutil
+import sqlite3
 import zlib
+from contextlib import closing
 
 import pytest
-from harness import MS, SECOND, wallprof
+from harness import MS, ROOT, SECOND, Capture, wallprof
 from synthetic import WAKE_THREAD, WAKE_TIMER, Synthetic
 
 pytestmark = pytest.mark.clockless
@@ -71,3 +74,16 @@ def test_chain_through_excluded_frames_stays_whole(capture):
         ("[excluded]", "sleep", ["seek", "usleep"]),
     ]
     assert "reprice > [excluded] > recv" in capture.report("--exclude", "secret")
+
+
+@pytest.mark.parametrize("form", ["text", "json", "html", "trace"])
+def test_no_format_holds_an_excluded_listening_address(tmp_path, form):
+    capture = Capture(shutil.copy(ROOT / "tests/fixtures/format-2.wallprof", tmp_path))
+    with closing(sqlite3.connect(capture.path)) as rows, rows:
+        rows.execute("UPDATE services SET listen = '/run/secret-' || id")
+    out = tmp_path / f"out.{form}"
+    capture.report("--format", form, "-o", out)
+    assert b"secret" in unpacked(out)
+    capture.report("--format", form, "-o", out, "--exclude", "secret")
+    assert b"secret" not in unpacked(out)
+    assert "secret" not in wallprof("diff", *[capture.path] * 2, "--exclude", "secret").stdout
