@@ -172,6 +172,9 @@ __noinline int is_same_socket(const struct connection *connection, __u64 address
 		return !connection->generation ||
 		       connection->generation ==
 			       BPF_CORE_READ(more(sock), __sk_common.skc_portpair);
+	/* A client that is not accepted yet has a peer with no inode too, but it has no name. */
+	if (!connection->outbound && !unix_name(sock))
+		return false;
 
 	__u32 generation = unix_generation(address, connection->outbound);
 

@@ -57,6 +57,7 @@ struct tcp_sock {
 	struct inet_connection_sock inet_conn;
 	__u32 rcv_nxt, copied_seq;
 	__u32 snd_una, snd_nxt, write_seq;
+	__u32 snd_wnd, mss_cache;
 	__u32 total_retrans;
 	__u32 lsndtime;
 	__u64 bytes_received, bytes_sent;

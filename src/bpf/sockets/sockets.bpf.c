@@ -57,8 +57,11 @@ static __always_inline int after_tcp_write(struct sock *sock, int result)
 	struct tcp_view view;
 	struct traced_thread *thread = current_target();
 
-	if (result > 0 && (thread || may_be_ours(sock)) && view_tcp(&view, sock))
-		tcp_wrote(&view, result, thread);
+	if (result <= 0 || !(thread || may_be_ours(sock)) || !view_tcp(&view, sock))
+		return 0;
+	if (view.has_unsent && is_held_by_us(&view))
+		view.has_unsent = false;
+	tcp_wrote(&view, result, thread);
 	return 0;
 }
 

@@ -32,6 +32,15 @@ static __always_inline bool view_tcp(struct tcp_view *view, struct sock *sock)
 	return true;
 }
 
+/* Less than a segment that fits the peer's window is held by our own end: by Nagle, or a cork. */
+static __always_inline bool is_held_by_us(const struct tcp_view *view)
+{
+	const struct tcp_sock *tcp = (const void *)view->address;
+
+	return view->write_seq - BPF_CORE_READ(tcp, snd_nxt) < BPF_CORE_READ(tcp, mss_cache) &&
+	       view->write_seq - BPF_CORE_READ(tcp, snd_una) <= BPF_CORE_READ(tcp, snd_wnd);
+}
+
 static __always_inline bool may_be_ours(const struct sock *sock)
 {
 	return used_ports[sock->__sk_common.skc_num];

@@ -297,3 +297,65 @@ def test_a_request_through_io_uring_counts_once(spawn, record):
     recording = record("-p", server.pid)
     latencies = load(port, clients=3, each=4)
     assert_agrees(recording.stop(), latencies)
+
+
+CLOSING_SERVER = """
+import socket, sys, time
+listener = socket.socket(socket.AF_UNIX)
+listener.bind(sys.argv[1])
+listener.listen()
+print("ready", flush=True)
+while True:
+    with listener.accept()[0] as peer:
+        peer.recv(100)
+        peer.sendall(b"reply")
+    time.sleep(0.01)
+"""
+
+
+def test_a_new_unix_client_is_not_taken_for_a_closed_server_socket(spawn, record, tmp_path):
+    """The kernel gives it the same address, and no hook saw the close."""
+    path = str(tmp_path / "s")
+    server = spawn(sys.executable, "-c", CLOSING_SERVER, path).ready()
+    recording = record("-p", server.pid)
+    for _ in range(20):
+        # One of the two gets the address of the last connection's server end.
+        clients = [socket.socket(socket.AF_UNIX) for _ in range(2)]
+        for client in clients:
+            client.connect(path)
+            client.sendall(b"request")
+        for client in clients:
+            while client.recv(100):
+                pass
+            client.close()
+    capture = recording.stop()
+
+    assert outcomes(capture) == {"answered": 40}
+    sizes = capture.sql("SELECT DISTINCT request_bytes, reply_bytes FROM socket_requests")
+    assert [tuple(row) for row in sizes] == [(len("request"), len("reply"))]
+
+
+CORKING_SERVER = """
+import socket, sys, time
+listener = socket.create_server((sys.argv[1], int(sys.argv[2])))
+print("ready", flush=True)
+with listener.accept()[0] as peer:
+    peer.recv(100)
+    peer.send(b"head", socket.MSG_MORE)
+    time.sleep(0.05)
+    peer.send(b"body")
+time.sleep(60)
+"""
+
+
+def test_a_write_that_the_server_holds_back_is_no_wait_for_the_client(spawn, record):
+    port = free_port()
+    server = spawn(sys.executable, "-c", CORKING_SERVER, HOST, port).ready()
+    recording = record("-p", server.pid)
+    with socket.create_connection((HOST, port)) as client:
+        client.sendall(b"request")
+        while client.recv(100):
+            pass
+    [row] = recording.stop().sql("SELECT duration_ns, stalled_ns FROM socket_requests")
+
+    assert row["duration_ns"] >= 50 * MS and row["stalled_ns"] == 0
