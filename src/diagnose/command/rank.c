@@ -109,6 +109,8 @@ static const char *limit_of(const struct view *view, struct findings *findings,
 	const struct finding *next = &findings->ranked.items[result->successor - 1];
 	const struct capture_process *process = capture_thread_process(view->capture, next->thread);
 
+	if (next->kind == KIND_RUNQUEUE)
+		return "the CPUs";
 	return arena_printf(&findings->arena, "%s%s%s in %s", kind_name(next->kind),
 			    *next->resource ? " " : "", next->resource,
 			    *process->command_line ? process->command_line : process->comm);

@@ -260,7 +260,16 @@ static double mark_cause(struct predictor *predictor, const struct cause *cause,
 		facts->removed = own || predictor->steps[step->key.parent].removed;
 		if (own && step->key.user_stack)
 			map_insert(stacks, step->key.user_stack);
-		if (step->key.kind != KIND_CPU || facts->queue)
+	}
+	for (uint32_t id = 1; id < predictor->ledger->steps.count; id++) {
+		const struct step *step = &predictor->ledger->steps.items[id];
+		struct step_facts *facts = &predictor->steps[id];
+
+		if (step->key.kind != KIND_CPU)
+			continue;
+		/* So goes the kernel's work in the same call or fault. */
+		facts->removed |= map_find(stacks, step->key.user_stack) != NULL;
+		if (facts->queue)
 			continue;
 		cpu_ns += step->own_ns;
 		removed_cpu_ns += facts->removed ? step->own_ns : 0;
