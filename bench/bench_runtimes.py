@@ -6,7 +6,18 @@ from contextlib import contextmanager
 
 from benchlib import ROOT, Effort, Figure, cpu_seconds, recording
 from throughput import child, cost_to_service, counter_of
-from toolchains import DEBIAN_PYTHON, NEWEST_GO, NEWEST_NODE, go_build, node, python
+from toolchains import (
+    DEBIAN_PHP,
+    DEBIAN_PYTHON,
+    DEBIAN_RUBY,
+    NEWEST_GO,
+    NEWEST_NODE,
+    go_build,
+    node,
+    php,
+    python,
+    ruby,
+)
 
 # Counts rounds of a few calls and a short sleep, and prints the count for each line of input.
 PYTHON_LOOP = """
@@ -36,6 +47,21 @@ async def work():
 async def main(): await asyncio.gather(*(work() for _ in range(200)))
 threading.Thread(target=asyncio.run, args=[main()], daemon=True).start()
 for line in sys.stdin: print(rounds, flush=True)
+"""
+
+# These two count likewise. PHP has no threads, so it looks for input between rounds.
+PHP_LOOP = """
+function call($depth) { $depth ? call($depth - 1) : usleep(min(range(1, 50000))); }
+stream_set_blocking(STDIN, false);
+for ($rounds = 0; ; $rounds++) { call(30); if (fgets(STDIN)) echo $rounds, PHP_EOL; }
+"""
+
+RUBY_LOOP = """
+def call(depth) = depth.zero? ? (2000.times { _1 } && sleep(0.00001)) : call(depth - 1)
+rounds = 0
+4.times { Thread.new { loop { call(30); rounds += 1 } } }
+$stdout.sync = true
+$stdin.each_line { puts rounds }
 """
 
 
@@ -78,3 +104,13 @@ def bench_node(effort: Effort) -> Iterator[Figure]:
         assert server.stdout
         with child(*script, server.stdout.readline().strip()) as client:
             yield from cost_to_service(effort, counter_of(client), "-p", server.pid, at_most=5)
+
+
+def bench_php(effort: Effort) -> Iterator[Figure]:
+    with child(php(DEBIAN_PHP), "-r", PHP_LOOP) as program:
+        yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)
+
+
+def bench_ruby(effort: Effort) -> Iterator[Figure]:
+    with child(ruby(DEBIAN_RUBY), "-e", RUBY_LOOP) as program:
+        yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)

@@ -38,7 +38,7 @@ __noinline int add_runtime_context(__u32 slot)
 	else if (record->runtime == RUNTIME_PYTHON)
 		add_python_context(slot, index);
 	else if (record->runtime == RUNTIME_PHP || record->runtime == RUNTIME_RUBY)
-		add_chain_context(slot, index);
+		top_known = add_chain_context(slot, index);
 	record_grow(record, record->runtime_size);
 	return top_known;
 }

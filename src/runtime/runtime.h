@@ -40,6 +40,8 @@ struct runtime_facts {
 	/* A lock of the runtime's own, for the case that the thread waits on an address in it. */
 	const char *lock_name;
 	uint64_t lock_address, lock_size;
+	bool lock_awaited; /* it does wait for that lock, on whatever address and in whatever call
+			    */
 	uint32_t lock_holder; /* a tid as the process sees it */
 };
 

@@ -25,7 +25,7 @@ static inline void send_copy(struct chain_process *chain, const struct runtime_s
 	chain_take_record(chain, &copy, sizeof(copy));
 }
 
-/* Whether the thread's innermost frame is `name`. The thread pointer is the input's start. */
+/* Whether the thread has a frame of that name. The thread pointer is the input's start. */
 static inline bool names_stack(const struct runtime *runtime, void *state, const char *name)
 {
 	struct stack_record record = { .header.thread.tid = FAKE_PID, .thread_pointer = FAKE_BASE };
@@ -37,5 +37,8 @@ static inline bool names_stack(const struct runtime *runtime, void *state, const
 	send_copy(state, &sample);
 	runtime->amend_stack(state, &sample, &stack, &facts);
 	read_names(&stack);
-	return stack.depth && !strcmp(stack.frames[0]->name, name);
+	for (size_t i = 0; i < stack.depth; i++)
+		if (!strcmp(stack.frames[i]->name, name))
+			return true;
+	return false;
 }

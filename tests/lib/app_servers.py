@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from servers import HOST, Server
-from web_servers import WebServer, punctual
+from web_servers import HttpClient, WebServer, punctual
 
 AIOHTTP_APP = """
 import asyncio, sys
@@ -92,6 +92,25 @@ class Tomcat(ScriptServer):
     options = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
     command = ("/usr/bin/java", *options, "-cp", "/usr/share/java/tomcat10-embed-core.jar")
     file, source = "App.java", TOMCAT_APP
+
+
+class Puma(WebServer):
+    """`app` is a rackup file, which is copied."""
+
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, *arguments: str, app: Path):
+        super().__init__(*arguments)
+        self.app = app
+
+    def prepare(self) -> Sequence[object]:
+        self.app = shutil.copy(self.app, self.folder / self.app.name)
+        return ["/usr/bin/puma", "--bind", f"tcp://{HOST}:{self.port}", self.app]
+
+    def get(self) -> bytes:
+        with HttpClient(self.port) as client:
+            client.send()
+            return client.input.read(client.read_head())
 
 
 class PhpFpm(Server):

@@ -36,6 +36,12 @@ NODES = (
     else (OLDEST_NODE, NEWEST_NODE)
 )
 DOTNET = "10"
+DEBIAN_RUBY = "3.1"
+RUBIES = (
+    (DEBIAN_RUBY, "3.2", "3.3", "3.4", "4.0")
+    if os.environ.get("WALLPROF_TEST_ALL_VERSIONS")
+    else (DEBIAN_RUBY, "4.0")
+)
 DEBIAN_PHP = "8.2"
 PHPS = ("8.1", DEBIAN_PHP, "8.5")
 # It then needs no ICU library, and leaves no sockets in /tmp when it is killed.
@@ -86,6 +92,12 @@ def php(version: str) -> Path:
     if version == DEBIAN_PHP:
         return Path(f"/usr/bin/php{version}")
     return from_conda_forge("php", version, "bin/php")
+
+
+def ruby(version: str) -> Path:
+    if version == DEBIAN_RUBY:
+        return Path(f"/usr/bin/ruby{version}")
+    return from_conda_forge("ruby", version, "bin/ruby")
 
 
 def go(version: str) -> Path:
@@ -183,6 +195,8 @@ def download() -> None:
         node(version)
     for version in PHPS:
         php(version)
+    for version in RUBIES:
+        ruby(version)
     dotnet()
     geckodriver()
     go(NEWEST_GO)

@@ -92,12 +92,14 @@ __noinline int take_chain_steps(__u32 slot, __u32 index)
 	return true;
 }
 
+/* If the array of frames lies on the thread's stack, narrows the copy, and returns whether it did.
+ */
 __noinline int add_chain_context(__u32 slot, __u32 index)
 {
 	struct stack_record *record = record_in(slot);
 
 	if (!record)
-		return 0;
+		return false;
 
 	struct chain_context *context = (void *)record_tail(record);
 
@@ -105,9 +107,16 @@ __noinline int add_chain_context(__u32 slot, __u32 index)
 	for (__u32 row = 0; row < CHAIN_LOADS; row++)
 		run_chain_load(slot, index, row, false);
 	chain_take_thread(&layout_in(index)->chain, context);
+
+	__u64 below =
+		CHAIN_AT(context->words, layout_in(index)->chain.stack) - record->stack_address;
+
 	for (int i = 0; i < CHAIN_STEPS_ROOT && take_chain_steps(slot, index); i++)
 		continue;
 	context->too_deep |= chain_has_frame(context) && !context->unreadable;
 	record->runtime_size = chain_context_size(context);
-	return 0;
+	if (!context->count || below >= record->stack_extent)
+		return false;
+	record->stack_size = below < settings.stack_size ? below : settings.stack_size;
+	return true;
 }

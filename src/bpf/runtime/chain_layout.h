@@ -6,10 +6,10 @@
 
 #include <linux/types.h>
 
-#define CHAIN_LOADS 6
-#define CHAIN_ROW_WORDS 16
+#define CHAIN_LOADS 8
+#define CHAIN_ROW_WORDS 12
 #define CHAIN_WORDS 128
-#define CHAIN_KEY_WORDS 8
+#define CHAIN_KEY_WORDS 14
 #define CHAIN_FACTS 8
 #define CHAIN_MAX_FRAMES 256
 #define CHAIN_PIECES 12

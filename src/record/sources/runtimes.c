@@ -362,8 +362,11 @@ static void amend_event(void *state, struct window *window, const struct observa
 	if (source->facts_thread != thread->key || source->facts_ns != record->header.time_ns)
 		return;
 	event->task = facts->task;
-	if (event->state != STATE_BLOCKED || record_syscall(record) != SYS_futex ||
-	    record->regs[arguments[0]] - facts->lock_address >= facts->lock_size)
+
+	bool on_lock = record_syscall(record) == SYS_futex &&
+		       record->regs[arguments[0]] - facts->lock_address < facts->lock_size;
+
+	if (event->state != STATE_BLOCKED || !(on_lock || facts->lock_awaited))
 		return;
 
 	const struct window_process *process = map_pointer(&window->processes, thread->process_key);

@@ -88,10 +88,17 @@ static size_t take_callees(const struct chain_process *chain, const struct unwou
 	return i;
 }
 
-/* The native frames that called the outermost loop, but for the interpreter's own. */
+/*
+ * The native frames that called the outermost loop, but for the interpreter's own. If they were not
+ * all reached, the interpreted frames are a whole stack without them.
+ */
 static void take_callers(const struct chain_process *chain, const struct unwound *native,
 			 size_t first, struct unwound *out)
 {
+	if (native->end != STACK_WHOLE) {
+		out->end = out->end == STACK_TOO_DEEP ? STACK_TOO_DEEP : STACK_WHOLE;
+		return;
+	}
 	for (size_t i = first; i < native->depth; i++)
 		if (is_loop(chain, native->frames[i]))
 			first = i + 1;
@@ -101,7 +108,7 @@ static void take_callers(const struct chain_process *chain, const struct unwound
 }
 
 const struct frame *chain_weave(struct chain_process *chain, const struct chain_context *context,
-				uint64_t weight_ns, struct unwound *stack)
+				const struct frame *leaf, uint64_t weight_ns, struct unwound *stack)
 {
 	const struct frame *innermost = NULL, *named;
 	bool lost = context->unreadable;
@@ -119,6 +126,8 @@ const struct frame *chain_weave(struct chain_process *chain, const struct chain_
 			named = &unknown_frame;
 			lost = true;
 		}
+		if (!i && leaf && leaf != named)
+			unwound_push(stack, leaf, 0);
 		if (named)
 			unwound_push(stack, named, 0);
 		innermost = innermost ?: named;

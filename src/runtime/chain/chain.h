@@ -19,6 +19,10 @@ void chain_take_record(void *state, const void *data, size_t size);
 const struct chain_context *chain_context_of(const struct chain_process *chain,
 					     const struct runtime_sample *sample,
 					     struct chain_context *outside);
-/* Puts the interpreted frames in the place of the interpreter's. Returns the innermost, or NULL. */
+/*
+ * Puts the interpreted frames in the place of the interpreter's, and returns the innermost, or
+ * NULL. `leaf` is one more, which that has called; or NULL.
+ */
 const struct frame *chain_weave(struct chain_process *chain, const struct chain_context *context,
-				uint64_t weight_ns, struct unwound *stack);
+				const struct frame *leaf, uint64_t weight_ns,
+				struct unwound *stack);

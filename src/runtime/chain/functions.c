@@ -176,8 +176,10 @@ bool chain_functions_frame(struct chain_functions *functions, const struct chain
 	if (!function || function->hidden)
 		return function;
 
-	*out = frame_store_interpreted(store, function->name, basename(function->file),
-				       function->file,
+	_cleanup_free_ char *module =
+		xasprintf("%s%s", function->group ?: "", basename(function->file));
+
+	*out = frame_store_interpreted(store, function->name, module, function->file,
 				       functions->language->line(function, frame->position));
 	map_insert(&store->memos, key)->pointer = (void *)*out;
 	return true;

@@ -30,7 +30,8 @@ struct chain_line {
 
 struct chain_function {
 	char *name, *file;
-	bool hidden; /* its frames are the interpreter's own business */
+	const char *group; /* goes before the file's name in its frames' module; or NULL */
+	bool hidden;       /* its frames are the interpreter's own business */
 	uint32_t first_line, last_line;
 	uint32_t origin; /* what the positions in `lines` count from */
 	VEC(struct chain_line) lines;

@@ -201,7 +201,7 @@ static void amend_stack(void *state, const struct runtime_sample *sample, struct
 	const struct chain_context *context = chain_context_of(state, sample, &outside);
 
 	if (context)
-		chain_weave(state, context, sample->weight_ns, stack);
+		chain_weave(state, context, NULL, sample->weight_ns, stack);
 }
 
 static const struct runtime php_runtime = {
