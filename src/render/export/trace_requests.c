@@ -76,9 +76,11 @@ static void write_waterfall(struct tracer *tracer, const struct traffic *traffic
 			    const struct span *span)
 {
 	_cleanup_(ledger_deinit) struct ledger ledger;
+	struct span steps = *span;
 
+	steps.category = "step";
 	ledger_init_waterfall(&ledger, traffic->view, traffic->model, request);
-	write_steps(tracer, &ledger, 0, 0, *span, (span->end_ns - span->start_ns) / STEP_DIVISOR);
+	write_steps(tracer, &ledger, 0, 0, steps, (span->end_ns - span->start_ns) / STEP_DIVISOR);
 }
 
 /* `explained` is the request's id in the model, or 0 to leave out its steps. */

@@ -86,19 +86,19 @@ def spans_of(events, category):
 
 def test_the_trace_has_requests_with_their_causes_and_calls(proxied):
     events = trace_events(proxied)
-    spans = spans_of(events, "request")
-    requests_us = [us for depth, _, us in spans if depth == 0]
+    spans = spans_of(events, "step")
+    requests_us = [us for _, _, us in spans_of(events, "request")]
     causes_us = sum(us for _, begun, us in spans if begun["args"].get("cause"))
 
     assert len(requests_us) == 48 and len(spans_of(events, "call")) == 24
     assert sum(requests_us) * 1000 == approx(2_412_723_229 + 2_353_375_264, rel=0.001)
     assert causes_us == approx(sum(requests_us), rel=0.05)
-    assert any(depth > 1 and "app" in begun["args"].get("stack", "") for depth, begun, _ in spans)
+    assert any(depth > 0 and "app" in begun["args"].get("stack", "") for depth, begun, _ in spans)
 
 
 def test_kind_request_narrows_a_trace_and_is_refused_by_the_reports(proxied):
     events = trace_events(proxied, "--kind", "request")
-    assert {event["cat"] for event in events} == {"request", "call", "__metadata"}
+    assert {event["cat"] for event in events} == {"request", "step", "call", "__metadata"}
     for name in ("text", "json", "html"):
         refusal = wallprof("report", proxied.path, "--kind", "request", "--format", name, status=2)
         assert "always has the requests" in refusal.stderr
