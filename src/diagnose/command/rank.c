@@ -36,6 +36,7 @@ static void sum_path(const struct view *view, struct findings *findings)
 	}
 }
 
+/* They have no thread time: the samples of other threads stand for that already. */
 static void add_unsampled(const struct critical_path *path, struct findings *findings)
 {
 	vec_for_each(time, &path->unsampled)
@@ -43,7 +44,6 @@ static void add_unsampled(const struct critical_path *path, struct findings *fin
 			 { .kind = KIND_CPU,
 			   .resource = "",
 			   .function = "",
-			   .total_ns = time->ns,
 			   .critical_ns = time->ns,
 			   .thread = time->thread,
 			   .critical_thread = time->thread,
