@@ -1,5 +1,6 @@
 #include "diagnose/advice.h"
 
+#include "base/units.h"
 #include "diagnose/call_path.h"
 #include "model/classify.h"
 #include "model/task_runtime.h"
@@ -112,11 +113,28 @@ static const char *advice_on_holder(const struct view *view, const struct chain_
 	}
 }
 
+/* Linux delays an acknowledgement by 40 ms, and a peer that is at work meanwhile is not waiting. */
+static bool smells_of_nagle(const struct view *view, const struct finding *finding)
+{
+	const struct capture_event *event = &view->capture->events.items[finding->event];
+	const struct chain_link *peer = finding->chain.items;
+
+	return finding->kind == KIND_NETWORK && finding->p50_ns >= 39 * NS_PER_MS &&
+	       finding->p50_ns <= 48 * NS_PER_MS &&
+	       view->capture->resources.items[event->resource].type == RESOURCE_TCP &&
+	       (!finding->chain.count || !peer->state_known || peer->idle ||
+		peer->kind == KIND_NETWORK);
+}
+
 static const char *advice_on_chain(const struct view *view, const struct finding *finding,
 				   struct arena *arena)
 {
 	const struct chain_link *first = finding->chain.count ? finding->chain.items : NULL;
 
+	if (smells_of_nagle(view, finding))
+		return "waits of just over 40 ms suggest Nagle's algorithm meeting delayed ACKs: "
+		       "set TCP_NODELAY at both ends, or send each message in one write; else "
+		       "profile the peer";
 	if (finding->task_count)
 		return task_traits_of(view->capture, finding->thread)->advice[finding->kind];
 	if (finding->kind == KIND_RUNQUEUE && !first)

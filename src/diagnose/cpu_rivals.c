@@ -10,6 +10,8 @@
 
 #define CLEAR_SHARE 0.5
 #define BRANCH_SHARE 0.05
+/* A thread that runs for long is seldom the last: the target's own get in ahead of each other. */
+#define UNSAMPLED_FACTOR 5
 
 struct sample {
 	uint64_t time_ns, weight_ns;
@@ -111,7 +113,7 @@ static double list_rivals(const struct capture *capture, const struct shares *sh
 	}
 
 	/* What the samples leave goes to those without any, as far as they were seen to hold it. */
-	double rest_ns = MIN(MAX(all_ns - sampled_ns, 0), 2 * unsampled_ns);
+	double rest_ns = MIN(MAX(all_ns - sampled_ns, 0), UNSAMPLED_FACTOR * unsampled_ns);
 
 	for (uint32_t id = 1; id < capture->threads.count; id++) {
 		double ns = shares->sampled_ns[id] > 0

@@ -4,6 +4,7 @@
 #include "model/deadlock.h"
 #include "model/kernel_stack.h"
 #include "model/source_lines.h"
+#include "model/task_peers.h"
 #include "model/timeline.h"
 #include "model/timeouts.h"
 #include "model/user_stack.h"
@@ -37,6 +38,7 @@ struct error *model_create(const struct capture *capture, const text_list *prese
 	model->events = xcalloc(capture->events.count, sizeof(*model->events));
 	find_survivors(model);
 	classify_events(model);
+	task_peers_find(model);
 	model->timeline = timeline_create(model);
 	deadlocks_mark(model);
 	name_timed_out_polls(model);
@@ -53,6 +55,7 @@ void model_destroy(struct model *model)
 	redacted_capture_deinit(&model->redacted);
 	map_deinit(&model->survivors);
 	map_deinit(&model->lines);
+	map_deinit(&model->peers);
 	intern_deinit(&model->words);
 	rules_deinit(&model->rules);
 	free(model->last_wait);

@@ -23,7 +23,8 @@ struct model {
 	struct timeline *timeline;
 	uint32_t *last_wait;  /* by thread id: the wait that was open at the end, or 0 */
 	struct map survivors; /* a pid: its main thread, if that was traced up to the end */
-	struct map lines;     /* see source_lines_index() */
+	struct map peers; /* a user stack where tasks await a call: the resource that they call */
+	struct map lines; /* see source_lines_index() */
 	struct intern words;
 };
 

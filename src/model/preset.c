@@ -41,6 +41,8 @@ static const struct {
 	{ "lock", { .type = RULE_KIND, .kind = KIND_LOCK } },
 	{ "lock-on", { .type = RULE_FUTEX, .kind = KIND_LOCK, .pooled = true } },
 	{ "lock-class", { .type = RULE_KIND, .kind = KIND_LOCK, .pooled = true } },
+	{ "lock-condition",
+	  { .type = RULE_KIND, .kind = KIND_LOCK, .pooled = true, .of_condition = true } },
 	{ "rwlock", { .type = RULE_KIND, .kind = KIND_LOCK, .operation = OP_RWLOCK } },
 	{ "semaphore", { .type = RULE_KIND, .kind = KIND_LOCK, .operation = OP_SEMAPHORE } },
 	{ "condition", { .type = RULE_KIND, .kind = KIND_CONDITION } },

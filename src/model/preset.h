@@ -34,7 +34,8 @@ struct preset_rule {
 	uint8_t type;
 	uint8_t hint;
 	uint8_t kind, operation;
-	bool pooled; /* all waits with its label are one finding, whoever makes them */
+	bool of_condition; /* it holds only for a wait on a condition variable */
+	bool pooled;       /* all waits with its label are one finding, whoever makes them */
 };
 
 /* Zero-initialise it. */

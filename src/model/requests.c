@@ -43,6 +43,9 @@ static void add_received(struct request_model *model, uint32_t id, uint32_t usua
 	uint64_t start_ns = row->start_ns, duration_ns = row->duration_ns;
 	uint32_t flow = flows_add(&model->flows, row->thread, row->task);
 	uint32_t reply_flow = flows_add(&model->flows, row->reply_thread, row->reply_task) ?: flow;
+
+	/* It was read before the recording. */
+	flow = flow ?: reply_flow;
 	uint64_t reply_ns = MAX(row->reply_ns, row->read_ns);
 	uint64_t handover_ns = reply_flow == flow
 				       ? row->read_ns
@@ -215,6 +218,13 @@ static void find_callers_by_answers(struct request_model *model, const struct ma
 
 		if (mark->type == MARK_REPLY || (mark->type == MARK_CALL && certain[mark->id]))
 			vec_push(&sends, mark);
+		/* After one answer, a reply and then a call: the connection has gone to the next
+		 * request. */
+		if (mark->type == MARK_ANSWER && unpaired < sends.count &&
+		    (!i || mark[-1].type != MARK_ANSWER) &&
+		    sends.items[sends.count - 1]->type == MARK_REPLY &&
+		    may_follow(model, mark, sends.items[sends.count - 1]))
+			unpaired = sends.count - 1;
 		while (mark->type == MARK_ANSWER && unpaired < sends.count && !certain[mark->id]) {
 			const struct mark *send = sends.items[unpaired++];
 

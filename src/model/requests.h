@@ -19,6 +19,7 @@ struct request {
 	uint32_t released_by;
 	uint8_t outcome; /* enum request_outcome */
 	bool internal;
+	bool stuck; /* it has no reply, and `reply_flow` is a thread that is stuck */
 };
 
 struct call {
@@ -27,6 +28,7 @@ struct call {
 	uint32_t row; /* in socket_calls */
 	uint32_t flow, read_flow;
 	uint32_t request;      /* that it was made for, or 0 */
+	uint32_t after;        /* the call whose connection it had waited for, or 0 */
 	uint32_t peer_request; /* what it is to the peer, or 0 */
 };
 
@@ -34,6 +36,7 @@ enum phase_type {
 	PHASE_QUEUED,   /* unread; `id` is the thread that will read it */
 	PHASE_CLIENT,   /* the reply lies in a full socket; `id` is the flow that writes it */
 	PHASE_CALL,     /* `id` is the call that holds it up */
+	PHASE_POOL,     /* `id` is its call, which waits for a connection */
 	PHASE_WORKER,   /* `id` is the flow that will serve it, and is busy with others */
 	PHASE_HANDOVER, /* `id` is the flow that will serve it, and has not been woken yet */
 	PHASE_OWN,      /* `id` is the flow that works for it */

@@ -70,9 +70,15 @@ static struct user_facts extend(struct user_facts facts, uint32_t stack,
 		/* The code that takes a lock calls none of the program's. */
 		facts.kind =
 			!frame_is_named(frame) && is_plain_lock(facts.kind) ? facts.kind : NULL;
-		facts.idleness = NULL;
+		facts.idleness = facts.of_condition = NULL;
 	}
-	facts.kind = combine_kinds(facts.kind, leaf->kind);
+	if (leaf->kind && leaf->kind->of_condition)
+		facts.of_condition = leaf->kind;
+	else if (!facts.kind && facts.of_condition && leaf->kind &&
+		 leaf->kind->kind == KIND_CONDITION)
+		facts.kind = facts.of_condition;
+	else
+		facts.kind = combine_kinds(facts.kind, leaf->kind);
 	facts.idleness = combine_idleness(facts.idleness, leaf->idleness);
 	facts.under = leaf->under ?: facts.under;
 	return facts;

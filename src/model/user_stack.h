@@ -10,9 +10,10 @@
 struct user_facts {
 	const struct preset_rule
 		*kind; /* the outermost at or below the site, but a lock above all */
-	const struct preset_rule *idleness; /* the outermost at or below the site */
-	const struct preset_rule *under;    /* the innermost in the whole stack */
-	uint32_t site;                      /* the stack that ends in the site, or 0 */
+	const struct preset_rule *idleness;     /* the outermost at or below the site */
+	const struct preset_rule *under;        /* the innermost in the whole stack */
+	const struct preset_rule *of_condition; /* becomes `kind` if a condition wait follows */
+	uint32_t site;                          /* the stack that ends in the site, or 0 */
 	bool truncated;
 	bool own; /* the leaf is the program's own */
 };

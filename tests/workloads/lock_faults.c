@@ -76,6 +76,18 @@ static void holder_computing(void)
 	plant_holder(recompute);
 }
 
+static FRAME void seek_and_recompute(void)
+{
+	tape_seek();
+	tape_seek();
+	recompute();
+}
+
+static void holder_asleep_and_computing(void)
+{
+	plant_holder(seek_and_recompute);
+}
+
 static void holder_calling(void)
 {
 	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pricer_sockets) == 0);
@@ -367,6 +379,7 @@ int main(int argc, char **argv)
 		{ "hot_mutex", hot_mutex },
 		{ "holder_asleep", holder_asleep },
 		{ "holder_computing", holder_computing },
+		{ "holder_asleep_and_computing", holder_asleep_and_computing },
 		{ "holder_calling", holder_calling },
 		{ "timed_mutex", timed_mutex },
 		{ "pi_mutex", pi_mutex },

@@ -143,6 +143,65 @@ static void healthy_server(void)
 	start_thread(pacer, NULL);
 }
 
+/* The listener never accepts, so the two that have a connection wait for good. */
+static void stuck_pool(void)
+{
+	listener = listen_on_loopback(&backend_address);
+	for (int i = 0; i < 2; i++)
+		leave_one(connect_to(&backend_address));
+	start_threads(8, handler);
+}
+
+static pthread_mutex_t turn_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t turn_changed[2] = { PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER };
+static int turn;
+
+static inline __attribute__((always_inline)) void swap_turns(int own)
+{
+	pthread_mutex_lock(&turn_lock);
+	turn = !own;
+	pthread_cond_signal(&turn_changed[!own]);
+	while (turn != own)
+		pthread_cond_wait(&turn_changed[own], &turn_lock);
+	pthread_mutex_unlock(&turn_lock);
+}
+
+static FRAME void await_helper(void)
+{
+	swap_turns(0);
+}
+
+static FRAME void await_order(void)
+{
+	swap_turns(1);
+}
+
+REPEATING(asker, (spin_ns(2 * MS), await_helper()))
+REPEATING(helper, (scan_table(), await_order()))
+
+static void slow_helper(void)
+{
+	start_thread(asker, NULL);
+	start_thread(helper, NULL);
+}
+
+static FRAME void *subscriber(void *unused)
+{
+	char byte;
+
+	name_thread("subscriber");
+	CHECK(read(connect_to(&backend_address), &byte, 1) == 1);
+	return unused;
+}
+
+static void idle_subscribers(void)
+{
+	listener = listen_on_loopback(&backend_address);
+	start_threads(8, subscriber);
+	start_threads(4, server);
+	start_thread(pacer, NULL);
+}
+
 static FRAME void try_again_later(void)
 {
 	usleep(20000);
@@ -320,6 +379,9 @@ int main(int argc, char **argv)
 		{ "slow_backend", slow_backend },
 		{ "exhausted_pool", exhausted_pool },
 		{ "healthy_server", healthy_server },
+		{ "stuck_pool", stuck_pool },
+		{ "slow_helper", slow_helper },
+		{ "idle_subscribers", idle_subscribers },
 		{ "retry_sleep", retry_sleep },
 		{ "fsync_logging", fsync_logging },
 		{ "major_faults", major_faults },

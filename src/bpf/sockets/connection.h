@@ -24,6 +24,7 @@ enum protocol {
 	PROTOCOL_HTTP, /* inside TLS: the client offered it */
 	PROTOCOL_RESP,
 	PROTOCOL_POSTGRES_LOGIN,
+	PROTOCOL_FASTCGI, /* a server may reply before it has read the record that ends the input */
 };
 
 struct connection {

@@ -272,6 +272,8 @@ __noinline int recognise_protocol(struct connection *connection, __u32 bytes)
 		connection->tls = TLS_DATA;
 	} else if (STARTS_WITH(head[0], "PRI * HT")) {
 		connection->not_requests = TURN_HTTP2;
+	} else if (STARTS_WITH(head[0], "\1\1") && big_endian_16(head[0], 4) == 8) {
+		connection->protocol = PROTOCOL_FASTCGI;
 	} else if (byte_of(head[0], 0) == '*' && byte_of(head[0], 1) - '1' < 9) {
 		connection->protocol = PROTOCOL_RESP;
 	} else if ((at_login && byte_of(head[0], 0) == 'p') ||

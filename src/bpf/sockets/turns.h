@@ -176,6 +176,9 @@ static __always_inline void server_read(struct connection *connection, const str
 
 	if (read->drained)
 		connection->arrival_ns = 0;
+	if (connection->protocol == PROTOCOL_FASTCGI && connection->phase == PHASE_REPLYING &&
+	    arrival_ns < turn->reply_ns)
+		return;
 	if (connection->phase == PHASE_ASKING && turn->is_assumed)
 		connection->phase = PHASE_IDLE;
 	if (connection->phase == PHASE_ASKING && !awaits_no_reply(connection)) {
@@ -279,7 +282,7 @@ __noinline int server_write(struct connection *connection, const struct transfer
 		take_piece(turn, write->time_ns);
 	turn->last_ns = write->time_ns;
 	/* The next request can overtake the hook of the write that it answers. */
-	if (connection->arrival_ns) {
+	if (connection->arrival_ns && connection->protocol != PROTOCOL_FASTCGI) {
 		if (connection->is_unix || connection->arrival_write_seq != write->write_seq)
 			turn->overlapped = true;
 		else if (connection->arrival_ns < turn->last_ns)

@@ -37,6 +37,8 @@ const char *step_resource(const struct step *step)
 		[STEP_UNSEEN] = "not seen",
 	};
 
+	if (step->key.type == STEP_QUEUE && *step->key.resource)
+		return step->key.resource;
 	return words[step->key.type] ?: step->key.resource;
 }
 

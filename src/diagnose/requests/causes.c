@@ -18,8 +18,9 @@
 /* Half of that part will do for one that is so many times as long, as the second of two faults is.
  */
 #define LONG_FACTOR 3
-/* And this part, for one that makes some requests stall. */
-#define STALL_SHARE 0.05
+/* Likewise, for one that makes some requests stall. */
+#define STALL_SHARE 0.4
+#define LONG_STALL_SHARE 0.05
 #define TRIFLE_SHARE 0.01
 
 struct gathering {
@@ -90,10 +91,12 @@ static uint64_t list_events(const struct gathering *gathering, struct id_list st
 static uint64_t noticed_ns(const struct view *view, const struct finding *finding)
 {
 	enum wait_kind kind = finding->kind;
-	const struct chain_link *rival = finding->chain.items;
+	double of_others = 0;
 
-	if (kind == KIND_RUNQUEUE && finding->chain.count && !rival->doubt &&
-	    view->capture->threads.items[rival->thread].role != THREAD_TARGET)
+	vec_for_each(rival, &finding->branches)
+		if (view->capture->threads.items[rival->link.thread].role != THREAD_TARGET)
+			of_others += rival->share;
+	if (kind == KIND_RUNQUEUE && of_others > 0.5)
 		return NOTICED_CALL_NS;
 	if (kind == KIND_CPU || kind == KIND_RUNQUEUE)
 		return NOTICED_CPU_NS;
@@ -146,6 +149,10 @@ static void name_route(const struct gathering *gathering, const struct step *ste
 	const struct capture *capture = model->facts->capture;
 	const struct step *steps = gathering->ledger->steps.items;
 
+	if (capture->socket_calls.items[model->calls.items[step->call].row].flags &
+	    SOCKET_MULTIPLEXED)
+		cause->finding.chain_gap =
+			"calls share this connection, so an answer may be another request's";
 	if (step->key.type == STEP_PEER && step->key.operation == OP_READ) {
 		const struct capture_socket_call *call =
 			&capture->socket_calls.items[model->calls.items[step->call].row];
@@ -203,6 +210,8 @@ static void describe(const struct gathering *gathering, struct id_list steps, st
 	else
 		*finding = (struct finding){ .total_ns = covered_ns, .thread_count = 1 };
 	cause->type = step->key.type;
+	if (cause->type != STEP_THREAD)
+		finding->resource_count = 1;
 	finding->kind = step->key.kind;
 	finding->operation = step->key.operation;
 	finding->resource = step_resource(step);
@@ -311,14 +320,25 @@ void causes_init(cause_vec *causes, struct cause_context *context, const struct 
 	vec_sort(causes, largest_first);
 }
 
+/* On a shared machine a few requests always meet a short wait for a CPU. */
+static bool is_stall(const struct cause *cause, double share_per_ns)
+{
+	uint64_t ns = harm_ns(cause);
+
+	if (ns >= LONG_STALL_NS)
+		return share_per_ns * (double)ns >= LONG_STALL_SHARE;
+	return ns >= STALL_NS && cause->finding.kind != KIND_RUNQUEUE &&
+	       share_per_ns * (double)ns >= STALL_SHARE;
+}
+
 void causes_weigh_stalls(cause_vec *causes, uint64_t mean_ns, const cause_vec *stalled,
 			 double share)
 {
 	_cleanup_(map_deinit) struct map stalls = {};
 
 	vec_for_each(cause, stalled)
-		if (harm_ns(cause) >= STALL_NS && cause->finding.severity >= SEVERITY_MAJOR &&
-		    share * (double)harm_ns(cause) >= STALL_SHARE * (double)mean_ns)
+		if (cause->finding.severity >= SEVERITY_MAJOR &&
+		    is_stall(cause, share / (double)(mean_ns ?: 1)))
 			map_insert(&stalls, cause->key)->pointer = (void *)cause;
 	vec_for_each(cause, causes) {
 		const struct cause *stall = map_pointer(&stalls, cause->key);

@@ -36,4 +36,5 @@ void causes_weigh_stalls(cause_vec *causes, uint64_t mean_ns, const cause_vec *s
 			 double share);
 
 /* A request stalls if it takes this long, and many times the median. */
-#define STALL_NS (40 * NS_PER_MS)
+#define STALL_NS (10 * NS_PER_MS)
+#define LONG_STALL_NS (40 * NS_PER_MS)

@@ -2,7 +2,7 @@
 
 #include "diagnose/requests/ledger.h"
 #include "diagnose/requests/long_polls.h"
-#include "model/phases.h"
+#include "model/requests/phases.h"
 
 /* Behind a cause, a holder may be idle. An event loop's wait is on behalf of no one request. */
 static bool is_held_by(const struct view *view, const struct ledger *ledger,

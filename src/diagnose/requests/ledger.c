@@ -8,7 +8,8 @@
 
 #include "diagnose/requests/ledger_queues.h"
 #include "diagnose/requests/ledger_threads.h"
-#include "model/phases.h"
+#include "model/requests/phases.h"
+#include "model/user_stack.h"
 
 enum {
 	/* Each waiter in a queue that passes a wake-up along takes one. */
@@ -30,6 +31,18 @@ static void pay_phase(struct walk *walk, struct debt debt, const struct phase *p
 	switch (phase->type) {
 	case PHASE_CALL:
 		walk_pass(walk, debt, DEBTOR_CALL, phase->id);
+		break;
+	case PHASE_POOL:
+		/* Where its runtime shows the place of the wait, that says more. */
+		if (ledger_shows_tasks(walk, request->thread)) {
+			walk_pass(walk, debt, DEBTOR_FLOW, request->reply_flow);
+			break;
+		}
+		booking.key = (struct step_key){ .type = STEP_QUEUE,
+						 .kind = KIND_OTHER,
+						 .resource = "a free connection" };
+		booking.thread = flow_thread(&walk->model->flows, request->reply_flow);
+		walk_book_and_pass(walk, debt, &booking, DEBTOR_POOL, phase->id);
 		break;
 	case PHASE_OWN:
 		walk_pass(walk, debt, flow, phase->id);
@@ -116,10 +129,12 @@ static void pay_call(struct walk *walk, struct debt debt)
 		book_until(walk, debt, UINT64_MAX, booking, STEP_PEER, OP_CONNECT);
 		return;
 	}
-	if (!booking.event) {
-		booking.event = ledger_task_awaiting(walk, booking.thread, booking.key.resource);
+	if (!walk->view->model->user[booking.key.user_stack].site) {
+		booking.event = ledger_task_awaiting(walk, booking.thread, booking.key.resource)
+					?: booking.event;
 		booking.key.user_stack = capture->events.items[booking.event].user_stack;
 	}
+	debt = book_until(walk, debt, call->start_ns, booking, STEP_PEER, OP_READ);
 	debt = book_until(walk, debt, call->sent_ns, booking, STEP_PEER, OP_CONNECT);
 	if (!call->peer_request) {
 		pay_unfollowed_call(walk, debt, booking);
@@ -131,6 +146,16 @@ static void pay_call(struct walk *walk, struct debt debt)
 			   call->peer_request);
 	book_until(walk, debt_within(debt, peer->end_ns, UINT64_MAX), UINT64_MAX, booking,
 		   STEP_TRANSIT, OP_NONE);
+}
+
+static void pay_pool(struct walk *walk, struct debt debt)
+{
+	uint32_t ahead = walk->model->calls.items[debt.id].after;
+	const struct call *call = &walk->model->calls.items[ahead];
+	uint64_t from_ns = call->after ? call->start_ns : 0;
+
+	walk_pass(walk, debt_within(debt, 0, from_ns), DEBTOR_POOL, ahead);
+	walk_pass(walk, debt_within(debt, from_ns, UINT64_MAX), DEBTOR_CALL, ahead);
 }
 
 /* Where a debt begins or ends. */
@@ -155,6 +180,7 @@ static void pay_round(struct walk *walk)
 		[DEBTOR_REQUEST] = pay_request,  [DEBTOR_CALL] = pay_call,
 		[DEBTOR_FLOW] = ledger_pay_flow, [DEBTOR_UPLOAD] = ledger_pay_flow,
 		[DEBTOR_LOCK] = ledger_pay_lock, [DEBTOR_WORKERS] = ledger_pay_workers,
+		[DEBTOR_POOL] = pay_pool,
 	};
 	_cleanup_vec_ VEC(struct edge) edges = {};
 	size_t open = 0;
@@ -196,8 +222,10 @@ static void fill(struct ledger *ledger, const struct view *view, const struct re
 		ledger->steps.items[0].ns += debt_ns(debt);
 		walk_pass(&walk, debt, DEBTOR_REQUEST, requests.ids[i]);
 	}
-	if (requests.count)
+	if (requests.count) {
 		ledger_list_task_waits(&walk);
+		ledger_list_faults(&walk);
+	}
 	for (int round = 1; walk.debts.count; round++) {
 		walk.last_round = round == MAX_ROUNDS;
 		pay_round(&walk);
@@ -207,6 +235,7 @@ static void fill(struct ledger *ledger, const struct view *view, const struct re
 	vec_deinit(&walk.shares);
 	vec_deinit(&walk.task_waits);
 	map_deinit(&walk.peer_waits);
+	map_deinit(&walk.faults);
 }
 
 void ledger_init(struct ledger *ledger, const struct view *view, const struct request_model *model,

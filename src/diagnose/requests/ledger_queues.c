@@ -139,6 +139,23 @@ static void drop_background(struct walk *walk)
 	walk->task_waits.count = kept;
 }
 
+static void note_peer(struct walk *walk, uint32_t id)
+{
+	const struct model *facts = walk->view->model;
+	const struct capture *capture = walk->view->capture;
+	const struct capture_event *event = &capture->events.items[id];
+	uint32_t peer = capture->resources.items[event->resource].flags & RESOURCE_OUTBOUND
+				? event->resource
+				: map_value(&facts->peers, event->user_stack);
+
+	if (peer && facts->user[event->user_stack].site)
+		map_insert(&walk->peer_waits,
+			   peer_key(capture, event->thread, capture->resources.items[peer].name))
+			->value = id;
+	if (facts->events[id].kind != KIND_NETWORK)
+		map_insert(&walk->peer_waits, peer_key(capture, event->thread, NULL))->value = id;
+}
+
 void ledger_list_task_waits(struct walk *walk)
 {
 	const struct view *view = walk->view;
@@ -162,10 +179,7 @@ void ledger_list_task_waits(struct walk *walk)
 		    resource->flags & (RESOURCE_ACCEPTED | RESOURCE_LISTENING) ||
 		    ((event->flags & CLIPPED) == CLIPPED && kind != KIND_LOCK))
 			continue;
-		if (resource->flags & RESOURCE_OUTBOUND)
-			map_insert(&walk->peer_waits,
-				   peer_key(capture, event->thread, resource->name))
-				->value = id;
+		note_peer(walk, id);
 		vec_push(&walk->task_waits,
 			 { .from_ns = event->start_ns - MIN(event->start_ns, margin_ns),
 			   .to_ns = event_end_ns(event) + margin_ns,
@@ -211,4 +225,9 @@ size_t ledger_parked_tasks(const struct walk *walk, uint32_t thread, uint64_t ti
 uint32_t ledger_task_awaiting(const struct walk *walk, uint32_t thread, const char *peer)
 {
 	return map_value(&walk->peer_waits, peer_key(walk->view->capture, thread, peer));
+}
+
+bool ledger_shows_tasks(const struct walk *walk, uint32_t thread)
+{
+	return ledger_task_awaiting(walk, thread, NULL);
 }

@@ -20,3 +20,5 @@ size_t ledger_parked_tasks(const struct walk *walk, uint32_t thread, uint64_t ti
 			   uint32_t waits[MAX_PARKED_TASKS]);
 /* A wait of a task of the thread's process for that peer, or 0. */
 uint32_t ledger_task_awaiting(const struct walk *walk, uint32_t thread, const char *peer);
+/* Whether any task of the thread's process was seen in a wait that may be a handler's. */
+bool ledger_shows_tasks(const struct walk *walk, uint32_t thread);

@@ -4,7 +4,8 @@
 
 #include "diagnose/blame.h"
 #include "diagnose/requests/ledger_queues.h"
-#include "model/phases.h"
+#include "model/kernel_stack.h"
+#include "model/requests/phases.h"
 #include "model/timeline.h"
 
 static const struct capture_event *event_of(const struct walk *walk, uint32_t id)
@@ -17,8 +18,36 @@ static const struct step *step_of(const struct walk *walk, struct debt debt)
 	return &walk->ledger->steps.items[debt.step];
 }
 
+/* Where a major fault waits for the disk, the kernel's work on it is a part of the same cause. */
+static uint32_t fault_of_sample(const struct walk *walk, uint32_t id)
+{
+	const struct capture_event *event = event_of(walk, id);
+
+	return event->state == STATE_RUNNING &&
+			       walk->view->model->kernel[event->kernel_stack].marks &
+				       (KERNEL_FAULT | KERNEL_RECLAIM)
+		       ? map_value(&walk->faults, event->user_stack)
+		       : 0;
+}
+
+void ledger_list_faults(struct walk *walk)
+{
+	for (uint32_t id = 1; id < walk->view->capture->events.count; id++)
+		if (walk->view->model->events[id].kind == KIND_FAULT &&
+		    event_of(walk, id)->user_stack) {
+			struct map_entry *known =
+				map_insert(&walk->faults, event_of(walk, id)->user_stack);
+
+			if (!known->value ||
+			    walk->view->model->events[known->value].operation == OP_RECLAIM)
+				known->value = id;
+		}
+}
+
 static struct booking booking_of(const struct walk *walk, uint32_t id)
 {
+	id = fault_of_sample(walk, id) ?: id;
+
 	const struct capture_event *event = event_of(walk, id);
 
 	return (struct booking){ .key = { .type = STEP_THREAD,
@@ -158,6 +187,7 @@ static void pay_wait(struct walk *walk, struct debt debt, uint32_t wait)
 
 	const struct step *step = step_of(walk, debt);
 	struct blocker_of_wait blocker = who_holds_up(walk, wait);
+	uint32_t waker = blocker.debtor == DEBTOR_LOCK ? event_of(walk, wait)->waker : blocker.id;
 	struct booking booking = booking_of(walk, wait);
 	bool serves = step->key.type == STEP_ROOT || step->key.type == STEP_CALL ||
 		      step->key.type == STEP_SHARED;
@@ -167,10 +197,10 @@ static void pay_wait(struct walk *walk, struct debt debt, uint32_t wait)
 	else if (!step->cause && awaits_client(walk, wait))
 		pay_client(walk, debt, booking);
 	/* One that was waiting for the same thing was only further ahead in the queue. */
-	else if ((step->key.type == STEP_THREAD &&
-		  blame_same_queue(walk->view, step->event, wait)) ||
-		 (blocker.debtor == DEBTOR_FLOW && awaits_work(walk, debt, wait, blocker.id)))
+	else if (step->key.type == STEP_THREAD && blame_same_queue(walk->view, step->event, wait))
 		walk_pass(walk, debt, blocker.debtor, blocker.id);
+	else if (awaits_work(walk, debt, wait, waker))
+		walk_pass(walk, debt, DEBTOR_FLOW, waker);
 	else if (blocker.id)
 		walk_book_and_pass(walk, debt, &booking, blocker.debtor, blocker.id);
 	else

@@ -9,6 +9,7 @@
 enum debtor {
 	DEBTOR_REQUEST,
 	DEBTOR_CALL,
+	DEBTOR_POOL, /* the calls that had a connection before this one */
 	DEBTOR_FLOW,
 	DEBTOR_UPLOAD,  /* a flow that has nothing to do until the client sends more */
 	DEBTOR_LOCK,    /* a resource */
@@ -45,6 +46,7 @@ struct walk {
 	VEC(struct sample_share) shares;
 	VEC(struct task_wait) task_waits; /* by process, then by time */
 	struct map peer_waits;
+	struct map faults; /* a user stack: a wait in a page fault there */
 	bool waterfall;
 	bool last_round; /* no new debt will be paid */
 };

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "model/phases.h"
+#include "model/requests/phases.h"
 #include "model/user_stack.h"
 
 #define MIN_WAIT_NS (50 * NS_PER_MS)

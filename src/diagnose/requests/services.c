@@ -6,7 +6,7 @@
 #include "diagnose/grouping.h"
 #include "diagnose/requests/long_polls.h"
 #include "diagnose/requests/prediction.h"
-#include "model/phases.h"
+#include "model/requests/phases.h"
 
 #define MEDIAN_FROM 0.4
 #define MEDIAN_TO 0.6
@@ -441,7 +441,7 @@ void service_report_init(struct service_report *report, struct traffic *traffic,
 /* Those that the window merely cut off are like the rest, and would only blur the mean. */
 static void add_stuck(struct service_report *report, const struct traffic *traffic)
 {
-	uint64_t least_ns = MAX(STALL_NS, 2 * latencies_percentile(&report->latencies, 990));
+	uint64_t least_ns = MAX(LONG_STALL_NS, 2 * latencies_percentile(&report->latencies, 990));
 
 	vec_for_each(id, &report->unfinished)
 		if (request_duration_ns(&traffic->model->requests.items[*id]) >= least_ns)

@@ -176,6 +176,7 @@ void text_cause(struct page *page, const struct cause *cause, uint64_t mean_ns, 
 	/* More workers would only queue for the same lock. */
 	if (queued_ns > cause->request_ns / 2 && cause->finding.kind != KIND_LOCK &&
 	    cause->finding.kind != KIND_CONDITION)
-		page_print(page, STYLE_GREEN, " Or add workers.");
+		page_print(page, STYLE_GREEN, " Or add workers%s.",
+			   cause->type == STEP_PEER ? ", or connections to it" : "");
 	page_newline(page);
 }

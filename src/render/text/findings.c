@@ -329,6 +329,9 @@ void text_finding(struct page *page, const struct finding *finding, size_t numbe
 	if (finding->reason == REASON_UNSURE)
 		print_line(page, INDENT, STYLE_YELLOW, "",
 			   "may be idle: nothing shows that any work waits for it");
+	/* Every program takes turns on a CPU, and that needs no cure. */
+	if (finding->severity < SEVERITY_MAJOR && finding->kind == KIND_RUNQUEUE)
+		return;
 	page_pad(page, INDENT);
 	page_print(page, STYLE_GREEN, "Next: %s.", finding->advice);
 	page_newline(page);

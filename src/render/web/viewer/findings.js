@@ -44,7 +44,7 @@ export function findingsSection(store) {
   const byRequest = entries.some(({ finding }) => finding.request_ns);
   const order = byRequest ? "By what each adds to a request." : "Most important first.";
   const caption = model.report.healthy
-    ? "Nothing stands out: no wait is known to hold up much work."
+    ? "This looks healthy: no work is seen to lose much time behind a wait."
     : `${order} Times are summed over threads.`;
   const scope = html(
     "p",

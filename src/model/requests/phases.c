@@ -2,11 +2,11 @@
  * Each fact about a request claims a stretch of its time, and claims overlap. At each instant the
  * one whose type comes first in enum phase_type holds.
  */
-#include "model/phases.h"
+#include "model/requests/phases.h"
 
 #include <sys/param.h>
 
-#include "model/workers.h"
+#include "model/requests/workers.h"
 
 enum {
 	PHASE_TYPE_COUNT = PHASE_SHARED + 1
@@ -80,6 +80,22 @@ static void claim_calls(struct request_model *model, phase_vec *claims)
 	keep_critical_calls(claims);
 }
 
+/* A thread or a task that waits for a connection shows so itself, and where. */
+static void claim_pools(const struct request_model *model, phase_vec *claims)
+{
+	for (uint32_t id = 1; id < model->calls.count; id++) {
+		const struct call *call = &model->calls.items[id],
+				  *before = &model->calls.items[call->after];
+
+		if (call->after && !flow_is_task(&model->flows, call->flow) &&
+		    is_event_loop_wait(model->facts,
+				       flow_wait_at(&model->flows, call->flow,
+						    (before->sent_ns + before->answered_ns) / 2)))
+			claim(claims, call->request, PHASE_POOL, id,
+			      model->requests.items[call->request].read_ns, call->start_ns);
+	}
+}
+
 static void claim_own(const struct request_model *model, phase_vec *claims, const struct mark *mark,
 		      uint64_t from_ns, uint64_t to_ns)
 {
@@ -113,8 +129,8 @@ static void claim_request(const struct request_model *model, uint32_t id, phase_
 	claim(claims, id, PHASE_QUEUED, request->thread, request->start_ns, request->read_ns);
 	claim(claims, id, PHASE_CLIENT, request->reply_flow, request->end_ns - stalled_ns,
 	      request->end_ns);
-	claim(claims, id, request->service ? PHASE_SHARED : PHASE_OWN, request->reply_flow,
-	      request->start_ns, request->end_ns);
+	claim(claims, id, request->service && !request->stuck ? PHASE_SHARED : PHASE_OWN,
+	      request->reply_flow, request->start_ns, request->end_ns);
 	if (request->handover_ns == request->read_ns)
 		return;
 
@@ -177,7 +193,9 @@ void phases_build(struct request_model *model)
 	_cleanup_vec_ phase_vec claims = {};
 
 	workers_find(model);
+	workers_find_pools(model);
 	claim_calls(model, &claims);
+	claim_pools(model, &claims);
 	claim_own_time(model, &claims);
 	for (uint32_t id = 1; id < model->requests.count; id++)
 		claim_request(model, id, &claims);
