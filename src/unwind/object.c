@@ -67,12 +67,34 @@ char *object_symbol_name(struct object *object, enum symbol_kind kind, uint64_t 
 	return NULL;
 }
 
+struct sought_symbol {
+	uint64_t address, size;
+	bool found;
+};
+
+/* A search reads whole tables, and a runtime asks for the same names in each of its processes. */
+static const struct sought_symbol *seek_symbol(struct object *object, const char *name)
+{
+	struct map_entry *known = map_insert(&object->sought, intern_text(&object->names, name));
+	struct sought_symbol symbol = {};
+
+	if (known->pointer)
+		return known->pointer;
+	for (int source = 0; !symbol.found && source < SOURCE_COUNT; source++)
+		symbol.found =
+			symtab_find(symtab_of(object, source), name, &symbol.address, &symbol.size);
+	return known->pointer = arena_copy(&object->arena, &symbol, sizeof(symbol));
+}
+
 bool object_find_symbol(struct object *object, const char *name, uint64_t *address, uint64_t *size)
 {
-	for (int source = 0; object->file && source < SOURCE_COUNT; source++)
-		if (symtab_find(symtab_of(object, source), name, address, size))
-			return true;
-	return false;
+	const struct sought_symbol *symbol = object->file ? seek_symbol(object, name) : NULL;
+
+	if (!symbol || !symbol->found)
+		return false;
+	*address = symbol->address;
+	*size = symbol->size;
+	return true;
 }
 
 /* Returns the table that had the rule, if one did. `name` may be NULL. */

@@ -55,7 +55,8 @@ struct object {
 	void *source_state;
 	bool source_sought;
 
-	struct map sites; /* by file offset */
+	struct map sites;  /* by file offset */
+	struct map sought; /* symbols, by the number of their name in `names` */
 	struct intern names;
 	struct arena arena;
 };

@@ -99,6 +99,7 @@ struct object *object_acquire(struct object_store *store, const struct file_owne
 static void forget_sites(struct object *object)
 {
 	map_deinit(&object->sites);
+	map_deinit(&object->sought);
 	intern_deinit(&object->names);
 	arena_deinit(&object->arena);
 	object->arena = (struct arena){};

@@ -79,6 +79,9 @@ void *v8_open(const struct jit_process *process)
 			continue;
 		if (v8_layout_read(&module, process->owner->tid, version, &layout))
 			return v8_create(&layout);
+		/* It may have exited meanwhile, which says nothing of its build. */
+		if (!v8_version_read(&module, process->owner->tid, &version))
+			return NULL;
 		if (!runtime_has_setting(process->owner->tid, "--interpreted-frames-native-stack"))
 			notes_add(
 				process->notes,

@@ -188,6 +188,23 @@ static void test_symbols_are_found_by_name_and_data_by_address(void **state)
 	assert_false(object_find_symbol(object, "read6", &address, &size));
 }
 
+static void test_a_name_is_sought_in_the_tables_only_once(void **state)
+{
+	struct object *object = load(&sound, sizeof(sound));
+	uint64_t address, size;
+
+	(void)state;
+	for (int round = 0; round < 2; round++) {
+		while (object->symtab_count)
+			symtab_deinit(&object->symtabs[--object->symtab_count]);
+		address = 0;
+		assert_true(object_find_symbol(object, "read64", &address, &size));
+		assert_int_equal(address, BASE + NAMED);
+		assert_false(object_find_symbol(object, "read6", &address, &size));
+	}
+	assert_int_equal(object->symtab_count, 0);
+}
+
 static void test_rules_give_the_caller_or_say_why_not(void **state)
 {
 	struct object *object = load(&sound, sizeof(sound));
@@ -381,6 +398,8 @@ int main(void)
 			test_code_past_a_symbol_is_named_by_its_unwind_entry, NULL, forget),
 		cmocka_unit_test_setup_teardown(test_symbols_are_found_by_name_and_data_by_address,
 						NULL, forget),
+		cmocka_unit_test_setup_teardown(test_a_name_is_sought_in_the_tables_only_once, NULL,
+						forget),
 		cmocka_unit_test_setup_teardown(test_rules_give_the_caller_or_say_why_not, NULL,
 						forget),
 		cmocka_unit_test_setup_teardown(
