@@ -97,4 +97,6 @@ $(BUILD)/wallprof-asan: $(SANITIZED_OBJECTS) $(BUILD)/asan/src/cli/main.o
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/static -name '*.d' 2>/dev/null)
+# What is left of a BPF program that has moved would ask for its old source.
+DEPENDENCIES := $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/static -name '*.d' 2>/dev/null)
+-include $(filter-out %.bpf.d,$(DEPENDENCIES)) $(BPF_SOURCES:%.c=$(BUILD)/obj/%.d)

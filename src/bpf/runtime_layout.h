@@ -1,9 +1,9 @@
 /* What the BPF programs are told of a language runtime, and what they add to a record for it. */
 #pragma once
 
-#include "bpf/runtime/chain_layout.h"
-#include "bpf/runtime/go_layout.h"
-#include "bpf/runtime/python_layout.h"
+#include "bpf/layouts/chain.h"
+#include "bpf/layouts/go.h"
+#include "bpf/layouts/python.h"
 
 enum runtime_kind {
 	RUNTIME_NONE,

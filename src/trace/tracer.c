@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "bpf/recorder.skel.h"
+#include "bpf/recorder/recorder.skel.h"
 #include "host/host.h"
 #include "trace/kernel_types.h"
 #include "trace/loader.h"

@@ -1,5 +1,5 @@
 /* The recorder's hooks. docs/architecture.md says how they work together. */
-#include "bpf/snapshot.h"
+#include "bpf/recorder/snapshot.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 

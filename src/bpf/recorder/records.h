@@ -1,9 +1,9 @@
 /* Puts the recorder's records together. */
 #pragma once
 
-#include "bpf/interrupts.h"
-#include "bpf/spans.h"
-#include "bpf/user_stack.h"
+#include "bpf/recorder/interrupts.h"
+#include "bpf/recorder/spans.h"
+#include "bpf/recorder/user_stack.h"
 
 /* Apart from the stacks' ring, so that a lost stack never costs a ledger. */
 struct {

@@ -1,7 +1,7 @@
 /* Taking on new threads, and the iterator's view of those that are traced. */
 #pragma once
 
-#include "bpf/records.h"
+#include "bpf/recorder/records.h"
 
 #define MAX_COPY_TRIES 32
 

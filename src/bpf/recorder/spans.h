@@ -1,7 +1,7 @@
 /* A traced thread's transitions: each moves its ledger on, and may choose the interval it ends. */
 #pragma once
 
-#include "bpf/freezer.h"
+#include "bpf/recorder/freezer.h"
 #include "bpf/traced_thread.h"
 
 static __always_inline __u32 random_bits(void)

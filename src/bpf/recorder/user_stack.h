@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/compat.h"
-#include "bpf/runtime_context.h"
+#include "bpf/recorder/runtime_context.h"
 
 #define MAX_INSTRUCTION_SIZE 15
 /* A top further above the stack pointer than this belongs to some other stack. */

@@ -1,4 +1,4 @@
-/* The parts of a `struct runtime` for an interpreter that bpf/runtime/chain_layout.h describes. */
+/* The parts of a `struct runtime` for an interpreter that bpf/layouts/chain.h describes. */
 #pragma once
 
 #include "runtime/chain/functions.h"

@@ -1,4 +1,4 @@
-/* The functions of an interpreter that bpf/runtime/chain_layout.h describes. */
+/* The functions of an interpreter that bpf/layouts/chain.h describes. */
 #pragma once
 
 #include "base/vec.h"

@@ -1,7 +1,7 @@
 /* Where each version of Ruby keeps what is read, and the loads that follow from that. */
 #pragma once
 
-#include "bpf/runtime/chain_layout.h"
+#include "bpf/layouts/chain.h"
 #include <stdbool.h>
 #include <stdint.h>
 
