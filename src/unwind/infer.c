@@ -9,9 +9,16 @@
 
 #include <sys/param.h>
 
+#include "base/arch.h"
 #include "base/map.h"
 #include "base/units.h"
 #include "unwind/stack_effect.h"
+
+#ifdef ARCH_X86_64
+#define IS_X86_64 true
+#else
+#define IS_X86_64 false
+#endif
 
 enum {
 	MAX_STEPS = 4096, /* instructions, for each of the three ways to a rule */
@@ -307,7 +314,9 @@ bool infer_rule(const struct elf_file *file, struct code_place place, struct are
 {
 	_cleanup_(search_deinit) struct search search = { .file = file, .steps_left = MAX_STEPS };
 
-	if (file->header.e_machine != EM_X86_64 || !effect_decoder_init(&search.decoder))
+	/* Elsewhere an emulator may map such a file, but the registers are not the code's. */
+	if (!IS_X86_64 || file->header.e_machine != EM_X86_64 ||
+	    !effect_decoder_init(&search.decoder))
 		return false;
 	/* A symbol may be the cold part of a function, which starts with the frame in place. */
 	if (by_epilogue(&search, place, arena, rule))
