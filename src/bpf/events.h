@@ -28,7 +28,8 @@ enum descriptor_place {
 	DESCRIPTOR_SELECT,
 	DESCRIPTOR_EPOLL,
 	DESCRIPTOR_URING,
-	DESCRIPTOR_FUTEX, /* none, but a word that may be a mutex */
+	DESCRIPTOR_FUTEX,   /* none, but a word that may be a mutex */
+	DESCRIPTOR_REFUSED, /* none: a sleep, which may be for a file lock that was just refused */
 };
 
 /* Fixed before the programs load. */
@@ -189,7 +190,8 @@ struct stack_record {
 	__u64 stack_extent; /* the bytes from there to the top, or 0 if that is unknown */
 	__u64 blank_pages[SPARSE_STACK_PAGES / 64]; /* a bit each, from that of stack_address */
 	__u32 mutex_owner; /* with STACK_KILLED: its tid, as the waiter sees it */
-	__u32 stack_size;  /* from the iterator: how much user space should copy */
+	__u32 refused_fd; /* 1 + the descriptor whose lock was refused just before the wait, or 0 */
+	__u32 stack_size; /* from the iterator: how much user space should copy */
 	__u16 kernel_size, path_size, cgroup_size, runtime_size;
 	__u16 cpu;
 	__u8 span_count, flags, threshold_shift;

@@ -265,6 +265,11 @@ static __always_inline void add_awaited_file(struct stack_record *record, __u32 
 	case DESCRIPTOR_FIRST:
 		file = file_of(task, arguments[0]);
 		break;
+	case DESCRIPTOR_REFUSED:
+		if (!record->refused_fd)
+			return;
+		file = file_of(task, record->refused_fd - 1);
+		break;
 	case DESCRIPTOR_POLL:
 		file = polled_file(record, task, is_current, arguments);
 		break;

@@ -20,6 +20,8 @@ struct traced_thread {
 	struct period closed;
 	struct identity identity;
 	struct thread_work work;
+	__u64 refused_ns; /* when a file lock was last refused to it */
+	__u32 refused_fd;
 };
 
 struct {

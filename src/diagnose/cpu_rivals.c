@@ -86,7 +86,7 @@ static int heaviest_first(const void *left, const void *right)
 
 static void add_rival(rival_vec *rivals, struct map_entry *place, uint32_t thread, double ns)
 {
-	if (!place->value) {
+	if (!place->value || !rivals->items) {
 		vec_push(rivals, { .thread = thread });
 		place->value = rivals->count;
 	}

@@ -74,7 +74,7 @@ static void place_lock(struct grouper *grouper, uint32_t id, struct member *memb
 	const struct preset_rule *rule = kind_rule(view->model, &view->capture->events.items[id]);
 	enum wait_operation operation = view->model->events[id].operation;
 	/* A kernel lock is that of the call's file only if its words say so. */
-	bool identified = *lock->name && !(rule && rule->label) &&
+	bool identified = *lock->name && (!(rule && rule->label) || operation == OP_FILE_LOCK) &&
 			  (operation != OP_KERNEL_LOCK ||
 			   (lock->type == RESOURCE_FILE &&
 			    strstr(model_resource(view->model, id), lock->name)));

@@ -176,6 +176,21 @@ char *proc_read_file_locks(void)
 	return text_file_read("/proc/locks") ?: xstrdup("");
 }
 
+long proc_file_lock_writer(const char *locks, uint32_t asker_pid, uint64_t inode)
+{
+	_cleanup_free_ char *copy = xstrdup(locks);
+
+	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+		char *access = strstr(line, "->") ? NULL : strstr(line, " WRITE "), *end;
+		long pid = access ? strtol(access + strlen(" WRITE "), &end, 10) : 0;
+		const char *number = pid > 0 ? strrchr(end, ':') : NULL;
+
+		if (number && pid != asker_pid && strtoull(number + 1, NULL, 10) == inode)
+			return pid;
+	}
+	return 0;
+}
+
 /* In /proc/locks each waiter, marked "->", stands below the lock that it waits for. */
 long proc_file_lock_owner(const char *locks, uint32_t waiter_pid, uint64_t inode)
 {

@@ -58,3 +58,5 @@ bool proc_waits_for_mutex(pid_t pid, pid_t tid);
 char *proc_read_file_locks(void);
 /* By that text, the pid that holds the lock on `inode` which `waiter_pid` waits for; or 0. */
 long proc_file_lock_owner(const char *locks, uint32_t waiter_pid, uint64_t inode);
+/* By that text, a pid other than `asker_pid` with a write lock on `inode`; or 0. */
+long proc_file_lock_writer(const char *locks, uint32_t asker_pid, uint64_t inode);

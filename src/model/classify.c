@@ -233,6 +233,10 @@ static struct wait_class classify_wait(const struct wait *wait)
 	if (wait->marks & KERNEL_FAULT || (!event->call && wait->resource->type == RESOURCE_FILE))
 		return (struct wait_class){ .kind = KIND_FAULT };
 
+	/* The recorder gives a sleep the file whose lock was refused just before. */
+	if (wait->call->kind == KIND_SLEEP && wait->resource->type == RESOURCE_FILE)
+		return (struct wait_class){ .kind = KIND_LOCK, .operation = OP_FILE_LOCK };
+
 	struct wait_class class = classify_call(wait);
 	const struct preset_rule *rule = kind_rule(wait->model, event);
 

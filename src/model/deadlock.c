@@ -15,7 +15,9 @@ static bool waits_for_good(const struct model *model, uint32_t wait)
 	const struct capture_event *event = &model->capture->events.items[wait];
 	const struct event_class *class = &model->events[wait];
 
+	/* One that sleeps between its tries may give up. */
 	return event->holder && !(event->flags & EVENT_TIMEOUT) &&
+	       !strstr(model->capture->calls.items[event->call].name, "nanosleep") &&
 	       (class->kind == KIND_LOCK || class->operation == OP_JOIN) &&
 	       (event->duration_ns >= SETTLED_NS || event->flags & EVENT_CLIPPED_START);
 }

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "record/futex_word.h"
+#include "record/refused_locks.h"
 #include "record/resources.h"
 #include "record/stack_copy.h"
 #include "record/stack_record.h"
@@ -216,6 +217,9 @@ static void add_span(struct window *window, struct window_thread *thread,
 		describe_blocked(window, thread, record, &event);
 	if (span->state == STATE_BLOCKED && (span->flags & SPAN_CLIPPED_END))
 		event.holder = seen->holder;
+	if (span->state == STATE_BLOCKED && record->refused_fd && event.resource &&
+	    wait_call(record_syscall(record))->descriptor == DESCRIPTOR_REFUSED)
+		event.holder = refused_lock_holder(window, record);
 	if (span->state == STATE_BLOCKED && (record->flags & STACK_KILLED))
 		describe_killed(window, record, &event);
 	if (span->state == STATE_THROTTLED)

@@ -30,6 +30,7 @@ void window_destroy(struct window *window)
 {
 	window_forget_frames(window);
 	map_deinit(&window->peer_names);
+	map_deinit(&window->lock_holders);
 	arena_deinit(&window->text);
 	free(window);
 }

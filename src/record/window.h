@@ -26,7 +26,7 @@ struct window {
 	uint32_t stack_size;    /* the most that is copied */
 	bool no_outside_stacks; /* keep no user stack of a waker outside the target */
 	bool has_services;
-	bool command_lines;     /* the target is a command that we started */
+	bool command_lines; /* the target is a command that we started */
 
 	struct map threads;   /* identity.key -> struct window_thread */
 	struct map processes; /* identity.process_key -> struct window_process */
@@ -36,7 +36,10 @@ struct window {
 	VEC(struct window_frame) frames; /* in the order of first use */
 	uint32_t last_frame_id;
 	uint32_t call_ids[CALL_NUMBER_LIMIT];
-	struct map peer_names; /* pid -> its comm */
+	struct map peer_names;   /* pid -> its comm */
+	struct map lock_holders; /* a locked file's inode -> the id of the last thread seen to hold
+				    it */
+	uint64_t locks_read_ns;
 	struct arena text;
 
 	uint64_t event_count;

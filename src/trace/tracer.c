@@ -79,6 +79,8 @@ static void configure(const struct tracer *tracer, const struct tracer_options *
 	bpf_program__set_autoload(bpf->progs.on_major_fault,
 				  kernel_has_helper(&tracer->types, "find_vma") &&
 					  !host_perf_refusal());
+	bpf_program__set_autoload(bpf->progs.on_posix_lock,
+				  kernel_has_tracepoint(&tracer->types, "posix_lock_inode"));
 	bpf_program__set_autoload(bpf->progs.on_cgroup_attach, mode == TARGET_CGROUP);
 }
 
@@ -112,10 +114,10 @@ static struct error *attach(struct tracer *tracer, const struct tracer_options *
 	const __typeof__(tracer->bpf->progs) *programs = &tracer->bpf->progs;
 	/* Those that take on threads come last, so that a thread's every transition is seen. */
 	const struct bpf_program *tracepoints[] = {
-		programs->on_sched_exit,          programs->on_sys_exit, programs->on_migrate,
-		programs->on_first_wakeup,        programs->on_waking,   programs->on_switch,
-		programs->on_switch_for_sys_exit, programs->on_fork,     programs->on_exec,
-		programs->on_cgroup_attach,
+		programs->on_posix_lock, programs->on_sched_exit,          programs->on_sys_exit,
+		programs->on_migrate,    programs->on_first_wakeup,        programs->on_waking,
+		programs->on_switch,     programs->on_switch_for_sys_exit, programs->on_fork,
+		programs->on_exec,       programs->on_cgroup_attach,
 	};
 
 	if (bpf_program__autoload(programs->on_finish_switch))

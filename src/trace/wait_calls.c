@@ -40,6 +40,8 @@ static const struct wait_call calls[MAX_SYSCALLS] = {
 	ON_DESCRIPTOR(mq_timedsend),
 	/* sendfile and splice are left out: either of their two descriptors may be the slow one. */
 	[SYS_io_uring_enter] = { .descriptor = DESCRIPTOR_URING },
+	[SYS_nanosleep] = { .descriptor = DESCRIPTOR_REFUSED },
+	[SYS_clock_nanosleep] = { .descriptor = DESCRIPTOR_REFUSED },
 	[SYS_fcntl] = { .descriptor = DESCRIPTOR_FIRST, .operation_at = 2 },
 	[SYS_flock] = { .descriptor = DESCRIPTOR_FIRST, .operation_at = 2 },
 	[SYS_ppoll] = { .descriptor = DESCRIPTOR_POLL, .operation_at = 2, .timeout_pointer_at = 3 },

@@ -290,6 +290,25 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	return 0;
 }
 
+/* SQLite and others ask for a lock without waiting, and sleep before they ask again. */
+SEC("tp_btf/posix_lock_inode")
+int BPF_PROG(on_posix_lock, void *inode, void *lock, int result)
+{
+	enum {
+		TRY_AGAIN = -11 /* -EAGAIN */
+	};
+	const __u8 at[] = ARCH_SYSCALL_ARG_REGS;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct traced_thread *thread = result == TRY_AGAIN ? traced(task) : NULL;
+
+	if (!thread)
+		return 0;
+	thread->refused_ns = bpf_ktime_get_ns();
+	bpf_probe_read_kernel(&thread->refused_fd, sizeof(thread->refused_fd),
+			      (const __u64 *)bpf_task_pt_regs(task) + at[0]);
+	return 0;
+}
+
 /* The process's other threads move with it, and the next snapshot finds them. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_cgroup_attach, struct cgroup *cgroup, const char *path, struct task_struct *task)

@@ -138,9 +138,14 @@ __noinline int add_awaited_without_call(__u32 slot, __u64 task)
 	return true;
 }
 
+/* A sleep that begins this soon after a lock was refused is the wait for that lock. */
+#define BACK_OFF_NS 2000000
+
 static __always_inline void copy_spans(struct stack_record *record,
 				       const struct traced_thread *thread)
 {
+	if (thread->spans[0].start_ns - thread->refused_ns < BACK_OFF_NS)
+		record->refused_fd = thread->refused_fd + 1;
 	record->span_count = thread->span_count;
 	barrier();
 	__builtin_memcpy(record->spans, thread->spans, sizeof(record->spans));

@@ -55,8 +55,10 @@ static enum reason judge_wait(const struct view *view, uint32_t id)
 	if (class->kind == KIND_NETWORK || class->kind == KIND_PIPE)
 		return event->resource || class->operation ? judge_input(view, event)
 							   : REASON_HARMFUL;
-	/* Samples show no wakers, so only a request can say that work waits for one of these. */
-	return class->kind == KIND_SLEEP ? REASON_TIMER : REASON_PARKED;
+	if (class->kind == KIND_SLEEP)
+		return REASON_TIMER;
+	/* Samples show no wakers, so only requests can say whether work waits for one of these. */
+	return view->capture->socket_requests.count > 1 ? REASON_PARKED : REASON_UNSURE;
 }
 
 enum reason task_reason(const struct view *view, uint32_t event)

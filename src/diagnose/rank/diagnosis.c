@@ -91,6 +91,9 @@ static struct finding finding_of(const struct view *view, const struct cause *ca
 	vec_clone(&finding.branches);
 	vec_clone(&finding.other_callers);
 	finding.cause = cause;
+	/* Its thread time is an idle wait's, and is counted there unless the cause matters. */
+	if (!events.count && finding.severity < SEVERITY_MAJOR)
+		finding.total_ns = finding.count = 0;
 	if (!events.count)
 		return finding;
 	finding_measure(view, events, &all);

@@ -95,6 +95,19 @@ def test_bars_agree_with_a_finding_about_goroutines(spawn, backend, under_load, 
     assert float(re.search(r"  blocked +([\d.]+)%", capture.report())[1]) > 50
 
 
+def test_writer_that_backs_off_names_the_database_and_its_holder(spawn, record, tmp_path):
+    begin = (
+        "import sqlite3, sys; db = sqlite3.connect(sys.argv[1], timeout=60);"
+        "{}; db.execute('BEGIN IMMEDIATE'); {}; input()"
+    )
+    ready, path = "print('ready', flush=True)", tmp_path / "shop.db"
+    holder = spawn(sys.executable, "-c", begin.format("0", ready), path).ready()
+    writer = spawn(sys.executable, "-c", begin.format(ready, "0"), path).ready()
+    first = first_finding(record("-p", writer.pid, "-d", 1).wait())
+    assert (first["kind"], first["resource"]) == ("lock", str(path))
+    assert first["chain"][0]["pid"] == holder.pid
+
+
 def test_busy_server_with_room_to_spare_is_healthy(under_load):
     with Nginx() as server:
         capture = under_load(server.pid, server.port, clients=2, each=1000, keep_alive=True)
