@@ -58,7 +58,7 @@ static bool read_compiled_code(const struct hotspot *hotspot, uint64_t return_ad
 {
 	struct hotspot_cache cache;
 	struct hotspot_blob blob;
-	uint64_t methods[4];
+	struct hotspot_place places[HOTSPOT_MAX_PLACES];
 
 	if (!hotspot_cache_init(&cache, &hotspot->layout, FAKE_PID) ||
 	    !hotspot_find_blob(&cache, FAKE_PID, return_address - 1, &blob))
@@ -66,10 +66,12 @@ static bool read_compiled_code(const struct hotspot *hotspot, uint64_t return_ad
 	FUZZ_CHECK(strlen(blob.name) < sizeof(blob.name));
 	hotspot_rule_at_interrupt(&blob, FAKE_PID, &(struct registers){ .pc = return_address });
 
-	size_t count = hotspot_methods_of_call(&cache, FAKE_PID, &blob, return_address, methods,
-					       ARRAY_SIZE(methods));
+	hotspot_blob_lives(&cache, FAKE_PID, blob.address, blob.name_address, blob.compile_id);
+	hotspot_places_near(&cache, FAKE_PID, &blob, return_address - 1, places);
 
-	FUZZ_CHECK(!count || methods[count - 1] == blob.method);
+	size_t count = hotspot_places_of_call(&cache, FAKE_PID, &blob, return_address, places);
+
+	FUZZ_CHECK(!count || places[count - 1].method == blob.method);
 	return count > 1;
 }
 
@@ -78,18 +80,21 @@ static bool read_jvm(const uint8_t *data, size_t size)
 	const struct stack_copy stack = { data, FAKE_BASE, size };
 	const struct registers registers = { .values[REG_FP] = FAKE_BASE + 32 + 24,
 					     .known = ~0ULL };
-	_cleanup_free_ char *name = NULL;
+	_cleanup_(hotspot_method_deinit) struct hotspot_method method = {};
+	uint32_t line = 0;
 	struct hotspot hotspot;
 	bool inlined = false;
 
 	fake_process_begin(data, size, jvm_symbols);
 	if (hotspot_init(&hotspot, &(struct module){}, FAKE_PID)) {
-		name = hotspot_method_name(&hotspot, FAKE_PID,
-					   hotspot_method(&hotspot, 0x1000, &registers, &stack));
+		uint64_t address = hotspot_interpreted_method(&hotspot, 0x1000, &registers, &stack);
+
+		if (hotspot_method_init(&method, &hotspot.layout, FAKE_PID, address))
+			line = hotspot_method_line(&method, &hotspot.layout, 3);
 		inlined = read_compiled_code(&hotspot, memory_peek(FAKE_PID, FAKE_BASE + 40, 8));
 	}
 	fake_process_end();
-	return name && inlined;
+	return line && inlined;
 }
 
 static bool run(const uint8_t *data, size_t size)
@@ -104,8 +109,8 @@ static uint64_t add_code_cache(fuzz_bytes *memory, uint64_t method)
 {
 	uint64_t name = fake_text(memory, "nmethod");
 	uint64_t metadata = FAKE_WORDS(memory, 0x77, method);
-	/* The call at offset 8 is in the scope at 1, whose caller's is at 3. */
-	uint64_t records = FAKE_WORDS(memory, 8 | 1ULL << 32, 0, 0x0301020400);
+	/* The call at offset 8 is in the scope at 1, whose caller's is at 4. */
+	uint64_t records = FAKE_WORDS(memory, 8 | 1ULL << 32, 0, 0x01030101020500);
 	uint64_t segments = FAKE_WORDS(memory, 0x0100);
 	uint64_t block = FAKE_WORDS(memory, 1, name, 4, method, 1, 0, 80, metadata, 0, 16, records);
 	uint64_t heap = FAKE_WORDS(memory, block, block + 128, segments, 0, 6);
@@ -114,59 +119,66 @@ static uint64_t add_code_cache(fuzz_bytes *memory, uint64_t method)
 	return FAKE_WORDS(memory, 1, FAKE_WORDS(memory, heap));
 }
 
+enum {
+	STATIC_FIELDS = 3
+};
+
+/* The seed sets the addresses of the static fields, which come first. */
+static struct {
+	const char *type, *name;
+	uint64_t offset;
+} fields[] = {
+	{ "AbstractInterpreter", "_code", 0 },
+	{ "Abstract_VM_Version", "_vm_major_version", 0 },
+	{ "CodeCache", "_heaps", 0 },
+	{ "StubQueue", "_stub_buffer", 0 },
+	{ "StubQueue", "_buffer_limit", 8 },
+	{ "Method", "_constMethod", 0 },
+	{ "ConstMethod", "_constants", 0 },
+	{ "ConstMethod", "_name_index", 8 },
+	{ "ConstMethod", "_constMethod_size", 16 },
+	{ "ConstMethod", "_flags", 24 },
+	{ "ConstMethod", "_code_size", 32 },
+	{ "ConstantPool", "_source_file_name_index", 8 },
+	{ "ConstantPool", "_pool_holder", 0 },
+	{ "ConstantPool", "_length", 8 },
+	{ "Klass", "_name", 0 },
+	{ "Symbol", "_length", 0 },
+	{ "Symbol", "_body", 2 },
+	{ "GrowableArrayBase", "_len", 0 },
+	{ "GrowableArray<int>", "_data", 8 },
+	{ "CodeHeap", "_memory", 0 },
+	{ "CodeHeap", "_segmap", 16 },
+	{ "CodeHeap", "_log2_segment_size", 32 },
+	{ "VirtualSpace", "_low_boundary", 0 },
+	{ "VirtualSpace", "_high_boundary", 8 },
+	{ "HeapBlock::Header", "_used", 0 },
+	{ "CodeBlob", "_name", 0 },
+	{ "CodeBlob", "_frame_size", 8 },
+	{ "nmethod", "_method", 16 },
+	{ "nmethod", "_compile_id", 24 },
+	{ "nmethod", "_scopes_pcs_offset", 32 },
+	{ "CodeBlob", "_code_offset", 40 },
+	{ "CodeBlob", "_mutable_data", 48 },
+	{ "CodeBlob", "_relocation_size", 56 },
+	{ "nmethod", "_scopes_data_offset", 64 },
+	{ "nmethod", "_immutable_data", 72 },
+	{ "nmethod", "_orig_pc_offset", 56 },
+	{ "nmethod", "_deopt_handler_offset", 40 },
+	{ "nmethod", "_deopt_mh_handler_offset", 40 },
+	{ "nmethod", "_stub_offset", 40 },
+	/* Those of older versions, for the fuzzer to point somewhere. */
+	{ "CodeBlob", "_code_begin", 48 },
+	{ "CompiledMethod", "_deopt_handler_begin", 48 },
+	{ "CompiledMethod", "_deopt_mh_handler_begin", 48 },
+	{ "CodeBlob", "_data_offset", 56 },
+	{ "CompiledMethod", "_scopes_data_begin", 72 },
+	{ "nmethod", "_dependencies_offset", 64 },
+	{ "nmethod", "_metadata_offset", 56 },
+};
+
 static void add_jvm_seed(fuzz_bytes *memory)
 {
-	enum {
-		STATIC_FIELDS = 3
-	};
-	struct {
-		const char *type, *name;
-		uint64_t offset;
-	} fields[] = {
-		{ "AbstractInterpreter", "_code", 0 },
-		{ "Abstract_VM_Version", "_vm_major_version", 0 },
-		{ "CodeCache", "_heaps", 0 },
-		{ "StubQueue", "_stub_buffer", 0 },
-		{ "StubQueue", "_buffer_limit", 8 },
-		{ "Method", "_constMethod", 0 },
-		{ "ConstMethod", "_constants", 0 },
-		{ "ConstMethod", "_name_index", 8 },
-		{ "ConstantPool", "_pool_holder", 0 },
-		{ "ConstantPool", "_length", 8 },
-		{ "Klass", "_name", 0 },
-		{ "Symbol", "_length", 0 },
-		{ "Symbol", "_body", 2 },
-		{ "GrowableArrayBase", "_len", 0 },
-		{ "GrowableArray<int>", "_data", 8 },
-		{ "CodeHeap", "_memory", 0 },
-		{ "CodeHeap", "_segmap", 16 },
-		{ "CodeHeap", "_log2_segment_size", 32 },
-		{ "VirtualSpace", "_low_boundary", 0 },
-		{ "VirtualSpace", "_high_boundary", 8 },
-		{ "HeapBlock::Header", "_used", 0 },
-		{ "CodeBlob", "_name", 0 },
-		{ "CodeBlob", "_frame_size", 8 },
-		{ "nmethod", "_method", 16 },
-		{ "nmethod", "_compile_id", 24 },
-		{ "nmethod", "_scopes_pcs_offset", 32 },
-		{ "CodeBlob", "_code_offset", 40 },
-		{ "CodeBlob", "_mutable_data", 48 },
-		{ "CodeBlob", "_relocation_size", 56 },
-		{ "nmethod", "_scopes_data_offset", 64 },
-		{ "nmethod", "_immutable_data", 72 },
-		{ "nmethod", "_orig_pc_offset", 56 },
-		{ "nmethod", "_deopt_handler_offset", 40 },
-		{ "nmethod", "_deopt_mh_handler_offset", 40 },
-		{ "nmethod", "_stub_offset", 40 },
-		/* Those of older versions, for the fuzzer to point somewhere. */
-		{ "CodeBlob", "_code_begin", 48 },
-		{ "CompiledMethod", "_deopt_handler_begin", 48 },
-		{ "CompiledMethod", "_deopt_mh_handler_begin", 48 },
-		{ "CodeBlob", "_data_offset", 56 },
-		{ "CompiledMethod", "_scopes_data_begin", 72 },
-		{ "nmethod", "_dependencies_offset", 64 },
-		{ "nmethod", "_metadata_offset", 56 },
-	};
 	uint64_t table[ARRAY_SIZE(fields) + 1][6] = {};
 
 	FAKE_WORDS(memory, sizeof(table[0]), 40, 0, 0, 0, 0);
@@ -176,7 +188,9 @@ static void add_jvm_seed(fuzz_bytes *memory)
 	uint64_t name = fake_place(memory, "\3\0run", 5);
 	uint64_t holder = FAKE_WORDS(memory, class_name);
 	uint64_t pool = FAKE_WORDS(memory, holder, 2, 0, name);
-	uint64_t constants = FAKE_WORDS(memory, pool, 1);
+	/* Eight bytecodes, and two entries in the table of their lines. */
+	uint64_t constants = FAKE_WORDS(memory, pool, 1, 7, 1, 8, 0, 0x1105);
+	uint64_t constants_type = fake_text(memory, "ConstMethod");
 	uint64_t pool_type = fake_text(memory, "ConstantPool");
 	uint64_t block_type = fake_text(memory, "HeapBlock");
 	uint64_t method = FAKE_WORDS(memory, constants);
@@ -193,7 +207,8 @@ static void add_jvm_seed(fuzz_bytes *memory)
 	}
 	fake_set(memory, FAKE_BASE + 16, fake_place(memory, table, sizeof(table)));
 	fake_set(memory, FAKE_BASE + 24,
-		 FAKE_WORDS(memory, pool_type, 0, 0, 0, 16, block_type, 0, 0, 0, 8));
+		 FAKE_WORDS(memory, pool_type, 0, 0, 0, 16, block_type, 0, 0, 0, 8, constants_type,
+			    0, 0, 0, 40));
 	fake_set(memory, FAKE_BASE + 32, method);
 }
 

@@ -13,8 +13,11 @@ WHERE lines.function = ? AND lines.file = ? AND events.state = ? GROUP BY lines.
 RUNNING, BLOCKED = 0, 3
 
 
-def time_on_line(capture, state, function, file, mark):
-    """The time that `function` spent on the line of `file` that ends in `mark`."""
-    rows = capture.sql(QUERY, function, str(file), state)
+def time_on_line(capture, state, function, file, mark, named=None):
+    """The time that `function` spent on the line of `file` that ends in `mark`.
+
+    `named` is the runtime's name for the file, if that is not its path.
+    """
+    rows = capture.sql(QUERY, function, named or str(file), state)
     (number,) = (n for n, line in enumerate(file.read_text().split("\n"), 1) if line.endswith(mark))
     return Counter({row["line"]: row["ns"] for row in rows})[number]

@@ -26,9 +26,12 @@ PYTHONS = (
     if os.environ.get("WALLPROF_TEST_ALL_VERSIONS")
     else ("3.8", "3.14t", "3.15")
 )
-DEBIAN_JAVA, NEWEST_JAVA = "17", "25"
-# The last whose compiled code is not read, and the first whose is.
-UNREAD_JAVA, OLDEST_JAVA = "8", "11"
+OLDEST_JAVA, DEBIAN_JAVA, NEWEST_JAVA = "8", "17", "25"
+JAVAS = (
+    (OLDEST_JAVA, "11", DEBIAN_JAVA, "21", NEWEST_JAVA)
+    if os.environ.get("WALLPROF_TEST_ALL_VERSIONS")
+    else (OLDEST_JAVA, DEBIAN_JAVA, NEWEST_JAVA)
+)
 OLDEST_NODE, NEWEST_NODE = "18", "26"
 NODES = (
     ("system", OLDEST_NODE, "20", "22", "24", "25", NEWEST_NODE)
@@ -115,9 +118,8 @@ def java(version: str) -> Path:
 @cache
 def java_classes() -> Path:
     folder = BUILD.resolve() / "java"
-    for release, pattern in ((OLDEST_JAVA, "*.java"), (UNREAD_JAVA, "Shop.java")):
-        sources = (WORKLOADS / "stacks").glob(pattern)
-        output_of(["javac", "--release", release, "-d", folder, *sources], BUILD_SECONDS)
+    sources = (WORKLOADS / "stacks").glob("*.java")
+    output_of(["javac", "--release", OLDEST_JAVA, "-d", folder, *sources], BUILD_SECONDS)
     return folder
 
 
@@ -189,7 +191,7 @@ def download() -> None:
     """All that comes from conda-forge. It must need none of the tests' Debian packages."""
     for version in PYTHONS:
         python(version)
-    for version in (UNREAD_JAVA, OLDEST_JAVA, NEWEST_JAVA):
+    for version in JAVAS:
         java(version)
     for version in NODES:
         node(version)

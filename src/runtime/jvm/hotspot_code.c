@@ -1,21 +1,16 @@
+/* The forms are those of code/nmethod.hpp, code/scopeDesc.cpp and memory/heap.cpp. */
 #include "runtime/jvm/hotspot_code.h"
 
-#include "base/cursor.h"
-#include "host/memory.h"
-
 enum {
-	OLDEST_VERSION = 11,
-	SINCE_NO_ZERO_BYTES = 20,
+	SINCE_HEAPS = 9,
 	SINCE_IMMUTABLE_DATA = 23,
 	SINCE_MUTABLE_DATA = 25,
-	NEWEST_VERSION = 25,
 
 	FREE_SEGMENT = 0xff,
 	MAX_SEGMENT_BITS = 16,
 	MAX_HOPS = 256,
 	MAX_HEADER_BYTES = 512,
 	MAX_FRAME_WORDS = 1 << 17,
-	MAX_NUMBER_BYTES = 5,
 };
 
 /* A PcDesc. A method's are sorted by `code_offset`. */
@@ -24,22 +19,38 @@ struct call_entry {
 	uint32_t scope_offset, unused[2];
 };
 
-static uint64_t fields_needed(uint32_t version)
-{
-	uint64_t common = HOTSPOT_BITS_THROUGH(COMPILED_CALLS_OFFSET);
+/* What each form of a compiled method needs besides the common fields. A 0 ends the list. */
+static const struct {
+	uint32_t since_version;
+	enum hotspot_field fields[10];
+} forms[] = {
+	{ SINCE_MUTABLE_DATA,
+	  { COMPILED_DEOPT_OFFSET, COMPILED_HANDLE_DEOPT_OFFSET, BLOB_CODE_OFFSET,
+	    COMPILED_IMMUTABLE_DATA, COMPILED_SCOPES_OFFSET, BLOB_MUTABLE_DATA,
+	    BLOB_RELOCATION_SIZE } },
+	{ SINCE_IMMUTABLE_DATA,
+	  { COMPILED_DEOPT_OFFSET, COMPILED_HANDLE_DEOPT_OFFSET, BLOB_CODE_OFFSET,
+	    COMPILED_IMMUTABLE_DATA, COMPILED_SCOPES_OFFSET, BLOB_DATA_OFFSET,
+	    COMPILED_METADATA_OFFSET } },
+	{ SINCE_HEAPS,
+	  { COMPILED_DEOPT, COMPILED_HANDLE_DEOPT, BLOB_CODE, COMPILED_SCOPES,
+	    COMPILED_DEPENDENCIES_OFFSET, COMPILED_METADATA_OFFSET } },
+	{ 0,
+	  { COMPILED_DEOPT_OFFSET, COMPILED_HANDLE_DEOPT_OFFSET, BLOB_CODE_OFFSET,
+	    COMPILED_SCOPES_OFFSET, COMPILED_DEPENDENCIES_OFFSET, COMPILED_METADATA_OFFSET } },
+};
 
-	if (version < SINCE_IMMUTABLE_DATA)
-		return common | HOTSPOT_BIT(BLOB_CODE) | HOTSPOT_BIT(COMPILED_SCOPES) |
-		       HOTSPOT_BIT(COMPILED_DEPENDENCIES_OFFSET) |
-		       HOTSPOT_BIT(COMPILED_METADATA_OFFSET) | HOTSPOT_BIT(COMPILED_DEOPT) |
-		       HOTSPOT_BIT(COMPILED_HANDLE_DEOPT);
-	common |= HOTSPOT_BIT(COMPILED_DEOPT_OFFSET) | HOTSPOT_BIT(COMPILED_HANDLE_DEOPT_OFFSET) |
-		  HOTSPOT_BIT(BLOB_CODE_OFFSET) | HOTSPOT_BIT(COMPILED_IMMUTABLE_DATA) |
-		  HOTSPOT_BIT(COMPILED_SCOPES_OFFSET);
-	if (version < SINCE_MUTABLE_DATA)
-		return common | HOTSPOT_BIT(BLOB_DATA_OFFSET) |
-		       HOTSPOT_BIT(COMPILED_METADATA_OFFSET);
-	return common | HOTSPOT_BIT(BLOB_MUTABLE_DATA) | HOTSPOT_BIT(BLOB_RELOCATION_SIZE);
+static bool has_fields(const struct hotspot_layout *layout)
+{
+	size_t form = 0;
+
+	while (layout->version < forms[form].since_version)
+		form++;
+	for (const enum hotspot_field *field = forms[form].fields; *field; field++)
+		if (!layout->found[*field])
+			return false;
+	return layout->sizes[TYPE_BLOCK] &&
+	       hotspot_layout_has_through(layout, COMPILED_CALLS_OFFSET);
 }
 
 static struct hotspot_heap read_heap(const uint64_t *fields, pid_t tid, uint64_t heap)
@@ -57,14 +68,17 @@ static struct hotspot_heap read_heap(const uint64_t *fields, pid_t tid, uint64_t
 bool hotspot_cache_init(struct hotspot_cache *cache, const struct hotspot_layout *layout, pid_t tid)
 {
 	const uint64_t *fields = layout->fields;
-	uint32_t version = memory_peek(tid, fields[JAVA_VERSION], 4);
-	uint64_t array = memory_peek(tid, fields[CACHE_HEAPS], 8);
-	uint64_t heaps = memory_peek(tid, array + fields[ARRAY_ITEMS], 8);
-	size_t count = memory_peek(tid, array + fields[ARRAY_LENGTH], 4);
+	uint64_t heaps = fields[CACHE_HEAP];
+	size_t count = 1;
 
-	*cache = (struct hotspot_cache){ .layout = layout, .version = version };
-	if (version < OLDEST_VERSION || version > NEWEST_VERSION || !layout->block_size ||
-	    !hotspot_layout_has(layout, fields_needed(version)) || count > HOTSPOT_MAX_HEAPS)
+	if (layout->version >= SINCE_HEAPS) {
+		uint64_t array = hotspot_peek(layout, tid, 0, CACHE_HEAPS, 8);
+
+		heaps = hotspot_peek(layout, tid, array, ARRAY_ITEMS, 8);
+		count = hotspot_peek(layout, tid, array, ARRAY_LENGTH, 4);
+	}
+	*cache = (struct hotspot_cache){ .layout = layout };
+	if (!hotspot_version_is_known(layout) || !has_fields(layout) || count > HOTSPOT_MAX_HEAPS)
 		return false;
 	for (size_t i = 0; i < count; i++) {
 		cache->heaps[i] = read_heap(fields, tid, memory_peek(tid, heaps + 8 * i, 8));
@@ -108,22 +122,27 @@ static uint64_t get(struct header *header, enum hotspot_field field, size_t size
 
 static void locate_records(struct header *header, uint32_t version, struct hotspot_blob *blob)
 {
-	if (version < SINCE_IMMUTABLE_DATA) {
+	if (version >= SINCE_HEAPS && version < SINCE_IMMUTABLE_DATA) {
 		blob->code = get(header, BLOB_CODE, 8);
-		blob->calls = blob->address + get(header, COMPILED_CALLS_OFFSET, 4);
-		blob->calls_end = blob->address + get(header, COMPILED_DEPENDENCIES_OFFSET, 4);
 		blob->scopes = get(header, COMPILED_SCOPES, 8);
-		blob->metadata = blob->address + get(header, COMPILED_METADATA_OFFSET, 4);
 		blob->deopt_handlers[0] = get(header, COMPILED_DEOPT, 8);
 		blob->deopt_handlers[1] = get(header, COMPILED_HANDLE_DEOPT, 8);
+	} else {
+		blob->code = blob->address + get(header, BLOB_CODE_OFFSET, 4);
+		blob->scopes = blob->address + get(header, COMPILED_SCOPES_OFFSET, 4);
+		blob->deopt_handlers[0] = blob->address + get(header, COMPILED_DEOPT_OFFSET, 4);
+		blob->deopt_handlers[1] =
+			blob->address + get(header, COMPILED_HANDLE_DEOPT_OFFSET, 4);
+	}
+	if (version < SINCE_IMMUTABLE_DATA) {
+		blob->calls = blob->address + get(header, COMPILED_CALLS_OFFSET, 4);
+		blob->calls_end = blob->address + get(header, COMPILED_DEPENDENCIES_OFFSET, 4);
+		blob->metadata = blob->address + get(header, COMPILED_METADATA_OFFSET, 4);
 		return;
 	}
 
 	uint64_t immutable = get(header, COMPILED_IMMUTABLE_DATA, 8);
 
-	blob->code = blob->address + get(header, BLOB_CODE_OFFSET, 4);
-	blob->deopt_handlers[0] = blob->address + get(header, COMPILED_DEOPT_OFFSET, 4);
-	blob->deopt_handlers[1] = blob->address + get(header, COMPILED_HANDLE_DEOPT_OFFSET, 4);
 	blob->calls = immutable + get(header, COMPILED_CALLS_OFFSET, 4);
 	blob->calls_end = blob->scopes = immutable + get(header, COMPILED_SCOPES_OFFSET, 4);
 	if (version < SINCE_MUTABLE_DATA) {
@@ -135,31 +154,56 @@ static void locate_records(struct header *header, uint32_t version, struct hotsp
 	}
 }
 
+/* Takes a copy of the first bytes of a block. False if the block is free. */
+static bool open_header(const struct hotspot_layout *layout, const uint8_t *bytes, size_t size,
+			struct header *header)
+{
+	uint64_t skipped = layout->sizes[TYPE_BLOCK];
+
+	*header = (struct header){ layout->fields, cursor_over(bytes, size) };
+	if (!get(header, BLOCK_USED, 1) || size < skipped)
+		return false;
+	header->cursor = cursor_over(bytes + skipped, size - skipped);
+	return true;
+}
+
+bool hotspot_blob_lives(const struct hotspot_cache *cache, pid_t tid, uint64_t address,
+			uint64_t name_address, uint32_t compile_id)
+{
+	uint8_t bytes[MAX_HEADER_BYTES];
+	size_t size =
+		memory_read(tid, address - cache->layout->sizes[TYPE_BLOCK], bytes, sizeof(bytes));
+	struct header header;
+
+	return !size || (open_header(cache->layout, bytes, size, &header) &&
+			 get(&header, BLOB_NAME, 8) == name_address &&
+			 (!compile_id || get(&header, COMPILED_ID, 4) == compile_id));
+}
+
 static bool read_blob(const struct hotspot_cache *cache, pid_t tid, uint64_t block,
 		      struct hotspot_blob *blob)
 {
 	const struct hotspot_layout *layout = cache->layout;
 	uint8_t bytes[MAX_HEADER_BYTES];
-	size_t size = memory_read(tid, block, bytes, sizeof(bytes));
-	struct header header = { layout->fields, cursor_over(bytes, size) };
+	struct header header;
 
-	if (!get(&header, BLOCK_USED, 1) || size < layout->block_size)
+	if (!open_header(layout, bytes, memory_read(tid, block, bytes, sizeof(bytes)), &header))
 		return false;
-	header.cursor = cursor_over(bytes + layout->block_size, size - layout->block_size);
 
 	uint64_t frame_words = get(&header, BLOB_FRAME_WORDS, 4); /* some stubs have -1 */
 
 	*blob = (struct hotspot_blob){
-		.address = block + layout->block_size,
+		.address = block + layout->sizes[TYPE_BLOCK],
+		.name_address = get(&header, BLOB_NAME, 8),
 		.frame_bytes = frame_words <= MAX_FRAME_WORDS ? 8 * frame_words : 0,
 	};
-	memory_read(tid, get(&header, BLOB_NAME, 8), blob->name, sizeof(blob->name) - 1);
+	memory_read(tid, blob->name_address, blob->name, sizeof(blob->name) - 1);
 	if (!strcmp(blob->name, "nmethod") || !strcmp(blob->name, "native nmethod")) {
 		blob->method = get(&header, COMPILED_METHOD, 8);
 		blob->compile_id = get(&header, COMPILED_ID, 4);
 		blob->saved_pc_offset = get(&header, COMPILED_SAVED_PC_OFFSET, 4);
 		blob->trampolines = blob->address + get(&header, COMPILED_STUBS_OFFSET, 4);
-		locate_records(&header, cache->version, blob);
+		locate_records(&header, layout->version, blob);
 		return blob->method && !header.cursor.failed;
 	}
 	return *blob->name && !header.cursor.failed;
@@ -179,64 +223,111 @@ bool hotspot_find_blob(const struct hotspot_cache *cache, pid_t tid, uint64_t ad
 	return false;
 }
 
-/* Returns the offset of the call's innermost scope, or 0. */
-static uint32_t find_scope(pid_t tid, const struct hotspot_blob *blob, uint64_t return_address)
+/* Finds the last record at or before the address, and the first after it. Zeros where none is. */
+static void find_entries(pid_t tid, const struct hotspot_blob *blob, uint64_t address,
+			 struct call_entry *before, struct call_entry *after)
 {
 	struct call_entry entry;
-	int64_t wanted = (int64_t)(return_address - blob->code);
+	int64_t wanted = (int64_t)(address - blob->code);
 	uint64_t low = 0, high = (blob->calls_end - blob->calls) / sizeof(entry);
 
+	*before = *after = (struct call_entry){};
 	while (low < high) {
 		uint64_t middle = low + (high - low) / 2;
 
 		if (memory_read(tid, blob->calls + middle * sizeof(entry), &entry, sizeof(entry)) !=
-		    sizeof(entry))
-			return 0;
-		if (entry.code_offset == wanted)
-			return entry.scope_offset;
-		if (entry.code_offset < wanted)
+		    sizeof(entry)) {
+			*before = *after = (struct call_entry){};
+			return;
+		}
+		if (entry.code_offset <= wanted) {
+			*before = entry;
 			low = middle + 1;
-		else
+		} else {
+			*after = entry;
 			high = middle;
+		}
 	}
-	return 0;
 }
 
-/* Digits of base 64, lowest first. A byte of 192 or more says that another follows. */
-static uint32_t read_number(struct cursor *cursor, uint32_t version)
+/* A scope begins with its caller's offset, then its method and its bytecode, counted from 1. */
+static size_t read_scopes(const struct hotspot_layout *layout, pid_t tid,
+			  const struct hotspot_blob *blob, uint32_t scope,
+			  struct hotspot_place *places)
 {
-	uint32_t number = 0, bias = version >= SINCE_NO_ZERO_BYTES;
-
-	for (int i = 0; i < MAX_NUMBER_BYTES; i++) {
-		uint32_t byte = cursor_u8(cursor);
-
-		number += (byte - bias) << (6 * i);
-		if (byte < 192)
-			break;
-	}
-	return number;
-}
-
-size_t hotspot_methods_of_call(const struct hotspot_cache *cache, pid_t tid,
-			       const struct hotspot_blob *blob, uint64_t return_address,
-			       uint64_t *methods, size_t max_methods)
-{
-	uint32_t scope = find_scope(tid, blob, return_address);
 	size_t count = 0;
 
-	/* A scope begins with its caller's offset, and its method's place, counted from 1. */
-	while (scope && count < max_methods) {
-		uint8_t bytes[2 * MAX_NUMBER_BYTES];
+	while (scope && count < HOTSPOT_MAX_PLACES) {
+		uint8_t bytes[3 * HOTSPOT_MAX_NUMBER_BYTES];
 		struct cursor cursor = cursor_over(
 			bytes, memory_read(tid, blob->scopes + scope, bytes, sizeof(bytes)));
 
-		scope = read_number(&cursor, cache->version);
+		scope = hotspot_read_number(layout, &cursor);
 
-		uint64_t place = read_number(&cursor, cache->version);
+		uint64_t method = hotspot_read_number(layout, &cursor);
+		uint32_t bytecode = hotspot_read_number(layout, &cursor);
 
-		if (cursor.failed || !place)
+		if (cursor.failed || !method)
 			return 0;
-		methods[count++] = memory_peek(tid, blob->metadata + 8 * (place - 1), 8);
+		/* Bytecode 0 is the taking of a synchronized method's lock. */
+		places[count++] = (struct hotspot_place){
+			memory_peek(tid, blob->metadata + 8 * (method - 1), 8),
+			bytecode ? bytecode - 1 : 0,
+		};
 	}
-	return !scope && count && methods[count - 1] == blob->method ? count : 0;
+	return !scope && count && places[count - 1].method == blob->method ? count : 0;
+}
+
+size_t hotspot_places_of_call(const struct hotspot_cache *cache, pid_t tid,
+			      const struct hotspot_blob *blob, uint64_t return_address,
+			      struct hotspot_place *places)
+{
+	struct call_entry at, after;
+
+	find_entries(tid, blob, return_address, &at, &after);
+	return blob->code + at.code_offset == return_address
+		       ? read_scopes(cache->layout, tid, blob, at.scope_offset, places)
+		       : 0;
+}
+
+/* `test %eax, (REGISTER)`: the safepoint poll that ends the body of a loop. */
+static bool is_poll(pid_t tid, uint64_t address)
+{
+	uint64_t code = memory_peek(tid, address, 3);
+
+	if ((code & 0xff) == 0x41)
+		code >>= 8;
+	return (code & 0xf8ff) == 0x0085;
+}
+
+/*
+ * The JVM has records only at calls and polls. Code that leads to a poll is in that loop. Other
+ * code is in the methods that the records on both sides of it share.
+ */
+size_t hotspot_places_near(const struct hotspot_cache *cache, pid_t tid,
+			   const struct hotspot_blob *blob, uint64_t address,
+			   struct hotspot_place *places)
+{
+	struct hotspot_place earlier[HOTSPOT_MAX_PLACES];
+	struct call_entry before, after;
+
+	find_entries(tid, blob, address - 1, &before, &after);
+
+	size_t count = read_scopes(cache->layout, tid, blob,
+				   after.scope_offset ?: before.scope_offset, places);
+
+	if (count <= 1 || (after.scope_offset && is_poll(tid, blob->code + after.code_offset)))
+		return count;
+
+	size_t others = after.scope_offset ? read_scopes(cache->layout, tid, blob,
+							 before.scope_offset, earlier)
+					   : 0;
+	size_t shared = 1;
+
+	while (shared < count && shared < others &&
+	       places[count - shared].bytecode == earlier[others - shared].bytecode &&
+	       places[count - shared - 1].method == earlier[others - shared - 1].method)
+		shared++;
+	memmove(places, places + count - shared, shared * sizeof(*places));
+	return shared;
 }

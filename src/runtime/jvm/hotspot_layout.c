@@ -1,9 +1,10 @@
 #include "runtime/jvm/hotspot_layout.h"
 
-#include "host/memory.h"
-
 #define MAX_TABLE_ENTRIES 4096
+/* Until Java 9, HotSpot had numbers of its own: Java 8's was 25. */
+#define OLD_NUMBERS_AHEAD 17
 
+/* The names are those of runtime/vmStructs.cpp. A field that moved has a row for each place. */
 static const struct {
 	enum hotspot_field field;
 	const char *type, *name;
@@ -52,6 +53,79 @@ static const struct {
 	{ COMPILED_DEOPT_OFFSET, "nmethod", "_deopt_handler_offset" },
 	{ COMPILED_HANDLE_DEOPT, "CompiledMethod", "_deopt_mh_handler_begin" },
 	{ COMPILED_HANDLE_DEOPT_OFFSET, "nmethod", "_deopt_mh_handler_offset" },
+	{ CONSTANTS_SIZE, "ConstMethod", "_constMethod_size" },
+	{ CONSTANTS_FLAGS, "ConstMethod", "_flags" },
+	{ CONSTANTS_FLAGS, "ConstMethod", "_flags._flags" },
+	{ CONSTANTS_CODE_SIZE, "ConstMethod", "_code_size" },
+	{ POOL_SOURCE_INDEX, "ConstantPool", "_source_file_name_index" },
+	{ CLASS_SOURCE_INDEX, "InstanceKlass", "_source_file_name_index" },
+	{ CACHE_HEAP, "CodeCache", "_heap" },
+	{ COMPILED_DEOPT_OFFSET, "nmethod", "_deoptimize_offset" },
+	{ COMPILED_HANDLE_DEOPT_OFFSET, "nmethod", "_deoptimize_mh_offset" },
+	{ COLLECTOR, "Universe", "_collectedHeap" },
+	{ COLLECTOR_COUNT, "CollectedHeap", "_total_collections" },
+	{ COLLECTOR_ACTIVE, "CollectedHeap", "_is_gc_active" },
+	{ COLLECTOR_ACTIVE, "CollectedHeap", "_is_stw_gc_active" },
+	{ FLAGS, "Flag", "flags" },
+	{ FLAGS, "JVMFlag", "flags" },
+	{ FLAG_COUNT, "Flag", "numFlags" },
+	{ FLAG_COUNT, "JVMFlag", "numFlags" },
+	{ FLAG_NAME, "Flag", "_name" },
+	{ FLAG_NAME, "JVMFlag", "_name" },
+	{ FLAG_ADDRESS, "Flag", "_addr" },
+	{ FLAG_ADDRESS, "JVMFlag", "_addr" },
+	{ NARROW_OOP_BASE, "Universe", "_narrow_oop._base" },
+	{ NARROW_OOP_BASE, "CompressedOops", "_narrow_oop._base" },
+	{ NARROW_OOP_BASE, "CompressedOops", "_base" },
+	{ NARROW_OOP_SHIFT, "Universe", "_narrow_oop._shift" },
+	{ NARROW_OOP_SHIFT, "CompressedOops", "_narrow_oop._shift" },
+	{ NARROW_OOP_SHIFT, "CompressedOops", "_shift" },
+	{ NARROW_CLASS_BASE, "Universe", "_narrow_klass._base" },
+	{ NARROW_CLASS_BASE, "CompressedKlassPointers", "_narrow_klass._base" },
+	{ NARROW_CLASS_BASE, "CompressedKlassPointers", "_base" },
+	{ NARROW_CLASS_SHIFT, "Universe", "_narrow_klass._shift" },
+	{ NARROW_CLASS_SHIFT, "CompressedKlassPointers", "_narrow_klass._shift" },
+	{ NARROW_CLASS_SHIFT, "CompressedKlassPointers", "_shift" },
+	{ CLASS_SUPER, "Klass", "_super" },
+	{ CLASS_POOL, "InstanceKlass", "_constants" },
+	{ CLASS_FIELDS, "InstanceKlass", "_fields" },
+	{ CLASS_FIELD_COUNT, "InstanceKlass", "_java_fields_count" },
+	{ CLASS_FIELD_STREAM, "InstanceKlass", "_fieldinfo_stream" },
+	{ CLASS_LAYOUT, "Klass", "_layout_helper" },
+	{ CLASS_MIRROR, "Klass", "_java_mirror" },
+	{ CLASS_NEXT, "Klass", "_next_link" },
+	{ CLASS_LOADER, "Klass", "_class_loader_data" },
+	{ LOADER_CLASSES, "ClassLoaderData", "_klasses" },
+	{ OBJECT_CLASS, "vmClasses", "_klasses[static_cast<int>(vmClassID::Object_klass_knum)]" },
+	{ FIRST_THREAD, "Threads", "_thread_list" },
+	{ THREAD_NEXT, "JavaThread", "_next" },
+	{ THREAD_LIST, "ThreadsSMRSupport", "_java_thread_list" },
+	{ THREAD_LIST_LENGTH, "ThreadsList", "_length" },
+	{ THREAD_LIST_ITEMS, "ThreadsList", "_threads" },
+	{ THREAD_OS_THREAD, "JavaThread", "_osthread" },
+	{ THREAD_OS_THREAD, "Thread", "_osthread" },
+	{ OS_THREAD_ID, "OSThread", "_thread_id" },
+	{ THREAD_STACK_BASE, "JavaThread", "_stack_base" },
+	{ THREAD_STACK_SIZE, "JavaThread", "_stack_size" },
+	{ THREAD_OBJECT, "JavaThread", "_threadObj" },
+	{ THREAD_PENDING_MONITOR, "Thread", "_current_pending_monitor" },
+	{ THREAD_PENDING_MONITOR, "JavaThread", "_current_pending_monitor" },
+	{ THREAD_OWNER_ID, "JavaThread", "_monitor_owner_id" },
+	{ THREAD_LOCK_STACK, "JavaThread", "_lock_stack" },
+	{ LOCK_STACK_TOP, "LockStack", "_top" },
+	{ LOCK_STACK_ITEMS, "LockStack", "_base[0]" },
+	{ MONITOR_OBJECT, "ObjectMonitor", "_object" },
+	{ MONITOR_OWNER, "ObjectMonitor", "_owner" },
+	{ MONITOR_STACK_LOCKER, "ObjectMonitor", "_stack_locker" },
+};
+
+static const struct {
+	enum hotspot_type type;
+	const char *name;
+} type_names[] = {
+	{ TYPE_POOL, "ConstantPool" }, { TYPE_CONSTANTS, "ConstMethod" },
+	{ TYPE_BLOCK, "HeapBlock" },   { TYPE_FLAG, "Flag" },
+	{ TYPE_FLAG, "JVMFlag" },
 };
 
 /* Entries of gHotSpotVMStructs and gHotSpotVMTypes. Each table ends with one that has no type. */
@@ -76,7 +150,7 @@ static uint64_t peek_global(const struct module *jvm, pid_t tid, const char *nam
 
 /* Enough of a string to compare with any name that we look for. */
 struct short_name {
-	char text[32];
+	char text[64];
 };
 
 static struct short_name peek_name(pid_t tid, uint64_t address)
@@ -110,22 +184,25 @@ static void read_fields(struct hotspot_layout *layout, pid_t tid, uint64_t table
 			    strcmp(name.text, field_names[known].name) != 0)
 				continue;
 			layout->fields[field] = entry.is_static ? entry.address : entry.offset;
-			layout->found |= HOTSPOT_BIT(field);
+			layout->found[field] = true;
 		}
 	}
 }
 
-static uint64_t read_type_size(pid_t tid, uint64_t table, const char *type)
+static void read_sizes(struct hotspot_layout *layout, pid_t tid, uint64_t table)
 {
 	struct type_entry entry;
 
 	for (size_t i = 0; i < MAX_TABLE_ENTRIES; i++) {
 		if (!read_entry(tid, table, i, &entry, sizeof(entry)) || !entry.type)
 			break;
-		if (!strcmp(peek_name(tid, entry.type).text, type))
-			return entry.size;
+
+		struct short_name name = peek_name(tid, entry.type);
+
+		for (size_t known = 0; known < ARRAY_SIZE(type_names); known++)
+			if (!strcmp(name.text, type_names[known].name))
+				layout->sizes[type_names[known].type] = entry.size;
 	}
-	return 0;
 }
 
 void hotspot_layout_read(const struct module *jvm, pid_t tid, struct hotspot_layout *out)
@@ -135,10 +212,20 @@ void hotspot_layout_read(const struct module *jvm, pid_t tid, struct hotspot_lay
 		    sizeof(struct field_entry) ||
 	    peek_global(jvm, tid, "gHotSpotVMTypeEntryArrayStride") != sizeof(struct type_entry))
 		return;
-
-	uint64_t types = peek_global(jvm, tid, "gHotSpotVMTypes");
-
 	read_fields(out, tid, peek_global(jvm, tid, "gHotSpotVMStructs"));
-	out->pool_size = read_type_size(tid, types, "ConstantPool");
-	out->block_size = read_type_size(tid, types, "HeapBlock");
+	read_sizes(out, tid, peek_global(jvm, tid, "gHotSpotVMTypes"));
+	out->version = hotspot_peek(out, tid, 0, JAVA_VERSION, 4);
+	if (out->found[CACHE_HEAP] && out->version > OLD_NUMBERS_AHEAD)
+		out->version -= OLD_NUMBERS_AHEAD;
+}
+
+bool hotspot_layout_has_through(const struct hotspot_layout *layout, enum hotspot_field last)
+{
+	return !memchr(layout->found, false, last + 1);
+}
+
+bool hotspot_version_is_known(const struct hotspot_layout *layout)
+{
+	return layout->version == HOTSPOT_OLDEST_VERSION ||
+	       (layout->version >= 11 && layout->version <= HOTSPOT_NEWEST_VERSION);
 }

@@ -4,7 +4,6 @@
 
 #define NO_REGISTER REG_COUNT /* a rule that needs it ends the walk */
 
-#define INTERPRETER_FRAME_BYTES 72
 #define CALL_SP_BELOW_FP 16
 
 #define PUSH_RBP "\x55"
@@ -45,12 +44,12 @@ static struct rule rule_of(uint8_t base, uint32_t bytes, enum saved saved)
 
 /* Between methods it may be an outer one's. A frame that is in a call has noted its stack pointer.
  */
-bool hotspot_interpreter_has_frame(const struct registers *registers,
+bool hotspot_interpreter_has_frame(const struct hotspot *hotspot, const struct registers *registers,
 				   const struct stack_copy *stack)
 {
 	uint64_t fp = registers->values[REG_FP];
 
-	return registers->values[REG_SP] <= fp - INTERPRETER_FRAME_BYTES &&
+	return registers->values[REG_SP] <= fp - hotspot->bytecode_below_fp - 8 &&
 	       !stack_copy_word(stack, fp - CALL_SP_BELOW_FP);
 }
 

@@ -5,7 +5,7 @@
 #include "unwind/rule.h"
 
 /* Whether the frame pointer of the interrupted interpreter is that of the innermost method. */
-bool hotspot_interpreter_has_frame(const struct registers *registers,
+bool hotspot_interpreter_has_frame(const struct hotspot *hotspot, const struct registers *registers,
 				   const struct stack_copy *stack);
 struct rule hotspot_interpreter_rule(void);
 struct rule hotspot_rule_at_call(const struct hotspot_blob *blob);

@@ -1,10 +1,15 @@
 /*
  * Names and unwinds the frames of one JVM from its memory. Unlike a perf map, that needs no flag,
- * shows inlined and interpreted methods, and keeps up with the compiler.
+ * shows inlined and interpreted methods with their lines, and keeps up with the compiler.
  */
 #pragma once
 
+#include "runtime/jvm/hotspot.h"
 #include "unwind/jit_frames.h"
+
+/* NULL unless the module is a JVM that has started. */
+struct java *java_create(const struct module *module, pid_t tid);
+const struct hotspot *java_hotspot(const struct java *java);
 
 /* As in struct jit_source. */
 void *java_open(const struct jit_process *process);

@@ -47,6 +47,13 @@ static void advise(const void *state, const struct jit_process *process)
 	if (java_reads_compiled_code(state) ||
 	    (state && runtime_has_setting(process->owner->tid, "-Xint")))
 		return;
+	if (state && !hotspot_version_is_known(&java_hotspot(state)->layout)) {
+		notes_add(process->notes,
+			  "Java process %d is version %u, whose compiled methods wallprof cannot "
+			  "read; it knows 8, and 11 to %d",
+			  pid, java_hotspot(state)->layout.version, HOTSPOT_NEWEST_VERSION);
+		return;
+	}
 	if (!runtime_has_setting(process->owner->tid, "+PreserveFramePointer"))
 		notes_add(process->notes,
 			  "Java process %d may have stacks that stop or skip frames in compiled "

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 from harness import MS, workload
+from servers import HOST
+from source_lines import BLOCKED, RUNNING, time_on_line
 from stacks import (
     advice,
     assert_is_wait,
@@ -16,8 +18,10 @@ from stacks import (
     figures_and_awake_ns,
     whole_time_under,
 )
-from toolchains import DEBIAN_JAVA, NEWEST_JAVA, OLDEST_JAVA, UNREAD_JAVA, java, java_classes
+from toolchains import DEBIAN_JAVA, JAVAS, NEWEST_JAVA, OLDEST_JAVA, WORKLOADS, java, java_classes
+from web_servers import HttpClient
 
+TILL = WORKLOADS / "stacks/Till.java"
 LOCK_WAIT = ("JavaMain", "Shop.main", "Shop.round", "Shop.checkStock", "ObjectMonitor::enter")
 SLEEP = ("Shop.reprice", "Shop.fetchPrice", "pthread_cond_timedwait")
 QUIET = "-XX:CompileCommand=quiet"
@@ -28,7 +32,7 @@ HOT = ("-Xbatch", QUIET, "-XX:CompileCommand=dontinline,*::apart*")
 BLIND = (workload("deny_call"), "process_vm_readv", errno.EPERM)
 SPIN = ("Basket.run", "Basket.apartSpin", "Basket.apartTotal", "price", "Basket.apartTax")
 
-read_versions = pytest.mark.parametrize("version", [OLDEST_JAVA, DEBIAN_JAVA, NEWEST_JAVA])
+read_versions = pytest.mark.parametrize("version", JAVAS)
 
 
 @pytest.fixture
@@ -64,7 +68,33 @@ def assert_shop_is_named(capture, figures):
 
 
 def methods_of(stack):
-    return [name for name in stack if name.startswith(("Basket", "java.", "jdk."))]
+    return [name for name in stack if name.startswith(("Basket", "java.", "jdk.", "sun."))]
+
+
+@read_versions
+def test_a_running_server_shows_its_handler_in_nearly_all_of_its_time(spawn, record, version):
+    server = spawn(java(version), "-cp", java_classes(), "Till", HOST)
+    port = server.figures()["port"]
+
+    def get():
+        with HttpClient(port) as client:
+            client.send()
+            return int(client.input.read(client.read_head()))
+
+    get()
+    # With few samples, the server's own share of them would vary too much.
+    recording = record("-p", server.pid, "--frequency", 999)
+    waited_ns = sum(get() for _ in range(5))
+    capture = recording.stop()
+
+    def on_line(state, mark):
+        return time_on_line(capture, state, "Till.handle", TILL, mark, named="Till.java")
+
+    running = capture.folded("--kind", "cpu")
+    pool_ns = sum(ns for stack, ns in running.items() if stack[0].startswith("pool-"))
+    slept_ns = sum(capture.folded("--wait-kind", "sleep").values())
+    assert 80 * MS <= 0.99 * slept_ns <= on_line(BLOCKED, "line of the wait") <= 1.05 * waited_ns
+    assert on_line(RUNNING, "line of the work") >= 0.95 * pool_ns > 0
 
 
 @read_versions
@@ -77,8 +107,9 @@ def test_interpreted_methods_are_named_and_no_flag_is_asked_for(profile, version
     assert "Java process" not in advice(capture)
 
 
-def test_a_lock_wait_is_under_its_compiled_methods_without_any_flag_for_it(profile):
-    capture, figures, _ = profile(DEBIAN_JAVA, *COMPILED_SHOP, "Shop")
+@read_versions
+def test_a_lock_wait_is_under_its_compiled_methods_without_any_flag_for_it(profile, version):
+    capture, figures, _ = profile(version, *COMPILED_SHOP, "Shop")
 
     assert_shop_is_named(capture, figures)
 
@@ -100,13 +131,6 @@ def test_a_jvm_that_cannot_be_read_is_told_the_flag_and_the_map(profile):
 
 
 def test_a_jvm_without_the_perfmap_command_gets_advice_that_works(profile):
-    capture, _, _ = profile(UNREAD_JAVA, *COMPILED_SHOP, "Shop")
-    assert "-Xint" in advice(capture) and "jcmd" not in advice(capture)
-
-    capture, figures, _ = profile(UNREAD_JAVA, "-Xint", "Shop")
-    assert_shop_is_named(capture, figures)
-    assert "Java process" not in advice(capture)
-
     capture, _, _ = profile(OLDEST_JAVA, "Shop", prefix=BLIND)
     assert "perf-map-agent" in advice(capture) and "jcmd" not in advice(capture)
 

@@ -89,6 +89,8 @@ public class Basket extends Thread {
             System.out.println(frame.getClassName() + "." + frame.getMethodName() + " " + depth++);
         }
         System.out.println("done");
-        System.in.readAllBytes();
+        while (System.in.read() >= 0) {
+            continue;
+        }
     }
 }

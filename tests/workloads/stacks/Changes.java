@@ -1,4 +1,6 @@
 import java.lang.reflect.Method;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 
 /** Code that changes under a recording, in the way that the argument names. */
 public class Changes {
@@ -29,7 +31,7 @@ public class Changes {
 
     static class Loader extends ClassLoader {
         Runnable make(String name) throws Exception {
-            byte[] code = getSystemResourceAsStream(name + ".class").readAllBytes();
+            byte[] code = Files.readAllBytes(Paths.get(getSystemResource(name + ".class").toURI()));
             return (Runnable) defineClass(name, code, 0, code.length).getConstructor().newInstance();
         }
     }
@@ -125,6 +127,8 @@ public class Changes {
                 virtual();
         }
         System.out.println("done");
-        System.in.readAllBytes();
+        while (System.in.read() >= 0) {
+            continue;
+        }
     }
 }
