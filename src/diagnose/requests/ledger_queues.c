@@ -139,6 +139,24 @@ static void drop_background(struct walk *walk)
 	walk->task_waits.count = kept;
 }
 
+/* A task that was asleep as the recording began, and goes on in that place, is likely a ticker. */
+static void doubt_tickers(struct walk *walk)
+{
+	const struct capture *capture = walk->view->capture;
+	_cleanup_(map_deinit) struct map tickers = {};
+
+	for (uint32_t id = 1; id < capture->events.count; id++) {
+		const struct capture_event *event = &capture->events.items[id];
+
+		if (event->flags & EVENT_TASK && event->flags & EVENT_CLIPPED_START &&
+		    walk->view->model->events[id].kind == KIND_SLEEP)
+			map_insert(&tickers, task_place(event));
+	}
+	vec_for_each(wait, &walk->task_waits)
+		if (map_find(&tickers, task_place(&capture->events.items[wait->event])))
+			wait->doubt = 2;
+}
+
 static void note_peer(struct walk *walk, uint32_t id)
 {
 	const struct model *facts = walk->view->model;
@@ -186,10 +204,11 @@ void ledger_list_task_waits(struct walk *walk)
 			   .process = capture->threads.items[event->thread].process,
 			   .event = id,
 			   /* A request that awaits a call has that call to show. */
-			   .unlikely = kind == KIND_NETWORK });
+			   .doubt = kind == KIND_NETWORK });
 	}
 	vec_sort(&walk->task_waits, compare_task_waits);
 	drop_background(walk);
+	doubt_tickers(walk);
 }
 
 size_t ledger_parked_tasks(const struct walk *walk, uint32_t thread, uint64_t time_ns,
@@ -201,7 +220,7 @@ size_t ledger_parked_tasks(const struct walk *walk, uint32_t thread, uint64_t ti
 					       walk->view->capture->threads.items[thread].process,
 				       .event = UINT32_MAX };
 	size_t end = 0, count = 0;
-	bool unlikely = true;
+	uint8_t doubt = UINT8_MAX;
 
 	for (size_t high = walk->task_waits.count; end < high;) {
 		size_t middle = end + (high - end) / 2;
@@ -212,10 +231,10 @@ size_t ledger_parked_tasks(const struct walk *walk, uint32_t thread, uint64_t ti
 			high = middle;
 	}
 	for (size_t i = end; i-- && end - i <= MAX_LOOKS && all[i].process == now.process;) {
-		if (all[i].to_ns <= time_ns || (all[i].unlikely && !unlikely))
+		if (all[i].to_ns <= time_ns || all[i].doubt > doubt)
 			continue;
-		count = unlikely && !all[i].unlikely ? 0 : count;
-		unlikely = all[i].unlikely;
+		count = all[i].doubt < doubt ? 0 : count;
+		doubt = all[i].doubt;
 		if (count < MAX_PARKED_TASKS)
 			waits[count++] = all[i].event;
 	}

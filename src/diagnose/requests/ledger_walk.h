@@ -34,7 +34,7 @@ struct sample_share {
 struct task_wait {
 	uint64_t from_ns, to_ns;
 	uint32_t process, event;
-	bool unlikely; /* to be a handler's */
+	uint8_t doubt; /* that it is a handler's: 0, 1 or 2 */
 };
 
 struct walk {
