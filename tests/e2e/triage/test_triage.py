@@ -1,7 +1,7 @@
 """
 triage on planted troubles. Each is in a cgroup that gets the CPUs whenever it wants them, so that
-the verdict does not depend on what else the machine is doing. tests/unit/triage/test_triage.c has the
-rules that judge a whole machine, and interrupt load.
+the verdict does not depend on what else the machine is doing. tests/unit/triage/test_triage.c has
+the rules that judge a whole machine, and interrupt load.
 """
 
 import os
