@@ -40,10 +40,15 @@ static bool is_plain_lock(const struct preset_rule *rule)
 	return rule && rule->kind == KIND_LOCK && !may_be_semaphore(rule->operation);
 }
 
-/* Taking the mutex again at the end of a condition wait is contention, whoever called. */
+/*
+ * Taking the mutex again at the end of a condition wait is contention, whoever called. Likewise a
+ * thread that wakes during a collection waits for the collector.
+ */
 static const struct preset_rule *combine_kinds(const struct preset_rule *outer,
 					       const struct preset_rule *inner)
 {
+	if (inner && inner->kind == KIND_GC)
+		return inner;
 	return !outer || (is_plain_lock(inner) && !is_plain_lock(outer)) ? inner : outer;
 }
 

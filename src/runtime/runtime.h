@@ -42,7 +42,8 @@ struct runtime_facts {
 	uint64_t lock_address, lock_size;
 	bool lock_awaited; /* it does wait for that lock, on whatever address and in whatever call
 			    */
-	uint32_t lock_holder; /* a tid as the process sees it */
+	/* A tid as the process sees it. With no `lock_name`, it holds whatever is waited for. */
+	uint32_t lock_holder;
 };
 
 enum awaited_type {

@@ -365,8 +365,15 @@ static void amend_event(void *state, struct window *window, const struct observa
 
 	bool on_lock = record_syscall(record) == SYS_futex &&
 		       record->regs[arguments[0]] - facts->lock_address < facts->lock_size;
+	bool names_lock = on_lock || facts->lock_awaited;
 
-	if (event->state != STATE_BLOCKED || !(on_lock || facts->lock_awaited))
+	if (event->state != STATE_BLOCKED)
+		return;
+	if (names_lock || (facts->lock_holder && !facts->lock_name))
+		event->holder = facts->lock_holder && facts->lock_holder != thread->inner_tid
+					? find_thread(window, thread, facts->lock_holder)
+					: 0;
+	if (!names_lock)
 		return;
 
 	const struct window_process *process = map_pointer(&window->processes, thread->process_key);
@@ -378,9 +385,6 @@ static void amend_event(void *state, struct window *window, const struct observa
 								     .address = facts->lock_address,
 								     .process = process->id,
 								     .name = facts->lock_name });
-	event->holder = facts->lock_holder && facts->lock_holder != thread->inner_tid
-				? find_thread(window, thread, facts->lock_holder)
-				: 0;
 }
 
 static void add_source_lines(const struct runtime_source *source, struct window *window)

@@ -50,7 +50,8 @@ struct reader {
 	uint64_t time_ns;
 };
 
-struct java *java_create(const struct module *module, pid_t tid)
+/* NULL unless the module is a JVM that has started. */
+static struct java *java_create(const struct module *module, pid_t tid)
 {
 	struct hotspot hotspot;
 

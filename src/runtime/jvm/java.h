@@ -7,8 +7,8 @@
 #include "runtime/jvm/hotspot.h"
 #include "unwind/jit_frames.h"
 
-/* NULL unless the module is a JVM that has started. */
-struct java *java_create(const struct module *module, pid_t tid);
+struct java;
+
 const struct hotspot *java_hotspot(const struct java *java);
 
 /* As in struct jit_source. */

@@ -1,6 +1,9 @@
 /* HotSpot: read from its memory where that can be done, and else from a perf map. */
+#include <sys/syscall.h>
+
 #include "base/units.h"
 #include "runtime/jvm/java.h"
+#include "runtime/jvm/locks.h"
 #include "runtime/runtime.h"
 
 #define MAX_JVM_CONSTANTS_BYTES (16 * MIB)
@@ -84,7 +87,53 @@ static void advise_on_gap(const void *state, const struct jit_process *process)
 			  process->owner->pid);
 }
 
+struct jvm {
+	struct hotspot hotspot;
+	struct java_locks locks;
+};
+
+static void *attach(struct runtime_process *process, const struct module *module)
+{
+	struct hotspot hotspot;
+
+	if (strcmp(module->object->module, "libjvm.so") != 0 ||
+	    !hotspot_init(&hotspot, module, process->pid))
+		return NULL;
+
+	struct jvm *jvm = xcalloc(1, sizeof(*jvm));
+
+	jvm->hotspot = hotspot;
+	jvm->locks.layout = &jvm->hotspot.layout;
+	snprintf(process->name, sizeof(process->name), "java%u", hotspot.layout.version);
+	return jvm;
+}
+
+static void detach(void *state)
+{
+	struct jvm *jvm = state;
+
+	java_locks_deinit(&jvm->locks);
+	free(jvm);
+}
+
+/* Once a wait has ended, the holder is the thread that ended it. */
+static void amend_stack(void *state, const struct runtime_sample *sample, struct unwound *stack,
+			struct runtime_facts *facts)
+{
+	struct jvm *jvm = state;
+	const struct record_header *header = &sample->record->header;
+
+	(void)stack;
+	if (sample->asleep && ARCH_SYSCALL(sample->record->regs) == SYS_futex &&
+	    hotspot_version_is_known(&jvm->hotspot.layout))
+		facts->lock_holder = java_locks_holder(&jvm->locks, (pid_t)header->thread.tid,
+						       header->thread.inner_tid, header->time_ns);
+}
+
 static const struct runtime jvm_runtime = {
 	.jit = { .modules = "libjvm.so*", .parse_name = parse_name, .open = java_open, .close = java_close, .find = java_find, .forget = java_forget, .advise = advise, .advise_on_gap = advise_on_gap, },
+	.attach = attach,
+	.detach = detach,
+	.amend_stack = amend_stack,
 };
 REGISTER_RUNTIME(jvm_runtime);

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import MS, workload
+from harness import MS, time_under, workload
 from servers import HOST
 from source_lines import BLOCKED, RUNNING, time_on_line
 from stacks import (
@@ -159,6 +159,45 @@ def test_a_frame_that_was_deoptimised_as_it_waited_keeps_its_inlined_methods(pro
 
     waiting = ("Changes.apartSell", "Changes.book", "ObjectMonitor::enter")
     assert whole_time_under(blocked(capture), *waiting) > 90 * MS
+
+
+def assert_holders_are_named(capture):
+    found = {
+        (lock["comm"], holder["comm"])
+        for lock in capture.json()["findings"]
+        for holder in lock["chain"][:1]
+        if lock["kind"] == "lock" and "Stalls.reprice" in holder["stack"]
+    }
+    assert found == {(f"{name}-waiter", f"{name}-holder") for name in ("monitor", "lock", "shared")}
+
+
+@pytest.mark.parametrize(
+    "version, flag",
+    [
+        *((version, "-XX:+UseCompressedOops") for version in JAVAS),
+        (OLDEST_JAVA, "-XX:-UseCompressedOops"),
+        (NEWEST_JAVA, "-XX:+UseCompactObjectHeaders"),
+    ],
+)
+def test_locks_that_are_never_released_name_their_holders(spawn, record, version, flag):
+    target = spawn(java(version), flag, "-cp", java_classes(), "Stalls", "locks").ready()
+
+    assert_holders_are_named(record("-p", target.pid, "-d", 0.5).wait())
+
+
+@read_versions
+def test_contended_locks_name_the_frames_of_their_holders(profile, version):
+    assert_holders_are_named(profile(version, "Stalls", "locks")[0])
+
+
+@read_versions
+def test_a_pause_is_the_collectors_whatever_the_thread_was_doing(profile, version):
+    capture, figures, _ = profile(version, "Stalls", "collections")
+    paused = capture.folded("--wait-kind", "gc")
+
+    for method in ("Stalls.collections", "Stalls.spin", "Stalls.doze"):
+        assert 0.5 < time_under(paused, method) / figures["paused"] < 1.2, method
+    assert capture.json()["findings"][0]["kind"] == "gc"
 
 
 def test_a_class_in_the_memory_of_an_unloaded_one_has_its_own_name(profile):
