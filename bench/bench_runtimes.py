@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from benchlib import ROOT, Effort, Figure, cpu_seconds, recording
 from throughput import child, cost_to_service, counter_of
 from toolchains import (
+    DEBIAN_JAVA,
     DEBIAN_PHP,
     DEBIAN_PYTHON,
     DEBIAN_RUBY,
     NEWEST_GO,
     NEWEST_NODE,
     go_build,
+    java,
     node,
     php,
     python,
@@ -95,6 +97,11 @@ def bench_python(effort: Effort) -> Iterator[Figure]:
 
 def bench_asyncio(effort: Effort) -> Iterator[Figure]:
     with child(python(DEBIAN_PYTHON), "-c", ASYNCIO_LOOP) as program:
+        yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)
+
+
+def bench_java(effort: Effort) -> Iterator[Figure]:
+    with child(java(DEBIAN_JAVA), ROOT / "bench/Loop.java") as program:
         yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)
 
 

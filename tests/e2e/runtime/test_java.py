@@ -29,6 +29,7 @@ COMPILED_SHOP = ("-Xcomp", "-XX:TieredStopAtLevel=1", QUIET,
                  "-XX:CompileCommand=compileonly,Shop::*")
 # With -Xbatch, a method is compiled as soon as it is hot.
 HOT = ("-Xbatch", QUIET, "-XX:CompileCommand=dontinline,*::apart*")
+G1 = ("-XX:-UseSerialGC", "-XX:+UseG1GC")
 BLIND = (workload("deny_call"), "process_vm_readv", errno.EPERM)
 SPIN = ("Basket.run", "Basket.apartSpin", "Basket.apartTotal", "price", "Basket.apartTax")
 
@@ -192,12 +193,14 @@ def test_contended_locks_name_the_frames_of_their_holders(profile, version):
 
 @read_versions
 def test_a_pause_is_the_collectors_whatever_the_thread_was_doing(profile, version):
-    capture, figures, _ = profile(version, "Stalls", "collections")
+    capture, figures, _ = profile(version, *G1, "Stalls", "collections")
     paused = capture.folded("--wait-kind", "gc")
 
     for method in ("Stalls.collections", "Stalls.spin", "Stalls.doze"):
         assert 0.5 < time_under(paused, method) / figures["paused"] < 1.2, method
-    assert capture.json()["findings"][0]["kind"] == "gc"
+    # On a busy machine, the collector's threads also wait for a CPU.
+    first = next(found for found in capture.json()["findings"] if found["kind"] != "runqueue")
+    assert first["kind"] == "gc"
 
 
 def test_a_class_in_the_memory_of_an_unloaded_one_has_its_own_name(profile):
