@@ -205,7 +205,7 @@ static void copy_from_ring(const struct map_feed *feed, const struct ring *ring,
 	memcpy((uint8_t *)out + before_wrap, data, size - before_wrap);
 }
 
-static void drain_ring(struct map_feed *feed, const struct ring *ring)
+static void drain_ring(struct map_feed *feed, const struct ring *ring, bool is_first)
 {
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	struct perf_event_header header;
@@ -228,16 +228,20 @@ static void drain_ring(struct map_feed *feed, const struct ring *ring)
 		last_ns = event.time_ns;
 		if (!parse_record(&header, &body, &event))
 			continue;
-		/* Nobody was watched before the first reading, so what overflowed then is not
-		 * missed. */
-		if (tail <= ring->first_head)
-			event.lost = 0;
-		vec_push(&feed->queue, event);
+		/*
+		 * What overflowed before the first reading is allowed for below. Told this late, it
+		 * would cast doubt on a short process that has started since.
+		 */
+		if (event.kind != MAP_EVENT_LOST || tail > ring->first_head)
+			vec_push(&feed->queue, event);
 	}
 	/* The kernel tells of a loss only with its next record, which may be long in coming. */
 	if (head - ring->control->data_tail + MAX_RECORD_BYTES > feed->ring_size)
-		vec_push(&feed->queue, (struct map_event){ MAP_EVENT_LOST, last_ns,
-							   .order = feed->next_order++ });
+		vec_push(&feed->queue,
+			 (struct map_event){ MAP_EVENT_LOST,
+					     is_first ? feed->drained_ns + PUBLISH_DELAY_NS
+						      : last_ns,
+					     .order = feed->next_order++ });
 	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
 }
 
@@ -246,14 +250,15 @@ DEFINE_ORDER_THEN(compare_events, struct map_event, time_ns, order)
 static void drain(struct map_feed *feed)
 {
 	size_t before = feed->queue.count;
+	bool is_first = !feed->drained_ns;
 
-	if (!feed->drained_ns)
+	if (is_first)
 		vec_for_each(ring, &feed->rings)
 			ring->first_head =
 				__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	feed->drained_ns = clock_ns(CLOCK_MONOTONIC) - PUBLISH_DELAY_NS;
 	vec_for_each(ring, &feed->rings)
-		drain_ring(feed, ring);
+		drain_ring(feed, ring, is_first);
 	if (feed->changes)
 		map_changes_read(feed->changes);
 	if (feed->queue.count == before)

@@ -235,6 +235,34 @@ static void test_overflow_before_anything_is_watched_is_no_loss(void **state)
 	assert_true(lost_in_overflow(false) < 10000);
 }
 
+/* The kernel tells of an overflow with the ring's next record, whenever that comes. */
+static void test_early_overflow_spoils_no_later_process(void **state)
+{
+	void *held = map_own_file();
+	cpu_set_t all, overflowed, others;
+
+	(void)state;
+	overflow_ring(held, &all);
+	sched_getaffinity(0, sizeof(overflowed), &overflowed);
+	CPU_XOR(&others, &all, &overflowed);
+	sched_setaffinity(0, sizeof(others), &others);
+	/* The first reading comes after the time that it is asked for. */
+	unwinder_advance(unwinder, now());
+	unwinder_watch(unwinder, getpid(), getpid(), now());
+
+	pid_t child = start_child(NULL, NULL);
+
+	sched_setaffinity(0, sizeof(overflowed), &overflowed);
+	munmap(map_own_file(), 4096);
+
+	uint64_t alive_ns = now();
+
+	end_child(child);
+	munmap(held, 4096);
+	sched_setaffinity(0, sizeof(all), &all);
+	assert_string_equal(name_at(child, end_child, alive_ns), "end_child");
+}
+
 static size_t count_descriptors(void)
 {
 	DIR *directory = opendir("/proc/self/fd");
@@ -348,6 +376,8 @@ int main(void)
 			test_a_mapping_does_not_name_a_snapshot_from_before_it, create, destroy),
 		cmocka_unit_test_setup_teardown(test_lost_events_are_counted_and_made_up_for,
 						create, destroy),
+		cmocka_unit_test_setup_teardown(test_early_overflow_spoils_no_later_process, create,
+						destroy),
 		cmocka_unit_test_setup_teardown(test_overflow_before_anything_is_watched_is_no_loss,
 						create, destroy),
 		cmocka_unit_test_setup_teardown(test_ended_processes_are_forgotten, create,
