@@ -226,8 +226,8 @@ def test_trace_keeps_threads_that_had_one_tid_apart_and_shows_requests(tmp_path)
     names = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
     assert [names[e["tid"]] for e in events if e["ph"] == "X"] == ["first", "second (tid 555)"]
     spans = [(e["ph"], e["name"], e["ts"]) for e in events if e["cat"] == "request"]
-    assert (spans[0], spans[-1]) == (("b", "GET /", 0), ("e", "GET /", 2000))
-    assert ("b", "disk /log", 0) in spans
+    assert spans == [("b", "GET /", 0), ("e", "GET /", 2000)]
+    assert "disk /log" in [e["name"] for e in events if e["cat"] == "step"]
 
 
 def test_hostile_names_stay_one_frame_of_text_in_every_format(tmp_path):
