@@ -1,5 +1,6 @@
 """The report's requests on ten real servers, beside the client's own clock."""
 
+import signal
 import socket
 import ssl
 import time
@@ -19,6 +20,9 @@ CLIENTS, EACH = 3, 10
 
 
 class GoServer(WebServer):
+    # Go goes on ignoring SIGINT if it was started that way, as in a background job.
+    stop_signal = signal.SIGKILL
+
     def prepare(self):
         program = go_build(ROOT / "tests/workloads/go/web_server.go", DEBIAN_GO, "plain")
         (self.folder / "app").write_bytes(program.read_bytes())

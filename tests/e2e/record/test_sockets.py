@@ -1,5 +1,6 @@
 """Requests are found on sockets with no flag, and timed as their client times them."""
 
+import os
 import socket
 import ssl
 import sys
@@ -313,6 +314,16 @@ while True:
 """
 
 
+@pytest.fixture
+def one_cpu():
+    """For the test and what it starts: a reader elsewhere can take a write before it is sized."""
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cpus)})
+    yield
+    os.sched_setaffinity(0, cpus)
+
+
+@pytest.mark.usefixtures("one_cpu")
 def test_a_new_unix_client_is_not_taken_for_a_closed_server_socket(spawn, record, tmp_path):
     """The kernel gives it the same address, and no hook saw the close."""
     path = str(tmp_path / "s")
