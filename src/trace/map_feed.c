@@ -205,14 +205,15 @@ static void copy_from_ring(const struct map_feed *feed, const struct ring *ring,
 	memcpy((uint8_t *)out + before_wrap, data, size - before_wrap);
 }
 
-static void drain_ring(struct map_feed *feed, const struct ring *ring, bool is_first)
+/* Returns whether it may have overflowed. */
+static bool drain_ring(struct map_feed *feed, const struct ring *ring)
 {
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	struct perf_event_header header;
 	uint64_t last_ns = 0;
 
 	if (head == ring->control->data_tail)
-		return;
+		return false;
 	for (uint64_t tail = ring->control->data_tail; tail < head; tail += header.size) {
 		struct map_event event = { .order = feed->next_order++ };
 
@@ -229,20 +230,21 @@ static void drain_ring(struct map_feed *feed, const struct ring *ring, bool is_f
 		if (!parse_record(&header, &body, &event))
 			continue;
 		/*
-		 * What overflowed before the first reading is allowed for below. Told this late, it
-		 * would cast doubt on a short process that has started since.
+		 * What overflowed before the first reading is not missed. Told this late, it
+		 * would cast doubt on processes that have been watched since.
 		 */
 		if (event.kind != MAP_EVENT_LOST || tail > ring->first_head)
 			vec_push(&feed->queue, event);
 	}
+
 	/* The kernel tells of a loss only with its next record, which may be long in coming. */
-	if (head - ring->control->data_tail + MAX_RECORD_BYTES > feed->ring_size)
-		vec_push(&feed->queue,
-			 (struct map_event){ MAP_EVENT_LOST,
-					     is_first ? feed->drained_ns + PUBLISH_DELAY_NS
-						      : last_ns,
-					     .order = feed->next_order++ });
+	bool was_full = head - ring->control->data_tail + MAX_RECORD_BYTES > feed->ring_size;
+
+	if (was_full)
+		vec_push(&feed->queue, (struct map_event){ MAP_EVENT_LOST, last_ns,
+							   .order = feed->next_order++ });
 	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+	return was_full;
 }
 
 DEFINE_ORDER_THEN(compare_events, struct map_event, time_ns, order)
@@ -250,7 +252,7 @@ DEFINE_ORDER_THEN(compare_events, struct map_event, time_ns, order)
 static void drain(struct map_feed *feed)
 {
 	size_t before = feed->queue.count;
-	bool is_first = !feed->drained_ns;
+	bool is_first = !feed->drained_ns, overflowed = false;
 
 	if (is_first)
 		vec_for_each(ring, &feed->rings)
@@ -258,7 +260,10 @@ static void drain(struct map_feed *feed)
 				__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	feed->drained_ns = clock_ns(CLOCK_MONOTONIC) - PUBLISH_DELAY_NS;
 	vec_for_each(ring, &feed->rings)
-		drain_ring(feed, ring, is_first);
+		overflowed |= drain_ring(feed, ring);
+	/* Nobody is watched yet, so /proc can take the place of a history that has gaps. */
+	while (is_first && overflowed && feed->queue.count)
+		free(feed->queue.items[--feed->queue.count].region.path);
 	if (feed->changes)
 		map_changes_read(feed->changes);
 	if (feed->queue.count == before)

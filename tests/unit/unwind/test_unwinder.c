@@ -236,7 +236,7 @@ static void test_overflow_before_anything_is_watched_is_no_loss(void **state)
 }
 
 /* The kernel tells of an overflow with the ring's next record, whenever that comes. */
-static void test_early_overflow_spoils_no_later_process(void **state)
+static void test_early_overflow_spoils_no_process(void **state)
 {
 	void *held = map_own_file();
 	cpu_set_t all, overflowed, others;
@@ -246,8 +246,10 @@ static void test_early_overflow_spoils_no_later_process(void **state)
 	sched_getaffinity(0, sizeof(overflowed), &overflowed);
 	CPU_XOR(&others, &all, &overflowed);
 	sched_setaffinity(0, sizeof(others), &others);
-	/* The first reading comes after the time that it is asked for. */
-	unwinder_advance(unwinder, now());
+
+	pid_t earlier = start_child(NULL, NULL);
+
+	unwinder_watch(unwinder, earlier, earlier, now());
 	unwinder_watch(unwinder, getpid(), getpid(), now());
 
 	pid_t child = start_child(NULL, NULL);
@@ -257,9 +259,11 @@ static void test_early_overflow_spoils_no_later_process(void **state)
 
 	uint64_t alive_ns = now();
 
+	end_child(earlier);
 	end_child(child);
 	munmap(held, 4096);
 	sched_setaffinity(0, sizeof(all), &all);
+	assert_string_equal(name_at(earlier, end_child, alive_ns), "end_child");
 	assert_string_equal(name_at(child, end_child, alive_ns), "end_child");
 }
 
@@ -376,7 +380,7 @@ int main(void)
 			test_a_mapping_does_not_name_a_snapshot_from_before_it, create, destroy),
 		cmocka_unit_test_setup_teardown(test_lost_events_are_counted_and_made_up_for,
 						create, destroy),
-		cmocka_unit_test_setup_teardown(test_early_overflow_spoils_no_later_process, create,
+		cmocka_unit_test_setup_teardown(test_early_overflow_spoils_no_process, create,
 						destroy),
 		cmocka_unit_test_setup_teardown(test_overflow_before_anything_is_watched_is_no_loss,
 						create, destroy),
