@@ -6,7 +6,6 @@
 
 #include "agent/common/worker.h"
 #include "agent/metrics/aggregator.h"
-#include "capture/merge.h"
 #include "diagnose/judge/judge.h"
 #include "render/message.h"
 
@@ -30,19 +29,7 @@ struct analyzer {
 /* The chunks from `first` on, as one. */
 static struct error *join_chunks(const struct analyzer *analyzer, size_t first, struct chunk **out)
 {
-	struct chunk *const *chunks = analyzer->chunks.items;
-
-	if (first + 1 == analyzer->chunks.count) {
-		*out = chunk_share(chunks[first]);
-		return NULL;
-	}
-
-	_cleanup_(merger_destroyp) struct merger *merger = merger_create();
-
-	for (size_t i = first; i < analyzer->chunks.count; i++)
-		TRY(merger_add(merger, chunks[i]->capture, chunks[i]->start_ns));
-	*out = chunk_create(merger_finish(merger), chunks[first]->start_ns);
-	return NULL;
+	return chunks_join(analyzer->chunks.items + first, analyzer->chunks.count - first, out);
 }
 
 static bool is_requested(const struct profile_request *request, const struct service *service)

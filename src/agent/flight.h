@@ -1,7 +1,7 @@
 /* The flight recorder: the latest intervals as captures in a folder, within an age and a size. */
 #pragma once
 
-#include "agent/chunk.h"
+#include "agent/interval/chunk.h"
 #include "agent/metrics/self_metrics.h"
 
 struct flight;

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "agent/common/encoded_profile.h"
-#include "agent/metrics/service.h"
+#include "agent/interval/service.h"
 
 enum {
 	MAX_PROFILE_REQUESTS = 16

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/metrics/exposition.h"
-#include "agent/metrics/service.h"
+#include "agent/interval/service.h"
 #include "base/wait_kind.h"
 
 /* The values of the label "reason": a kind of wait, or this. */

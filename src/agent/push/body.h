@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/common/encoded_profile.h"
-#include "agent/metrics/service.h"
+#include "agent/interval/service.h"
 
 /* What follows the server's base URL. */
 const char *body_path(enum push_server server);

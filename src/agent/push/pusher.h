@@ -3,7 +3,7 @@
 
 #include "agent/common/encoded_profile.h"
 #include "agent/metrics/self_metrics.h"
-#include "agent/metrics/service.h"
+#include "agent/interval/service.h"
 
 struct pusher;
 

@@ -33,12 +33,14 @@ static void merger_deinit(struct merger *merger)
 static void losses_destroy(struct request_losses *losses)
 {
 	service_report_deinit(&losses->report);
-	traffic_destroy(losses->traffic);
+	if (!losses->borrows_traffic)
+		traffic_destroy(losses->traffic);
 	free(losses);
 }
 
 /* NULL if no requests speak for the target. */
-static struct request_losses *losses_create(const struct view *view)
+static struct request_losses *losses_create(const struct view *view, struct traffic *borrowed,
+					    uint32_t service)
 {
 	if (!requests_were_traced(view->capture))
 		return NULL;
@@ -46,8 +48,11 @@ static struct request_losses *losses_create(const struct view *view)
 	struct request_losses *losses = xcalloc(1, sizeof(*losses));
 	const struct request_group *all = &losses->report.all;
 
-	losses->traffic = traffic_create(view);
-	service_losses_init(&losses->report, losses->traffic, traffic_main_scope(losses->traffic));
+	losses->borrows_traffic = borrowed;
+	losses->traffic = borrowed ?: traffic_create(view);
+	service_losses_init(&losses->report, losses->traffic,
+			    service ? (struct request_scope){ .service = service }
+				    : traffic_main_scope(losses->traffic));
 	if (all->count && (losses->report.scope.probed || all->count >= FEW_REQUESTS ||
 			   all->total_ns >= (view->until_ns - view->since_ns) / FEW_DIVISOR))
 		return losses;
@@ -216,12 +221,19 @@ struct findings *diagnosis_create(const struct view *view, event_filter *keep, c
 {
 	struct findings *findings = findings_create(view, keep, context);
 
-	findings->requests = losses_create(view);
+	findings->requests = losses_create(view, NULL, 0);
 	if (findings->requests)
 		rank_by_requests(view, findings, whole);
 	else
 		rank_by_critical_path(view, findings, whole);
 	return findings;
+}
+
+void diagnosis_rank_by_service(struct findings *findings, struct traffic *traffic, uint32_t service)
+{
+	findings->requests = losses_create(traffic->view, traffic, service);
+	if (findings->requests)
+		rank_by_requests(traffic->view, findings, true);
 }
 
 void diagnosis_destroy(struct findings *findings)

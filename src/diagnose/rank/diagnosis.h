@@ -7,6 +7,7 @@
 struct request_losses {
 	struct traffic *traffic;
 	struct service_report report;
+	bool borrows_traffic;
 };
 
 /*
@@ -15,5 +16,8 @@ struct request_losses {
  */
 struct findings *diagnosis_create(const struct view *view, event_filter *keep, const void *context,
 				  bool whole);
+/* Makes a diagnosis of what findings_create() gave, by one service's requests. Borrows `traffic`. */
+void diagnosis_rank_by_service(struct findings *findings, struct traffic *traffic,
+			       uint32_t service);
 void diagnosis_destroy(struct findings *findings);
 DEFINE_CLEANUP(struct findings *, diagnosis_destroy)

@@ -43,3 +43,6 @@ static inline void chunk_release(struct chunk *chunk)
 	free(chunk);
 }
 DEFINE_CLEANUP(struct chunk *, chunk_release)
+
+/* One or more chunks, oldest first, as if they had never been cut apart. */
+struct error *chunks_join(struct chunk *const *chunks, size_t count, struct chunk **out);

@@ -1,4 +1,4 @@
-#include "agent/metrics/service.h"
+#include "agent/interval/service.h"
 
 #include <dirent.h>
 
