@@ -99,7 +99,9 @@ __noinline int copy_stack(__u32 slot, __u64 start, __u64 address, __u64 total, i
 {
 	__u64 offset = 0, readable = 0;
 
-	for (__u32 page = 0; page <= settings.stack_size / STACK_PAGE_BYTES + 1; page++) {
+	/* Counted down: a verifier that finds no trip count goes through the whole program twice.
+	 */
+	for (__u32 pages = settings.stack_size / STACK_PAGE_BYTES + 2; pages; pages--) {
 		int size = copy_stack_page(slot, start + offset, address + offset, total - offset);
 
 		offset += size < 0 ? -size : size;
