@@ -38,7 +38,7 @@ static void print_activity(struct page *page, enum style style, enum wait_kind k
 		page_print(page, STYLE_PLAIN, " (%s:%u)", basename(place.file), place.line);
 }
 
-static void print_subject(struct page *page, enum style style, const struct cause *cause)
+void text_cause_subject(struct page *page, enum style style, const struct cause *cause)
 {
 	static const char *const leads[] = {
 		[STEP_WORKER] = "waiting for",        [STEP_PARKED] = "awaiting",
@@ -152,7 +152,7 @@ void text_cause(struct page *page, const struct cause *cause, uint64_t mean_ns, 
 
 	page_print(page, STYLE_BOLD, "  %8s %3.0f%%  ", format_duration(cause->request_ns).text,
 		   100 * (double)cause->request_ns / (double)(mean_ns ?: 1));
-	print_subject(page, major ? STYLE_RED : STYLE_BOLD, cause);
+	text_cause_subject(page, major ? STYLE_RED : STYLE_BOLD, cause);
 	page_newline(page);
 	if (!explain)
 		return;

@@ -195,10 +195,8 @@ void text_chain(struct page *page, const struct finding *finding)
 			   "the evidence is thin: ", finding->chain_gap);
 }
 
-static void print_title(struct page *page, const struct finding *finding, size_t number)
+void text_finding_subject(struct page *page, const struct finding *finding)
 {
-	struct short_text total = format_time_of(
-		finding->task_count ? tasks_of(page, finding)->noun : "thread", finding->total_ns);
 	enum style style = finding->severity >= SEVERITY_MAJOR ? STYLE_RED : STYLE_BOLD;
 	const char *subject = *finding->resource || finding->kind == KIND_RUNQUEUE
 				      ? finding->resource
@@ -206,7 +204,6 @@ static void print_title(struct page *page, const struct finding *finding, size_t
 	_cleanup_free_ char *brief =
 		subject == finding->function ? short_name(subject) : xstrdup(subject);
 
-	page_print(page, STYLE_BOLD, "%2zu. ", number);
 	page_print(page, style, "%s", kind_name(finding->kind));
 	if (finding->operation != OP_NONE)
 		page_print(page, style, " (%s)", operation_name(finding->operation));
@@ -221,6 +218,15 @@ static void print_title(struct page *page, const struct finding *finding, size_t
 		page_print(page, STYLE_PLAIN, " and %u more", finding->resource_count - 1);
 	if (finding->kind == KIND_CPU && finding->function_count > 1)
 		page_print(page, STYLE_PLAIN, " and %u more", finding->function_count - 1);
+}
+
+static void print_title(struct page *page, const struct finding *finding, size_t number)
+{
+	struct short_text total = format_time_of(
+		finding->task_count ? tasks_of(page, finding)->noun : "thread", finding->total_ns);
+
+	page_print(page, STYLE_BOLD, "%2zu. ", number);
+	text_finding_subject(page, finding);
 	page_pad(page, RIGHT_EDGE - strlen(total.text));
 	page_print(page, STYLE_BOLD, "%s", total.text);
 	page_newline(page);

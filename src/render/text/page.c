@@ -12,7 +12,9 @@ void page_print(struct page *page, enum style style, const char *format, ...)
 	_cleanup_free_ char *raw = FORMAT_ARGUMENTS(format);
 	_cleanup_free_ char *safe = escape_copy(raw, ESCAPE_TEXT);
 
-	if (page->color && style != STYLE_PLAIN)
+	if (page->write)
+		page->write(page, style, safe);
+	else if (page->color && style != STYLE_PLAIN)
 		fprintf(page->out, "\033[%sm%s\033[0m", codes[style], safe);
 	else
 		fputs(safe, page->out);
@@ -22,7 +24,10 @@ void page_print(struct page *page, enum style style, const char *format, ...)
 
 void page_newline(struct page *page)
 {
-	fputc('\n', page->out);
+	if (page->write)
+		page->write(page, STYLE_PLAIN, "\n");
+	else
+		fputc('\n', page->out);
 	page->column = 0;
 }
 

@@ -21,6 +21,8 @@ struct page {
 	FILE *out;
 	bool color;
 	size_t column;
+	/* If it is set, this gets the escaped text and each "\n", in place of `out`. */
+	void (*write)(struct page *page, enum style style, const char *text);
 };
 
 /* Escapes all that it prints, so any argument may be raw text, and no newline gets through. */
@@ -42,6 +44,8 @@ static inline const char *plural(uint64_t count)
 /* The first `top` findings that matter (0: a default), each with its chain and advice. */
 void text_findings(struct page *page, const struct findings *findings, uint64_t top);
 void text_finding(struct page *page, const struct finding *finding, size_t number);
+/* "lock stock_lock", "sleep in tape_seek". */
+void text_finding_subject(struct page *page, const struct finding *finding);
 /* The lines from a finding to its root cause. */
 void text_chain(struct page *page, const struct finding *finding);
 /* A line with the call path of a user stack, if it has one. */

@@ -177,8 +177,8 @@ static bool is_news(const struct section *section, const struct request_group *g
 		group->mean_ns / 2 > section->report->tail.mean_ns && has_major(group));
 }
 
-static void print_scope(struct page *page, struct traffic *traffic, struct request_scope scope,
-			uint64_t top)
+void text_scope(struct page *page, struct traffic *traffic, struct request_scope scope,
+		uint64_t top)
 {
 	_cleanup_(service_report_deinit) struct service_report report;
 	const struct section section = { page, traffic, &report, top };
@@ -218,10 +218,10 @@ void text_requests(struct page *page, uint64_t top)
 	size_t limit = MAX(top, DEFAULT_SERVICES);
 
 	if (requests_were_probed(capture))
-		print_scope(page, traffic, traffic_main_scope(traffic), top);
+		text_scope(page, traffic, traffic_main_scope(traffic), top);
 	for (size_t i = 0; i < MIN(services.count, limit); i++)
-		print_scope(page, traffic,
-			    (struct request_scope){ .service = services.items[i].id }, top);
+		text_scope(page, traffic, (struct request_scope){ .service = services.items[i].id },
+			   top);
 	if (services.count > limit) {
 		page_print(page, STYLE_DIM, "%zu more listening socket%s: --top N shows them",
 			   services.count - limit, plural(services.count - limit));
