@@ -12,12 +12,14 @@
 #include "runtime/v8/code.h"
 #include "runtime/v8/functions.h"
 #include "runtime/v8/maglev.h"
+#include "runtime/v8/owners.h"
 #include "runtime/v8/positions.h"
 #include "unwind/idioms.h"
 
 #define PLACE_TRUSTED_NS (200 * NS_PER_MS)
 #define MAX_PLACES 50000
 #define MAX_PUSHED_WORDS 16
+#define MAX_CALLERS 16
 
 /* Below the frame pointer, from src/execution/frame-constants.h. */
 enum {
@@ -37,6 +39,7 @@ struct slots {
 /* A call, or an instruction, that stacks pass through. */
 struct place {
 	uint64_t closure, shared; /* the closure that was last seen there, and its function */
+	uint64_t bytecode;        /* where the function's was then; 0 for optimised code */
 	uint64_t trusted_until_ns;
 	uint32_t count, functions[];
 };
@@ -46,7 +49,7 @@ struct v8 {
 	bool is_known;
 	struct v8_scripts scripts;
 	struct map places; /* by return address, or by the address of a bytecode */
-	struct map owners; /* the function that each BytecodeArray last belonged to */
+	struct v8_owners owners;
 };
 
 struct reader {
@@ -110,7 +113,7 @@ void v8_close(void *state)
 
 	v8_forget(v8);
 	v8_scripts_deinit(&v8->scripts);
-	map_deinit(&v8->owners);
+	v8_owners_deinit(&v8->owners);
 	free(v8);
 }
 
@@ -155,14 +158,29 @@ static const struct place *known_place(const struct reader *reader, uint64_t key
 	return place;
 }
 
-static const struct place *add_place(const struct reader *reader, uint64_t key,
+static bool is_bytecode(const struct reader *reader, uint64_t object)
+{
+	return v8_type(reader->heap, object) == reader->heap->layout.bytecode_type;
+}
+
+/* Once the old heap has been compacted, only what was read before can name the frame. */
+static const struct place *former_place(const struct reader *reader, uint64_t key)
+{
+	const struct place *place = map_pointer(&reader->v8->places, key);
+
+	if (!place || !place->bytecode || place->bytecode != reader->slots.bytecode)
+		return NULL;
+	return is_bytecode(reader, place->bytecode) ? NULL : place;
+}
+
+static const struct place *add_place(const struct reader *reader, uint64_t key, uint64_t bytecode,
 				     const struct v8_call *calls, size_t count)
 {
 	struct v8 *v8 = reader->v8;
 	_cleanup_free_ struct place *place =
 		xmalloc(sizeof(*place) + count * sizeof(*place->functions));
 
-	*place = (struct place){ reader->slots.closure, calls[count - 1].shared,
+	*place = (struct place){ reader->slots.closure, calls[count - 1].shared, bytecode,
 				 reader->query->time_ns + PLACE_TRUSTED_NS, count };
 	for (size_t i = 0; i < count; i++) {
 		place->functions[i] = v8_function_frame(reader->heap, &v8->scripts, reader->frames,
@@ -179,25 +197,50 @@ static const struct place *add_place(const struct reader *reader, uint64_t key,
 	return entry->pointer = take_ptr(&place);
 }
 
-/* Bytecode does not point back at its function, but any function can be asked for its bytecode. */
-static uint64_t owner_of(const struct reader *reader, uint64_t bytecode)
+/* The function that the frame's closure or feedback leads to, if it owns the bytecode. */
+static uint64_t owner_in_frame(const struct reader *reader, uint64_t bytecode)
 {
-	struct map *owners = &reader->v8->owners;
-	const uint64_t candidates[] = {
-		map_value(owners, bytecode),
-		shared_of_closure(reader),
-		v8_field(reader->heap, reader->slots.feedback, FEEDBACK_SHARED),
-		v8_field(reader->heap, reader->slots.offset, FEEDBACK_SHARED),
-	};
+	const uint64_t objects[] = { reader->slots.closure, reader->slots.feedback,
+				     reader->slots.offset };
 
-	for (size_t i = 0; bytecode && i < ARRAY_SIZE(candidates); i++) {
-		if (v8_function_bytecode(reader->heap, candidates[i]) != bytecode)
-			continue;
-		if (owners->count == MAX_PLACES)
-			map_deinit(owners);
-		return map_insert(owners, bytecode)->value = candidates[i];
+	for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
+		uint64_t shared = i ? v8_field(reader->heap, objects[i], FEEDBACK_SHARED)
+				    : shared_of_closure(reader);
+
+		if (v8_owners_try(&reader->v8->owners, reader->heap, bytecode, shared))
+			return shared;
 	}
 	return 0;
+}
+
+/* A closure that died young was likely made in a caller's script, or in one seen before. */
+static uint64_t owner_in_scripts(const struct reader *reader, uint64_t bytecode)
+{
+	const struct v8_heap *heap = reader->heap;
+	const struct stack_copy *stack = reader->query->stack;
+	struct v8 *v8 = reader->v8;
+	uint64_t fp = reader->query->registers->values[REG_FP], owner = 0, searched = 0;
+
+	if (!is_bytecode(reader, bytecode))
+		return 0;
+	for (int i = 0; !owner && i < MAX_CALLERS && (fp = stack_copy_word(stack, fp)); i++) {
+		uint64_t shared = v8_field(heap, stack_copy_word(stack, fp - FRAME_CLOSURE),
+					   heap->layout.function_shared);
+		uint64_t script = v8_field(heap, shared, heap->layout.shared_script);
+
+		if (script != searched)
+			owner = v8_owners_search(&v8->owners, heap, bytecode, script);
+		searched = script;
+	}
+	map_for_each(script, &v8->scripts.by_address)
+		owner = owner ?: v8_owners_search(&v8->owners, heap, bytecode, script->key);
+	return owner;
+}
+
+static uint64_t owner_of(const struct reader *reader, uint64_t bytecode)
+{
+	return v8_owners_recall(&reader->v8->owners, reader->heap, bytecode)
+		       ?: owner_in_frame(reader, bytecode) ?: owner_in_scripts(reader, bytecode);
 }
 
 static const struct place *read_bytecode_place(const struct reader *reader, uint64_t key,
@@ -212,7 +255,7 @@ static const struct place *read_bytecode_place(const struct reader *reader, uint
 		v8_position_at(heap, v8_field(heap, bytecode, heap->layout.bytecode_positions),
 			       offset)
 			.character;
-	return add_place(reader, key, &call, 1);
+	return add_place(reader, key, bytecode, &call, 1);
 }
 
 static const struct place *find_interpreted(const struct reader *reader)
@@ -227,7 +270,7 @@ static const struct place *find_interpreted(const struct reader *reader)
 	    !v8_is_integer(slots->offset) || offset < V8_ENTRY_OFFSET)
 		return NULL;
 	return known_place(reader, key)
-		       ?: read_bytecode_place(reader, key, slots->bytecode, offset);
+		       ?: read_bytecode_place(reader, key, slots->bytecode, offset) ?: former_place(reader, key);
 }
 
 static const struct place *read_baseline(const struct reader *reader, const struct v8_code *code)
@@ -235,8 +278,9 @@ static const struct place *read_baseline(const struct reader *reader, const stru
 	const struct v8_heap *heap = reader->heap;
 	uint64_t address = reader->query->address;
 
-	/* Other code has taken its place. */
-	if (!reader->query->is_exact && reader->slots.bytecode != code->data)
+	/* Other code has taken its place, unless it is only the bytecode that has moved. */
+	if (!reader->query->is_exact && reader->slots.bytecode != code->data &&
+	    (is_bytecode(reader, reader->slots.bytecode) || !owner_in_frame(reader, code->data)))
 		return NULL;
 	return read_bytecode_place(
 		reader, address, code->data,
@@ -267,7 +311,7 @@ static const struct place *read_optimised(const struct reader *reader, const str
 	if (shared_of_closure(reader) != shared && !(before && before->shared == shared) &&
 	    v8_type(heap, reader->slots.closure) == heap->layout.function_type)
 		return NULL;
-	return add_place(reader, address, calls, count);
+	return add_place(reader, address, 0, calls, count);
 }
 
 static bool describe(const struct reader *reader, const struct place *place, size_t kept,
@@ -304,8 +348,9 @@ static const struct place *find_call(const struct reader *reader)
 	if (known)
 		return known;
 	/* V8 may run the interpreter from a copy, or from one for each function. */
-	return find_function_code(reader, &code) ? read_compiled(reader, &code)
-						 : find_interpreted(reader);
+	return (find_function_code(reader, &code) ? read_compiled(reader, &code)
+						  : find_interpreted(reader))
+		       ?: former_place(reader, reader->query->address);
 }
 
 static uint64_t pushed_word(const struct jit_query *query, size_t index)

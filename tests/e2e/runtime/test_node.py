@@ -1,5 +1,6 @@
 """Real Node servers, started with no flag before the recording."""
 
+import signal
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
@@ -59,7 +60,10 @@ in_atomics_wait = calls("FutexEmulation::Wait")
 
 @pytest.fixture
 def serve(spawn, record):
-    """Records a server while each client asks for its route so many times."""
+    """Records a server while each client asks for its route so many times.
+
+    A `late` recorder reads nothing until all have been answered.
+    """
 
     def ask(port, route, times):
         connection = HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)
@@ -68,14 +72,17 @@ def serve(spawn, record):
             connection.getresponse().read()
         connection.close()
 
-    def run(program, *clients):
-        server = spawn(program, SERVER)
+    def run(program, *clients, flags=(), late=False):
+        server = spawn(program, *flags, SERVER)
         port = server.figures()["port"]
         for route in {route for route, _ in clients}:
             ask(port, route, 1)
         recording = record("-p", server.pid, env=environment())
+        if late:
+            recording.popen.send_signal(signal.SIGSTOP)
         with ThreadPoolExecutor(len(clients)) as pool:
             list(pool.map(lambda client: ask(port, *client), clients))
+        recording.popen.send_signal(signal.SIGCONT)
         return recording.stop()
 
     return run
@@ -126,22 +133,38 @@ def test_work_in_a_synchronous_call_is_charged_to_the_handler(serve, version):
     assert "blocks the event loop" in first["advice"]
 
 
-@each_version
-def test_closures_that_move_and_die_keep_their_own_names(serve, version):
-    stacks = weights(serve(node(version), ("churn", 8)), BLOCKED)
+def shares_of_closures(stacks):
+    """For each way to wait, the shares of the closure that waits so and of the other."""
     first, second = place("first", SERVER, "first"), place("second", SERVER, "second")
     in_spawn = calls("SyncProcessRunner")
-
-    assert share(stacks, in_atomics_wait, first) >= 0.99
-    assert share(stacks, in_spawn, second) >= 0.99
-    assert not share(stacks, in_atomics_wait, second) and not share(stacks, in_spawn, first)
+    return [
+        (share(stacks, in_atomics_wait, first), share(stacks, in_atomics_wait, second)),
+        (share(stacks, in_spawn, second), share(stacks, in_spawn, first)),
+    ]
 
 
 @each_version
-def test_a_full_thread_pool_is_a_major_finding(serve, version):
-    findings = serve(node(version), *[("hash", 2)] * 16).json()["findings"]
-    pool = next(found for found in findings if found["resource"] == "libuv thread pool")
+@pytest.mark.parametrize("late", [False, True], ids=["prompt", "late"])
+def test_closures_that_move_and_die_keep_their_own_names(serve, version, late):
+    capture = serve(node(version), ("churn", 8), flags=["--no-compact"], late=late)
 
+    for own, other in shares_of_closures(weights(capture, BLOCKED)):
+        assert own >= 0.99 and not other
+
+
+@each_version
+def test_bytecode_that_moved_before_it_was_read_gives_no_wrong_name(serve, version):
+    capture = serve(node(version), ("churn", 8), late=True)
+
+    for _, other in shares_of_closures(weights(capture, BLOCKED)):
+        assert not other
+
+
+@each_version
+def test_a_full_thread_pool_is_the_first_finding(serve, version):
+    pool = first_finding(serve(node(version), *[("hash", 2)] * 16))
+
+    assert pool["resource"] == "libuv thread pool"
     assert pool["severity"] == "major" and "UV_THREADPOOL_SIZE" in pool["advice"]
 
 
