@@ -11,6 +11,8 @@
 #define MAX_SPANS 4
 #define MAX_PATH_SIZE 512
 #define MAX_FOLLOWED 256
+#define MAX_STACK_RINGS 16
+#define MAX_RAISED_SHARES 16384
 
 /* How the recorder gets to run in a thread that has just stopped waiting, best first. */
 enum resume_hook {
@@ -37,10 +39,11 @@ struct recorder_settings {
 	__u64 threshold_ns;
 	__u64 cpu_period_ns;
 	__u32 stack_size; /* the most bytes to copy */
-	__u32 ring_size, ledger_ring_size;
-	__u32 cpu_limit; /* above every CPU's number */
+	__u32 ring_count, cpus_per_ring;
+	__u32 ring_size; /* of each */
+	__u32 ledger_ring_size;
 
-	__u32 max_rate; /* waits a second */
+	__u32 max_rate; /* records a second */
 	bool no_waits, no_wakers;
 	bool can_read_tasks; /* the iterator may sleep, and read another task's memory */
 	bool can_find_percpu;
@@ -59,12 +62,19 @@ struct recorder_control {
 	__u64 start_ns, cut_ns; /* of the window */
 	__u64 stop_ns;          /* the cut, if no window follows it */
 	__u64 raise_at_fill;    /* a ring this full doubles the threshold */
-	__u32 threshold_shift;
-	__u32 stretch_shift; /* shorter waits are sampled by the larger of the two */
+	__u64 young_since_ns;   /* the processes of a service that began later have one share */
+	__u32 threshold_shift;  /* the least, for every process */
+	__u32 stretch_shift; /* shorter waits are sampled by the larger of this and the threshold */
+	__u32 shifts_version; /* counts up after a change of those three, or of a share */
 	__u32 snapshot;
 	__u32 runtime_kinds; /* a bit for each that `runtimes` has held */
 	bool collected;      /* the waits that the cut went through need no more records */
 	struct runtime_slot runtimes[RUNTIME_SLOTS];
+};
+
+/* How often a share of the budget has had its threshold, and its on-CPU period, doubled. */
+struct share_shifts {
+	__u8 waits, samples;
 };
 
 enum kernel_loss {
@@ -72,6 +82,7 @@ enum kernel_loss {
 	LOSS_LEDGER_RING_FULL,
 	LOSS_NO_STORAGE,
 	LOSS_NO_RESUME, /* the resume hook did not run for a chosen wait */
+	LOSS_NEW_CPU,   /* it has no scratch slots */
 	KERNEL_LOSS_COUNT,
 };
 
@@ -87,6 +98,8 @@ enum task_role {
 
 struct identity {
 	__u64 key, process_key; /* unlike ids, never reused */
+	__u64 service;          /* the same for tasks that are in the same cgroups */
+	__u64 process_start_ns;
 	__u32 tid, pid, parent_pid;
 	__u32 inner_tid, inner_namespace; /* the thread's id as it sees it */
 	__u8 role;
@@ -108,6 +121,7 @@ enum record_type {
 struct record_header {
 	__u32 type, size;
 	__u64 time_ns;
+	__u64 sent_ns; /* orders the stacks' rings; 0 for "as soon as its ring gets to it" */
 	struct identity thread;
 };
 
@@ -202,11 +216,11 @@ struct stack_record {
 /* Room for all that follows a stack record but the user stack. */
 #define RECORD_EXTRA_SIZE 12800
 
-/* Each CPU builds records in slots of its own, one for each program that may interrupt another. */
+/* Each CPU builds records in slots of its own. Programs that share one cannot interrupt each other.
+ */
 enum scratch_slot {
-	SLOT_RESUME,
-	SLOT_SCHEDULER,
-	SLOT_SAMPLE,
-	SLOT_FAULT,
+	SLOT_RESUME,    /* in the thread, with preemption off: the resume hook, and faults */
+	SLOT_SCHEDULER, /* with interrupts off: switches, wake-ups, and the timer of on-CPU samples
+			 */
 	SLOTS_PER_CPU,
 };

@@ -11,6 +11,8 @@ struct traced_thread {
 	struct ledger ledger;
 	struct sampler blocked_sampler, queued_sampler;
 	struct quota_mark quota;
+	__u32 shifts_version; /* of the next three */
+	__u8 threshold_shift, stretch_shift, sample_shift;
 	__u8 span_count;
 	bool preempted;   /* it went from running straight to a run queue */
 	bool woken_early; /* a wake-up came while it was still on its way to sleep */
@@ -22,6 +24,7 @@ struct traced_thread {
 	struct thread_work work;
 	__u64 refused_ns; /* when a file lock was last refused to it */
 	__u32 refused_fd;
+	__u32 sample_number; /* of on-CPU samples, from a random start */
 };
 
 struct {
@@ -43,6 +46,12 @@ static __always_inline __u64 task_key(const struct task_struct *task)
 	return BPF_CORE_READ(task, start_time) << 22 | (__u32)BPF_CORE_READ(task, pid);
 }
 
+/* Its css_set, which stands for its place in every hierarchy, of v1 or v2. */
+static __always_inline __u64 task_service(const struct task_struct *task)
+{
+	return (__u64)BPF_CORE_READ(task, cgroups);
+}
+
 /* `thread` is the task's, or NULL. */
 static __noinline __attribute__((unused)) void identify(struct identity *identity,
 							const struct task_struct *task,
@@ -56,6 +65,7 @@ static __noinline __attribute__((unused)) void identify(struct identity *identit
 	} else {
 		identity->key = task_key(task);
 		identity->process_key = task_key(leader);
+		identity->process_start_ns = BPF_CORE_READ(leader, start_time);
 		identity->parent_pid = task_pid(BPF_CORE_READ(leader, real_parent));
 		identity->kernel_thread = BPF_CORE_READ(task, flags) & PF_KTHREAD;
 		identity->idle_task = !BPF_CORE_READ(task, pid);
@@ -72,5 +82,6 @@ static __noinline __attribute__((unused)) void identify(struct identity *identit
 		identity->pid = task_tid(leader);
 		BPF_CORE_READ_STR_INTO(&identity->process_comm, leader, comm);
 	}
+	identity->service = task_service(task);
 	BPF_CORE_READ_STR_INTO(&identity->comm, task, comm);
 }

@@ -64,10 +64,10 @@ bool host_has_kprobes(void)
 	return access("/sys/bus/event_source/devices/kprobe/type", R_OK) == 0;
 }
 
-int host_cpu_limit(void)
+static int limit_of_cpu_list(const char *path)
 {
 	/* Such as "0-3,8-11". */
-	_cleanup_free_ char *list = text_file_read("/sys/devices/system/cpu/possible");
+	_cleanup_free_ char *list = text_file_read("%s", path);
 
 	if (!list)
 		return (int)sysconf(_SC_NPROCESSORS_CONF);
@@ -78,6 +78,16 @@ int host_cpu_limit(void)
 		if (*at == '-' || *at == ',')
 			last = at + 1;
 	return (int)strtol(last, NULL, 10) + 1;
+}
+
+int host_cpu_limit(void)
+{
+	return limit_of_cpu_list("/sys/devices/system/cpu/possible");
+}
+
+int host_present_cpu_limit(void)
+{
+	return limit_of_cpu_list("/sys/devices/system/cpu/present");
 }
 
 char *host_load_text(void)

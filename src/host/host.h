@@ -21,6 +21,8 @@ bool host_has_btf(void);
 bool host_has_kprobes(void);
 /* One more than the highest number that a CPU can have. There may be gaps below it. */
 int host_cpu_limit(void);
+/* Likewise for those that are plugged in. A virtual machine may have room for hundreds more. */
+int host_present_cpu_limit(void);
 /* Such as "0.20 0.18 0.12 1/80 11206": averages, runnable and all threads; or NULL. Free it. */
 char *host_load_text(void);
 size_t host_runnable_threads(void);

@@ -66,7 +66,6 @@ void dispatch_stacks(struct recorder *recorder)
 	volatile struct recorder_control *control = tracer_control(recorder->tracer);
 
 	tracer_read_stacks(recorder->tracer, take_record, recorder);
-	control->raise_at_fill = recorder->options.ring_size / 2;
 	priority_adjust(&recorder->priority, control->threshold_shift,
 			recorder->options.continuous ? 0 : recorder->window->live_targets);
 }

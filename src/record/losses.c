@@ -13,6 +13,8 @@ static const char *const kernel_losses[KERNEL_LOSS_COUNT][2] = {
 			      "free some memory" },
 	[LOSS_NO_RESUME] = { "the kernel skipped the hook that takes a wait's stack",
 			     "stop other tracers, or try another --resume-hook" },
+	[LOSS_NEW_CPU] = { "the machine has more than twice the CPUs that it had at the start",
+			   "start wallprof again" },
 };
 
 void losses_write(struct recorder *recorder, uint64_t now_ns)

@@ -11,6 +11,7 @@
 #include "host/host.h"
 #include "trace/kernel_types.h"
 #include "trace/loader.h"
+#include "trace/ring_layout.h"
 #include "trace/wait_calls.h"
 
 enum {
@@ -23,7 +24,8 @@ struct tracer {
 	struct recorder_bpf *bpf;
 	struct links links;
 	struct bpf_link *snapshot;
-	struct ring stacks, ledgers;
+	struct ring stacks[MAX_STACK_RINGS], ledgers;
+	struct ring_layout layout;
 	struct kernel_types types; /* only while loading */
 	enum resume_hook resume_hook;
 	int epoll_fd, threads_fd, globals_fd;
@@ -34,6 +36,15 @@ const char *resume_hook_name(enum resume_hook hook)
 	static const char *const names[RESUME_HOOK_COUNT] = { "sched_exit", "kprobe", "sys_exit" };
 
 	return names[hook];
+}
+
+static struct bpf_map *stack_ring(const struct tracer *tracer, uint32_t index)
+{
+	char name[BPF_OBJ_NAME_LEN];
+
+	snprintf(name, sizeof(name), "stack_ring_%u", index);
+	return index ? bpf_object__find_map_by_name(tracer->bpf->obj, name)
+		     : tracer->bpf->maps.stack_ring;
 }
 
 static void configure(const struct tracer *tracer, const struct tracer_options *options)
@@ -47,9 +58,10 @@ static void configure(const struct tracer *tracer, const struct tracer_options *
 		.threshold_ns = options->threshold_ns,
 		.cpu_period_ns = options->cpu_period_ns,
 		.stack_size = options->stack_size,
-		.ring_size = options->ring_size,
+		.ring_count = tracer->layout.ring_count,
+		.cpus_per_ring = tracer->layout.cpus_per_ring,
+		.ring_size = tracer->layout.ring_size,
 		.ledger_ring_size = MAX(options->ring_size / 8, MIN_LEDGER_RING_SIZE),
-		.cpu_limit = host_cpu_limit(),
 
 		.max_rate = options->max_rate,
 		.no_waits = options->no_waits,
@@ -61,9 +73,12 @@ static void configure(const struct tracer *tracer, const struct tracer_options *
 	for (int number = 0; number < MAX_SYSCALLS; number++)
 		settings->descriptor_places[number] = wait_call(number)->descriptor;
 
-	bpf_map__set_max_entries(bpf->maps.stack_ring, settings->ring_size);
+	for (uint32_t i = 0; i < MAX_STACK_RINGS; i++) {
+		bpf_map__set_max_entries(stack_ring(tracer, i), settings->ring_size);
+		bpf_map__set_autocreate(stack_ring(tracer, i), i < settings->ring_count);
+	}
 	bpf_map__set_max_entries(bpf->maps.ledger_ring, settings->ledger_ring_size);
-	bpf_map__set_max_entries(bpf->maps.scratch, settings->cpu_limit * SLOTS_PER_CPU + 1);
+	bpf_map__set_max_entries(bpf->maps.scratch, tracer->layout.scratch_slots);
 	bpf_map__set_value_size(bpf->maps.scratch, sizeof(struct stack_record) + RECORD_EXTRA_SIZE +
 							   options->stack_size + PAGE_SLACK);
 	if (settings->can_read_tasks)
@@ -186,7 +201,7 @@ static struct error *load_with_hook(struct tracer *tracer, const struct tracer_o
 	if (recorder_bpf__load(tracer->bpf))
 		return loader_error(errno, "load BPF programs");
 	tracer->bpf->bss->control.cut_ns = tracer->bpf->bss->control.stop_ns = UINT64_MAX;
-	tracer->bpf->bss->control.raise_at_fill = options->ring_size / 2;
+	tracer->bpf->bss->control.raise_at_fill = tracer->layout.ring_size / 2;
 	TRY(target_fill_ids(options->target, tracer->bpf->maps.target_ids));
 	return attach(tracer, options);
 }
@@ -241,15 +256,19 @@ struct error *tracer_create(struct tracer **out)
 
 struct error *tracer_load(struct tracer *tracer, const struct tracer_options *options)
 {
+	tracer->layout = ring_layout_for(options->ring_size, options->stack_size,
+					 host_present_cpu_limit(), host_cpu_limit());
 	TRY(load(tracer, options));
 	kernel_types_deinit(&tracer->types);
-	TRY(open_ring(tracer, &tracer->stacks, tracer->bpf->maps.stack_ring));
+	for (uint32_t i = 0; i < tracer->layout.ring_count; i++)
+		TRY(open_ring(tracer, &tracer->stacks[i], stack_ring(tracer, i)));
 	return open_ring(tracer, &tracer->ledgers, tracer->bpf->maps.ledger_ring);
 }
 
 void tracer_destroy(struct tracer *tracer)
 {
-	ring_deinit(&tracer->stacks);
+	for (uint32_t i = 0; i < tracer->layout.ring_count; i++)
+		ring_deinit(&tracer->stacks[i]);
 	ring_deinit(&tracer->ledgers);
 	unload(tracer);
 	kernel_types_deinit(&tracer->types);
@@ -292,12 +311,20 @@ int tracer_fd(const struct tracer *tracer)
 
 void tracer_read_stacks(struct tracer *tracer, record_handler *handler, void *context)
 {
-	ring_read(&tracer->stacks, handler, context);
+	rings_read_merged(tracer->stacks, tracer->layout.ring_count, handler, context);
+	tracer_control(tracer)->raise_at_fill = tracer->layout.ring_size / 2;
+}
+
+void tracer_spill(struct tracer *tracer)
+{
+	for (uint32_t i = 0; i < tracer->layout.ring_count; i++)
+		ring_spill(&tracer->stacks[i]);
+	ring_spill(&tracer->ledgers);
 }
 
 void tracer_read_ledgers(struct tracer *tracer, record_handler *handler, void *context)
 {
-	struct epoll_event wakeups[2];
+	struct epoll_event wakeups[MAX_STACK_RINGS + 1];
 
 	epoll_wait(tracer->epoll_fd, wakeups, ARRAY_SIZE(wakeups), 0);
 	ring_read(&tracer->ledgers, handler, context);
@@ -332,6 +359,16 @@ struct error *tracer_snapshot(struct tracer *tracer, enum snapshot snapshot,
 		memmove(buffer, buffer + offset, held);
 	}
 	return NULL;
+}
+
+bool tracer_set_shifts(struct tracer *tracer, uint64_t key, struct share_shifts shifts)
+{
+	int fd = bpf_map__fd(tracer->bpf->maps.raised_shares);
+
+	if (shifts.waits || shifts.samples)
+		return !bpf_map_update_elem(fd, &key, &shifts, BPF_ANY);
+	bpf_map_delete_elem(fd, &key);
+	return true;
 }
 
 bool tracer_follow(struct tracer *tracer, uint64_t key)

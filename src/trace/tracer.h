@@ -11,7 +11,7 @@ struct tracer_options {
 	uint64_t threshold_ns;
 	uint64_t cpu_period_ns; /* 0: no on-CPU samples */
 	uint32_t stack_size;
-	uint32_t ring_size; /* a power of two, and whole pages */
+	uint32_t ring_size; /* of all the stacks' rings: a power of two, and whole pages */
 	uint32_t max_rate;
 	bool no_waits, no_wakers;
 	const char *resume_hook; /* by name; NULL for the best that works */
@@ -38,9 +38,17 @@ int tracer_globals_map_fd(const struct tracer *tracer, uint32_t *control_offset)
 int tracer_fd(const struct tracer *tracer);
 void tracer_read_stacks(struct tracer *tracer, record_handler *handler, void *context);
 void tracer_read_ledgers(struct tracer *tracer, record_handler *handler, void *context);
+/* For any thread: ring_spill() for each ring. */
+void tracer_spill(struct tracer *tracer);
 /* Visits every task of our PID namespace, a few at a time. */
 struct error *tracer_snapshot(struct tracer *tracer, enum snapshot snapshot,
 			      record_handler *handler, void *context);
+
+/*
+ * For a process_key or a service, from the next shifts_version on. False if MAX_RAISED_SHARES are
+ * raised already.
+ */
+bool tracer_set_shifts(struct tracer *tracer, uint64_t key, struct share_shifts shifts);
 
 /* The next snapshot takes on the thread. False if MAX_FOLLOWED are followed already. */
 bool tracer_follow(struct tracer *tracer, uint64_t key);

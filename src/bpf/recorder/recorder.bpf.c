@@ -202,14 +202,19 @@ int on_cpu_sample(void *ctx)
 	if (!thread)
 		return 0;
 
+	__u64 weight_ns = weigh_cpu_sample(thread, task);
+
+	if (!weight_ns)
+		return 0;
+
 	__u64 now_ns = bpf_ktime_get_ns();
-	__u32 slot = cpu_slot(SLOT_SAMPLE);
+	__u32 slot = cpu_slot(SLOT_SCHEDULER);
 	struct stack_record *record = begin_record(slot, RECORD_CPU, task, thread, now_ns);
 
 	if (!record || now_ns >= control.stop_ns)
 		return 0;
 	record->spans[0].start_ns = now_ns;
-	record->spans[0].weight_ns = settings.cpu_period_ns;
+	record->spans[0].weight_ns = weight_ns;
 	record->span_count = 1;
 	took_kernel_stack(record, bpf_get_stack(ctx, KERNEL_STACK(record)));
 	add_user_stack(slot);
@@ -234,7 +239,7 @@ int on_major_fault(struct perf_sample *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct traced_thread *thread = traced(task);
-	__u32 slot = cpu_slot(SLOT_FAULT);
+	__u32 slot = cpu_slot(SLOT_RESUME);
 	__u64 file = 0;
 
 	if (!thread || !thread->owes_fault)

@@ -3,6 +3,7 @@
 
 #include "bpf/recorder/interrupts.h"
 #include "bpf/recorder/spans.h"
+#include "bpf/recorder/stack_rings.h"
 #include "bpf/recorder/user_stack.h"
 
 /* Apart from the stacks' ring, so that a lost stack never costs a ledger. */
@@ -68,8 +69,13 @@ static __always_inline struct stack_record *begin_record(__u32 slot, enum record
 {
 	struct stack_record *record = record_in(slot);
 
-	if (!record)
+	if (!record) {
+		/* A wait that is not sent is counted, with its time, at the thread's next switch.
+		 */
+		if (type != RECORD_WAIT)
+			count_loss(LOSS_NEW_CPU, 1, 0);
 		return NULL;
+	}
 	/* A failed read zeroes its destination, with far less code than a memset. */
 	bpf_probe_read_kernel(record, sizeof(*record), NULL);
 	record->header.type = type;
@@ -226,8 +232,15 @@ static __noinline void send_user_stack(struct task_struct *task, struct traced_t
 static __noinline void send_waker(void *ctx, const struct traced_thread *woken, __u64 now_ns)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	const struct traced_thread *waker = traced(task);
 	__u32 slot = cpu_slot(SLOT_SCHEDULER);
-	struct stack_record *record = begin_record(slot, RECORD_WAKER, task, traced(task), now_ns);
+
+	/* A thread wakes itself with interrupts on, and it passes for blocked if a switch was
+	 * missed. */
+	if (waker == woken)
+		return;
+
+	struct stack_record *record = begin_record(slot, RECORD_WAKER, task, waker, now_ns);
 
 	if (!record)
 		return;

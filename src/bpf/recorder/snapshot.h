@@ -68,6 +68,7 @@ static __noinline struct traced_thread *adopt(struct task_struct *task, enum tas
 	initial->ledger.state = newborn ? STATE_RUNNABLE : observed_state(task, &initial->quota);
 	sampler_draw(&initial->blocked_sampler, settings.threshold_ns, random_bits());
 	sampler_draw(&initial->queued_sampler, settings.threshold_ns, random_bits());
+	initial->sample_number = random_bits();
 	identify(&initial->identity, task, NULL);
 	initial->identity.role = role;
 	thread = bpf_task_storage_get(&traced_threads, task, initial,
@@ -136,7 +137,7 @@ static __noinline void write_ledger(struct seq_file *out, const struct task_stru
 static __noinline void write_open_wait(struct seq_file *out, struct task_struct *task,
 				       const struct traced_thread *thread, struct span *cut_span)
 {
-	__u32 slot = settings.cpu_limit * SLOTS_PER_CPU;
+	__u32 slot = ITERATOR_SLOT;
 	struct stack_record *record =
 		begin_record(slot, RECORD_WAIT, task, thread, bpf_ktime_get_ns());
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/recorder/freezer.h"
-#include "bpf/traced_thread.h"
+#include "bpf/recorder/shifts.h"
 
 static __always_inline __u32 random_bits(void)
 {
@@ -96,9 +96,12 @@ static __always_inline bool end_wait(struct traced_thread *thread, const struct 
 	struct sampler *sampler =
 		state == STATE_BLOCKED ? &thread->blocked_sampler : &thread->queued_sampler;
 	__u64 wait_ns = ledger_charge(&thread->ledger, state, end_ns);
+
+	refresh_shifts(thread, task);
+
 	__u64 weight_ns =
-		sampler_weigh(sampler, wait_ns, settings.threshold_ns, control.threshold_shift,
-			      control.stretch_shift, random_bits);
+		sampler_weigh(sampler, wait_ns, settings.threshold_ns, thread->threshold_shift,
+			      thread->stretch_shift, random_bits);
 
 	if (__builtin_expect(!weight_ns, 1))
 		return false;

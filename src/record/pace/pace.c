@@ -54,6 +54,7 @@ void pace_steer(struct pace *pace, uint64_t now_ns, volatile struct recorder_con
 	/* The kernel side raises it too. */
 	if (steered != shift)
 		control->threshold_shift = steered;
+	__atomic_fetch_add(&control->shifts_version, 1, __ATOMIC_SEQ_CST);
 	if (!pace->spare_cpus)
 		return;
 	headroom_look(&pace->headroom);
