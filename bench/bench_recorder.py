@@ -1,33 +1,42 @@
 """What recording costs the traced program, a bystander and the machine, beside offcputime."""
 
 import os
-import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from benchlib import BUILD, Effort, Figure, Runs, interleave, recording, running
-from servers import Postgres, Redis
-from throughput import cost_to_service, under_pgbench
+from benchlib import BUILD, Effort, Figure, interleave, recording, running
+from servers import Postgres
+from slices import Slices, alternate, switchable
+from throughput import (
+    PINNED,
+    SLICE_SECONDS,
+    cost_to_service,
+    lost,
+    own_cost,
+    rate,
+    throughput_lost,
+    under_pgbench,
+    under_redis_benchmark,
+)
 
 Tool = Callable[[int], AbstractContextManager["subprocess.Popen[str]"]]
 
-# Workloads that share one CPU take the last, and the tools may run anywhere.
-PINNED = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+TRIPS_A_SLICE = 4000
 
 
-def wallprof(pid: int) -> AbstractContextManager["subprocess.Popen[str]"]:
-    return recording("-p", pid)
+def wallprof(pid: int, prefix: Sequence[str] = ()) -> AbstractContextManager["subprocess.Popen[str]"]:
+    return recording("-p", pid, prefix=prefix)
 
 
 @contextmanager
-def offcputime(pid: int) -> Iterator["subprocess.Popen[str]"]:
+def offcputime(pid: int, prefix: Sequence[str] = ()) -> Iterator["subprocess.Popen[str]"]:
     # It says nothing once it has attached, and it finds its tracepoint through tracefs.
     script = 'mount -t tracefs tracefs /sys/kernel/tracing 2>/dev/null; echo go; exec "$@"'
-    command = ["unshare", "--mount", "sh", "-c", script, "-", "/usr/sbin/offcputime", "-p", pid]
-    with running(command, ready="go") as tool:
+    own_mounts = ["unshare", "--mount", "sh", "-c", script, "-"]
+    with running([*own_mounts, *prefix, "/usr/sbin/offcputime", "-p", pid], ready="go") as tool:
         while "clock_nanosleep" not in Path(f"/proc/{tool.pid}/stack").read_text():
             if tool.poll() is not None:
                 raise RuntimeError(f"offcputime did not start: {tool.communicate()[0]}")
@@ -35,23 +44,19 @@ def offcputime(pid: int) -> Iterator["subprocess.Popen[str]"]:
         yield tool
 
 
-def under(tool: Tool, pid: int, measure: Callable[[], float]) -> Callable[[], float]:
-    def measure_traced() -> float:
-        with tool(pid):
-            return measure()
+def beside_offcputime(seconds: float, pid: int, measure: Callable[[], float]) -> Slices:
+    def keep_going(duration: float) -> None:
+        end = time.monotonic() + duration
+        while time.monotonic() < end:
+            measure()
 
-    return measure_traced
-
-
-def empty_hooks(_: int) -> AbstractContextManager["subprocess.Popen[str]"]:
-    hooks = ("sched_switch", "sched_waking", "sched_exit_tp")
-    return running([BUILD / "bench/empty_hooks", *hooks], ready="ready")
-
-
-def beside_offcputime(effort: Effort, pid: int, measure: Callable[[], float], *more: Tool) -> Runs:
-    tools = (wallprof, offcputime, *more)
-    traced = {tool.__name__: under(tool, pid, measure) for tool in tools}
-    return interleave(effort.many_rounds, bare=measure, **traced)
+    with (
+        switchable(lambda prefix: wallprof(pid, prefix), keep_going) as ours,
+        switchable(lambda prefix: offcputime(pid, prefix), lambda _: None) as theirs,
+    ):
+        return alternate(
+            seconds, measure, traced=ours.traced, empty=ours.empty, offcputime=theirs.traced
+        )
 
 
 @contextmanager
@@ -63,59 +68,51 @@ def ping_pong() -> Iterator["subprocess.Popen[str]"]:
 
 
 def ns_a_switch(player: "subprocess.Popen[str]") -> float:
-    """The lower quartile of short bursts: a disturbance only ever adds time."""
     assert player.stdout
-    trips, bursts = 1000, []
-    for _ in range(30):
-        print(trips, file=player.stdin, flush=True)
-        bursts.append(int(player.stdout.readline().split()[1]) / (2 * trips))
-    return statistics.quantiles(bursts)[0]
+    print(TRIPS_A_SLICE, file=player.stdin, flush=True)
+    return int(player.stdout.readline().split()[1]) / (2 * TRIPS_A_SLICE)
 
 
-def added_cost(runs: Runs, at_most: float) -> Iterator[Figure]:
-    ours, theirs = runs.added("wallprof"), runs.added("offcputime")
-    yield Figure("a context switch, untraced", runs.median("bare"), "ns")
-    for tool in ("wallprof", "offcputime"):
-        margin = runs.ratio_margin(tool) * runs.median("bare")
-        yield Figure(f"added by {tool}", runs.added(tool), "ns", margin=margin)
-    ratio = ours / theirs if theirs > 0 else float("nan")
-    yield Figure("wallprof's cost over offcputime's", ratio, "x", at_most=at_most)
+def switch_cost(
+    effort: Effort, player: "subprocess.Popen[str]", traced_pid: int, at_most: float
+) -> Iterator[Figure]:
+    slices = beside_offcputime(effort.slicing_seconds / 2, traced_pid, lambda: ns_a_switch(player))
+    names = {
+        "traced": "added by wallprof",
+        "empty": "  floor: empty programs on the same hooks",
+        "control": "  control: untraced against untraced",
+        "offcputime": "added by offcputime",
+    }
+    added = {variant: slices.added(variant) for variant in names}
+    yield Figure("a context switch, untraced", slices.mean("untraced"), "ns")
+    for variant, name in names.items():
+        yield Figure(name, added[variant].value, "ns", margin=added[variant].margin)
+    theirs = added["offcputime"].value if added["offcputime"].value > 0 else float("nan")
+    yield Figure("wallprof's cost over offcputime's", added["traced"].value / theirs, "x", at_most)
+    yield Figure("  floor", added["empty"].value / theirs, "x")
 
 
 def bench_switch(effort: Effort) -> Iterator[Figure]:
     with ping_pong() as player:
-        runs = beside_offcputime(effort, player.pid, lambda: ns_a_switch(player))
-    yield from added_cost(runs, at_most=1 / 6)
+        yield from switch_cost(effort, player, player.pid, at_most=0.1)
 
 
 def bench_bystander(effort: Effort) -> Iterator[Figure]:
     with ping_pong() as player, ping_pong() as idle:
-        runs = beside_offcputime(effort, idle.pid, lambda: ns_a_switch(player), empty_hooks)
-    yield from added_cost(runs, at_most=1.5)
-    yield Figure("added by empty programs on wallprof's hooks", runs.added("empty_hooks"), "ns")
+        yield from switch_cost(effort, player, idle.pid, at_most=1.2)
 
 
 def bench_redis(effort: Effort) -> Iterator[Figure]:
-    with Redis() as redis:
-        os.sched_setaffinity(redis.pid, {int(PINNED[-1])})
-
-        def burst(requests: int) -> float:
-            return redis.benchmark("-c", 1, "-t", "get", "-n", requests, prefix=PINNED)
-
-        def throughput() -> float:
-            burst(20_000)  # meanwhile the recorder settles
-            return statistics.median(burst(4000) for _ in range(3))
-
-        runs = beside_offcputime(effort, redis.pid, throughput)
-    yield Figure("one client on the server's CPU, untraced", runs.median("bare"), "GET/s")
-    for tool, at_most in (("wallprof", 3), ("offcputime", None)):
-        margin = 100 * runs.ratio_margin(tool)
-        yield Figure(f"lost under {tool}", runs.percent_lost(tool), "%", at_most, margin=margin)
+    with under_redis_benchmark() as (pid, count):
+        slices = beside_offcputime(effort.slicing_seconds, pid, lambda: rate(count, SLICE_SECONDS))
+        yield from throughput_lost(slices, at_most=3)
+        yield lost("lost under offcputime", slices, "offcputime")
+        yield from own_cost(effort, "-p", pid, peak_at_most=None)
 
 
 def bench_postgres(effort: Effort) -> Iterator[Figure]:
     with under_pgbench() as (pid, count):
-        yield from cost_to_service(effort, count, "-p", pid, at_most=2, peak_at_most=64)
+        yield from cost_to_service(effort, count, "-p", pid, at_most=3, peak_at_most=64)
 
 
 def bench_start(effort: Effort) -> Iterator[Figure]:

@@ -38,6 +38,11 @@ class Effort:
         """For a small difference, in short runs: a shared machine's speed drifts within seconds."""
         return self.pick(full=41, quick=9)
 
+    @property
+    def slicing_seconds(self) -> int:
+        """For slices.alternate(). A margin shrinks with the root of this."""
+        return self.pick(full=50, quick=12)
+
     def pick(self, full: T, quick: T) -> T:
         return quick if self.quick else full
 
@@ -144,11 +149,13 @@ def running(command: Sequence[object], ready: str) -> Iterator["subprocess.Popen
 
 
 @contextmanager
-def recording(*arguments: object, path: Path | None = None) -> Iterator["subprocess.Popen[str]"]:
+def recording(
+    *arguments: object, path: Path | None = None, prefix: Sequence[str] = ()
+) -> Iterator["subprocess.Popen[str]"]:
     """`wallprof record`, under way throughout the block. The capture is kept only at `path`."""
     with tempfile.TemporaryDirectory() as folder:
         command = [WALLPROF, "record", "-o", path or f"{folder}/bench.wallprof", *arguments]
-        with running(command, ready="wallprof: recording ") as recorder:
+        with running([*prefix, *command], ready="wallprof: recording ") as recorder:
             yield recorder
 
 

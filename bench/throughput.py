@@ -4,20 +4,24 @@ import ctypes
 import os
 import platform
 import re
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from benchlib import Effort, Figure, cpu_seconds, interleave, peak_resident_mib, recording
+from benchlib import Effort, Figure, cpu_seconds, peak_resident_mib, recording
 from databases import OwnPostgres
+from servers import HOST, Redis
+from slices import SETTLE_SECONDS, Slices, Switch, alternate, switchable
 
 # How much work the service has done so far.
 Counter = Callable[[], int]
 
-# In this time the recorder reads the service's symbols and settles on a threshold.
-SETTLE_SECONDS = 1
+SLICE_SECONDS = 0.05
+# Workloads that share one CPU take the last, and the tools may run anywhere.
+PINNED = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
 SYS_BPF = {"x86_64": 321, "aarch64": 280}[platform.machine()]
 BPF_ENABLE_STATS = 32
 
@@ -74,7 +78,7 @@ def bpf_seconds(pid: int) -> float:
 
 def own_cost(effort: Effort, *arguments: object, peak_at_most: float | None) -> Iterator[Figure]:
     """Counted by the kernel, so far steadier than a throughput. It leaves out traps and caches."""
-    seconds = effort.pick(full=10, quick=4)
+    seconds = effort.pick(full=4, quick=2)
     with recording(*arguments) as recorder, timing_bpf():
         time.sleep(SETTLE_SECONDS)
         before = cpu_seconds(recorder.pid), bpf_seconds(recorder.pid)
@@ -87,6 +91,22 @@ def own_cost(effort: Effort, *arguments: object, peak_at_most: float | None) -> 
     yield Figure("wallprof's peak resident memory", peak_mib, "MiB", peak_at_most)
 
 
+def switchable_recording(*arguments: object) -> AbstractContextManager[Switch]:
+    return switchable(lambda prefix: recording(*arguments, prefix=prefix))
+
+
+def lost(name: str, slices: Slices, variant: str, at_most: float | None = None) -> Figure:
+    estimate = slices.percent_lost(variant)
+    return Figure(name, estimate.value, "%", at_most, margin=estimate.margin)
+
+
+def throughput_lost(slices: Slices, at_most: float | None) -> Iterator[Figure]:
+    yield Figure("untraced", slices.mean("untraced"), "/s")
+    yield lost("throughput lost", slices, "traced", at_most)
+    yield lost("  floor: empty programs on the same hooks", slices, "empty")
+    yield lost("  control: untraced against untraced", slices, "control")
+
+
 def cost_to_service(
     effort: Effort,
     count: Counter,
@@ -94,16 +114,17 @@ def cost_to_service(
     at_most: float | None = None,
     peak_at_most: float | None = None,
 ) -> Iterator[Figure]:
-    def traced() -> float:
-        with recording(*arguments):
-            time.sleep(SETTLE_SECONDS)
-            return rate(count, 1)
-
-    rate(count, 1)
-    runs = interleave(effort.many_rounds, bare=lambda: rate(count, 1), traced=traced)
-    yield Figure("untraced", runs.median("bare"), "/s")
-    margin = 100 * runs.ratio_margin("traced")
-    yield Figure("throughput lost", runs.percent_lost("traced"), "%", at_most, margin=margin)
+    """`count` must answer within a millisecond or so, and rise by dozens in a slice."""
+    with switchable_recording(*arguments) as recorder:
+        slices = alternate(
+            effort.slicing_seconds,
+            lambda: rate(count, SLICE_SECONDS),
+            traced=recorder.traced,
+            empty=recorder.empty,
+        )
+        in_slices = recorder.percent_of_cpus()
+    yield from throughput_lost(slices, at_most)
+    yield Figure("share of all CPUs: wallprof itself, in the slices", in_slices, "%")
     yield from own_cost(effort, *arguments, peak_at_most=peak_at_most)
 
 
@@ -116,3 +137,20 @@ def under_pgbench() -> Iterator[tuple[int, Counter]]:
         question = "SELECT pg_snapshot_xmax(pg_current_snapshot());"
         with child(*command), child(*server.client("psql", "-XAtq")) as psql:
             yield server.pid, counter_of(psql, question)
+
+
+@contextmanager
+def under_redis_benchmark() -> Iterator[tuple[int, Counter]]:
+    """Likewise. Its one client shares its CPU, so nothing that a request costs is hidden."""
+    with Redis() as redis, socket.create_connection((HOST, redis.port)) as connection:
+        os.sched_setaffinity(redis.pid, {int(PINNED[-1])})
+        replies = connection.makefile("rb")
+
+        def count() -> int:
+            connection.sendall(b"INFO stats\r\n")
+            stats = replies.read(int(replies.readline()[1:]) + 2)
+            return int(stats.split(b"total_commands_processed:")[1].split()[0])
+
+        load = redis.client("redis-benchmark", "--csv", "-n", 10**9, "-c", 1, "-t", "get")
+        with child(*PINNED, *load):
+            yield redis.pid, count

@@ -47,7 +47,7 @@ bench: bench-programs
 	@WALLPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/lib scripts/as-root \
 		/usr/bin/python3 bench/run.py $(if $(QUICK),--quick) $(ONLY)
 
-bench_libs_empty_hooks := -lbpf
+bench_libs_hook_switch := -shared -fPIC -lbpf
 
 $(BUILD)/bench/%: bench/%.c tests/workloads/workload.h
 	@mkdir -p $(@D)
