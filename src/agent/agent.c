@@ -79,8 +79,7 @@ static void announce(const struct agent *agent)
 			"keeping captures in %s; read them with `wallprof report %s --since HH:MM`",
 			folder, folder);
 	message_note("recording %s (%zu threads), in intervals of %s", target,
-		     feed_thread_count(agent->feed),
-		     format_duration(options->interval_ns).text);
+		     feed_thread_count(agent->feed), format_duration(options->interval_ns).text);
 }
 
 /* Its token needs a block of the disk, which the captures may have filled. */

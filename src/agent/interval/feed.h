@@ -17,5 +17,6 @@ uint64_t feed_cut_ns(const struct feed *feed);
 size_t feed_thread_count(const struct feed *feed);
 /* Stores what has happened. It sleeps, for about a tenth of a second at most: call it in a loop. */
 struct error *feed_poll(struct feed *feed, struct recorder_progress *progress);
-/* Ends a chunk. The next begins at the same instant; after the last, only feed_destroy() may follow. */
+/* Ends a chunk. The next begins at the same instant; after the last, only feed_destroy() may
+ * follow. */
 struct error *feed_cut(struct feed *feed, bool last, struct chunk **out);

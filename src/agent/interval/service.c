@@ -2,7 +2,7 @@
 
 #include <dirent.h>
 
-#include "agent/metrics/exposition.h"
+#include "agent/common/exposition.h"
 #include "base/escape.h"
 #include "host/cgroup.h"
 

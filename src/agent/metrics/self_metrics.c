@@ -1,6 +1,6 @@
 #include "agent/metrics/self_metrics.h"
 
-#include "agent/metrics/exposition.h"
+#include "agent/common/exposition.h"
 #include "base/units.h"
 #include "base/version.h"
 #include "host/proc.h"

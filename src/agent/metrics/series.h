@@ -1,7 +1,7 @@
 /* The running totals of each service: a table of bounded size, whose rows expire. */
 #pragma once
 
-#include "agent/metrics/exposition.h"
+#include "agent/common/exposition.h"
 #include "agent/interval/service.h"
 #include "base/wait_kind.h"
 

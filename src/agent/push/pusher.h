@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/common/encoded_profile.h"
-#include "agent/metrics/self_metrics.h"
 #include "agent/interval/service.h"
+#include "agent/metrics/self_metrics.h"
 
 struct pusher;
 

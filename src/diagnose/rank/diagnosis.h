@@ -16,7 +16,8 @@ struct request_losses {
  */
 struct findings *diagnosis_create(const struct view *view, event_filter *keep, const void *context,
 				  bool whole);
-/* Makes a diagnosis of what findings_create() gave, by one service's requests. Borrows `traffic`. */
+/* Makes a diagnosis of what findings_create() gave, by one service's requests. Borrows `traffic`.
+ */
 void diagnosis_rank_by_service(struct findings *findings, struct traffic *traffic,
 			       uint32_t service);
 void diagnosis_destroy(struct findings *findings);

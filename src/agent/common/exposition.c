@@ -1,4 +1,4 @@
-#include "agent/metrics/exposition.h"
+#include "agent/common/exposition.h"
 
 void family_begin(FILE *out, const struct family *family)
 {
