@@ -18,6 +18,9 @@ LIBS := -lbpf -ldw -lelf -lsqlite3 -ljansson -liberty -llzma -lunistring -lzstd 
 # serves with libevent, and opens libcurl only when it pushes.
 LIBS += -lcapstone -levent_extra -levent_core
 
+# `wallprof top` draws with ncurses.
+LIBS += -lncursesw -ltinfo
+
 BPF_ARCH = $(if $(filter aarch64,$(ARCH)),arm64,x86)
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
 	-D__TARGET_ARCH_$(BPF_ARCH) -Isrc -I$(BUILD)/gen \

@@ -40,7 +40,7 @@ static void add_options(struct command_line *line, struct agent_options *options
 		  .by_default = "10m", .ns = &options->expire_ns, .unit_ns = NS_PER_S,
 		  .max = MONTH_NS },
 		{ OPTION(0, "pod-logs", "DIR", "the kubelet's, for pod names"),
-		  .by_default = "/var/log/pods", .text = &options->pod_logs },
+		  .by_default = AGENT_DEFAULT_POD_LOGS, .text = &options->pod_logs },
 		{ OPTION(0, "dir", "DIR",
 			 "for captures (" AGENT_DEFAULT_FOLDER ", or ~/.wallprof)"),
 		  .text = &options->folder },
@@ -108,9 +108,7 @@ static struct error *store_in_order(struct command_line *line, const char *confi
 	bool flags_give_target = line->target->mode;
 
 	forget_target(line->target);
-	vec_for_each(option, &line->options)
-		if (option->by_default)
-			TRY(option_store(line, option, option->name, option->by_default));
+	TRY(options_store_defaults(line));
 	if (config)
 		TRY(config_read(line, config, text));
 	if (flags_give_target)

@@ -19,7 +19,7 @@ static void *or_exit(void *memory)
 	if (memory)
 		return memory;
 	fputs("wallprof: out of memory\n", stderr);
-	_exit(1);
+	quick_exit(1);
 }
 
 void *xmalloc(size_t size)

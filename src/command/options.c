@@ -250,3 +250,11 @@ struct error *options_parse(struct command_line *line, const struct command_opti
 		return see_help(line, error_usage("%s needs %s", line->name, missing->value));
 	return NULL;
 }
+
+struct error *options_store_defaults(struct command_line *line)
+{
+	vec_for_each(option, &line->options)
+		if (option->by_default)
+			TRY(option_store(line, option, option->name, option->by_default));
+	return NULL;
+}

@@ -84,6 +84,8 @@ struct error *options_parse(struct command_line *line, const struct command_opti
 /* Puts one value in its place. `flag` names the option in errors. */
 struct error *option_store(struct command_line *line, const struct command_option *option,
 			   const char *flag, const char *text);
+/* Stores each row's `by_default`, for a command whose defaults are all values. */
+struct error *options_store_defaults(struct command_line *line);
 
 static inline bool option_is_argument(const struct command_option *option)
 {

@@ -218,8 +218,15 @@ static void wait_for_records(const struct recorder *recorder)
 	bool sparing = recorder->options.continuous || recorder->pace.headroom.busy;
 	uint64_t poll_ns = sparing ? SPARING_POLL_NS : POLL_NS;
 
+	if (recorder->wake_ns > now_ns)
+		left_ns = MIN(left_ns, recorder->wake_ns - now_ns);
 	ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = (long)MIN(left_ns, poll_ns) },
 	      NULL);
+}
+
+void recorder_wake_at(struct recorder *recorder, uint64_t time_ns)
+{
+	recorder->wake_ns = time_ns;
 }
 
 static bool target_is_gone(const struct recorder *recorder)

@@ -40,6 +40,8 @@ struct error *recorder_start(struct recorder *recorder, struct capture_writer *w
 size_t recorder_thread_count(const struct recorder *recorder);
 /* Waits some milliseconds at most, and stores what has happened. */
 struct error *recorder_poll(struct recorder *recorder, struct recorder_progress *progress);
+/* No poll that begins before this instant waits beyond it. */
+void recorder_wake_at(struct recorder *recorder, uint64_t time_ns);
 /*
  * Ends the window, now unless its duration has passed, and finishes its writer; if `loaded` is not
  * NULL it receives the capture. With `next`, another window begins at the same instant. Without,

@@ -29,6 +29,7 @@ struct recorder {
 	VEC(struct ledger_record) ledgers; /* read, and not yet applied */
 	VEC(struct thread_exit) exits;
 	uint64_t checkpoint_ns, snapshot_ns;
+	uint64_t wake_ns; /* see recorder_wake_at() */
 	struct loss_counter reported[KERNEL_LOSS_COUNT];
 	bool began_with_threads;
 

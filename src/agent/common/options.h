@@ -35,3 +35,4 @@ struct agent_options {
 };
 
 #define AGENT_DEFAULT_FOLDER "/var/lib/wallprof"
+#define AGENT_DEFAULT_POD_LOGS "/var/log/pods"

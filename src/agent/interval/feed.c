@@ -67,6 +67,11 @@ struct error *feed_poll(struct feed *feed, struct recorder_progress *progress)
 	return NULL;
 }
 
+void feed_wake_at(struct feed *feed, uint64_t time_ns)
+{
+	recorder_wake_at(feed->recorder, time_ns);
+}
+
 struct error *feed_cut(struct feed *feed, bool last, struct chunk **out)
 {
 	_cleanup_(capture_writer_destroyp) struct capture_writer *next = NULL;

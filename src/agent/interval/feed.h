@@ -17,6 +17,8 @@ uint64_t feed_cut_ns(const struct feed *feed);
 size_t feed_thread_count(const struct feed *feed);
 /* Stores what has happened. It sleeps, for about a tenth of a second at most: call it in a loop. */
 struct error *feed_poll(struct feed *feed, struct recorder_progress *progress);
+/* For a caller that wants to cut at this instant: no poll sleeps much beyond it. */
+void feed_wake_at(struct feed *feed, uint64_t time_ns);
 /* Ends a chunk. The next begins at the same instant; after the last, only feed_destroy() may
  * follow. */
 struct error *feed_cut(struct feed *feed, bool last, struct chunk **out);
