@@ -32,6 +32,51 @@ tests:
           - exp_labels: { instance: h, comm: locked, severity: warning }
             exp_annotations: { summary: locked on h has 2 threads waiting for locks }
 
+  - name: requests fire by their own port's limit, and the alert names the cause
+    interval: 1m
+    input_series:
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="shop",port="80",le="0.01"}', values: 0+980x20 }
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="shop",port="80",le="0.25"}', values: 0+980x20 }
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="shop",port="80",le="0.5"}', values: 0+1000x20 }
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="shop",port="80",le="+Inf"}', values: 0+1000x20 }
+      - { series: 'wallprof_request_duration_seconds_count{instance="h",comm="shop",port="80"}', values: 0+1000x20 }
+      - { series: 'wallprof_request_p99_limit_seconds{instance="h",comm="shop",port="80"}', values: 0.03+0x20 }
+      - { series: 'wallprof_request_seconds_total{instance="h",comm="shop",port="80",cause="lock"}', values: 0+8x20 }
+      - { series: 'wallprof_request_seconds_total{instance="h",comm="shop",port="80",cause="cpu"}', values: 0+3x20 }
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="reports",port="80",le="0.01"}', values: 0+980x20 }
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="reports",port="80",le="0.25"}', values: 0+980x20 }
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="reports",port="80",le="0.5"}', values: 0+1000x20 }
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="reports",port="80",le="+Inf"}', values: 0+1000x20 }
+      - { series: 'wallprof_request_duration_seconds_count{instance="h",comm="reports",port="80"}', values: 0+1000x20 }
+      - { series: 'wallprof_request_p99_limit_seconds{instance="h",comm="reports",port="80"}', values: 2+0x20 }
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="sparse",port="80",le="0.01"}', values: 0+2x20 }
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="sparse",port="80",le="0.25"}', values: 0+2x20 }
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="sparse",port="80",le="0.5"}', values: 0+3x20 }
+      - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="sparse",port="80",le="+Inf"}', values: 0+3x20 }
+      - { series: 'wallprof_request_duration_seconds_count{instance="h",comm="sparse",port="80"}', values: 0+3x20 }
+      - { series: 'wallprof_request_p99_limit_seconds{instance="h",comm="sparse",port="80"}', values: 0.03+0x20 }
+      - { series: 'wallprof_request_spikes_total{instance="h",comm="shop",port="80"}', values: 0+0x17 1 1 1 }
+      - { series: 'wallprof_request_spikes_total{instance="h",comm="reports",port="80"}', values: 0 1+0x19 }
+      - { series: 'wallprof_unanswered_requests_total{instance="h",comm="shop",port="80"}', values: 0+30x20 }
+      - { series: 'wallprof_unanswered_requests_total{instance="h",comm="reports",port="80"}', values: 0+300x20 }
+      - { series: 'wallprof_unanswered_requests_total{instance="h",comm="sparse",port="80"}', values: 0+1x20 }
+    promql_expr_test:
+      - expr: sum by (alertname, comm) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="WallprofSlowRequests",comm="shop"}', value: 1 }
+          - { labels: '{alertname="WallprofLatencySpike",comm="shop"}', value: 1 }
+          - { labels: '{alertname="WallprofUnansweredRequests",comm="reports"}', value: 1 }
+    alert_rule_test:
+      - alertname: WallprofSlowRequests
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { instance: h, comm: shop, port: "80", severity: warning }
+            exp_annotations:
+              summary: p99 of shop on h, port 80, is 375ms
+              cause: lock
+              description: The agent's log has the `wallprof diff` command that explains it.
+
   - name: an idle server and a busy, healthy one fire nothing
     interval: 1m
     input_series:

@@ -6,7 +6,7 @@
 
 #include "agent/common/worker.h"
 #include "agent/metrics/aggregator.h"
-#include "diagnose/judge/judge.h"
+#include "agent/metrics/ports.h"
 #include "render/message.h"
 
 enum {
@@ -41,12 +41,46 @@ static bool is_requested(const struct profile_request *request, const struct ser
 	return true;
 }
 
+static struct error *encode_events(const struct interval *interval, struct profile_request *request)
+{
+	const struct capture *capture = interval->view->capture;
+	_cleanup_vec_ VEC(uint32_t) chosen = {};
+
+	for (uint32_t id = 1; id < capture->events.count; id++) {
+		uint32_t service = interval->services.by_thread[capture->events.items[id].thread];
+
+		if (service && is_requested(request, &interval->services.all.items[service]))
+			vec_push(&chosen, id);
+	}
+	return encoded_profile_create(interval->view,
+				      (struct id_list){ chosen.items, chosen.count },
+				      &request->options, &request->profile);
+}
+
+static struct error *encode_requests(const struct interval *interval,
+				     struct profile_request *request)
+{
+	const struct traffic *traffic = interval->traffic;
+	_cleanup_vec_ request_ids chosen = {};
+
+	vec_for_each(listener, &interval->listeners) {
+		struct id_list own = buckets_get(&traffic->requests, 1 + listener->id);
+
+		if (!is_requested(request, &interval->services.all.items[listener->service]))
+			continue;
+		for (size_t i = 0; i < own.count; i++)
+			if (request->show_idle || !traffic->long_polls[own.ids[i]])
+				vec_push(&chosen, own.ids[i]);
+	}
+	return encoded_requests_create(interval->view, traffic,
+				       (struct id_list){ chosen.items, chosen.count },
+				       &request->options, &request->profile);
+}
+
 static struct error *build_profile(const struct analyzer *analyzer, struct profile_request *request)
 {
 	_cleanup_(chunk_releasep) struct chunk *whole = NULL;
-	_cleanup_(view_destroyp) struct view *view = NULL;
-	_cleanup_(services_deinit) struct services services = {};
-	_cleanup_vec_ VEC(uint32_t) chosen = {};
+	_cleanup_(interval_destroyp) struct interval *interval = NULL;
 	size_t first = 0;
 
 	while (first < analyzer->chunks.count &&
@@ -57,23 +91,15 @@ static struct error *build_profile(const struct analyzer *analyzer, struct profi
 		return error_new("nothing was recorded in that time");
 	TRY(join_chunks(analyzer, first, &whole));
 
-	const struct capture *capture = whole->capture;
 	const struct view_options range = {
 		.since_ns = MAX(request->start_ns, whole->start_ns) - whole->start_ns,
 		.until_ns = request->end_ns - whole->start_ns,
 		.show_idle = request->show_idle,
 	};
 
-	TRY(view_create(capture, &range, &view));
-	services_init(&services, capture, analyzer->options->pod_logs);
-	for (uint32_t id = 1; id < capture->events.count; id++) {
-		uint32_t service = services.by_thread[capture->events.items[id].thread];
-
-		if (service && is_requested(request, &services.all.items[service]))
-			vec_push(&chosen, id);
-	}
-	return encoded_profile_create(view, (struct id_list){ chosen.items, chosen.count },
-				      &request->options, &request->profile);
+	TRY(interval_create(whole, &range, analyzer->options->pod_logs, &interval));
+	return request->options.kind == PROFILE_REQUEST ? encode_requests(interval, request)
+							: encode_events(interval, request);
 }
 
 /* Profiles are capped as metrics are: the services without a row of their own go as one. */
@@ -146,27 +172,29 @@ static void post_metrics(const struct analyzer *analyzer)
 /* The interval is judged whole: a chunk may be too short to tell idle waits from harmful ones. */
 static struct error *analyze_interval(struct analyzer *analyzer)
 {
-	static const struct view_options everything;
-	_cleanup_(chunk_releasep) struct chunk *interval = NULL;
-	_cleanup_(view_destroyp) struct view *view = NULL;
-	_cleanup_(services_deinit) struct services services = {};
+	_cleanup_(chunk_releasep) struct chunk *whole = NULL;
+	_cleanup_(interval_destroyp) struct interval *interval = NULL;
+	_cleanup_vec_ spike_vec spikes = {};
+	struct flight *flight = analyzer->sinks.flight;
 
-	TRY(join_chunks(analyzer, analyzer->chunks.count - analyzer->unanalyzed, &interval));
-	if (analyzer->sinks.flight)
-		flight_add(analyzer->sinks.flight, interval);
-	TRY(view_create(interval->capture, &everything, &view));
-	services_init(&services, interval->capture, analyzer->options->pod_logs);
+	TRY(join_chunks(analyzer, analyzer->chunks.count - analyzer->unanalyzed, &whole));
+	if (flight)
+		flight_add(flight, whole);
+	TRY(interval_create(whole, NULL, analyzer->options->pod_logs, &interval));
 
-	_cleanup_free_ struct series **rows =
-		aggregator_add(&analyzer->aggregator, view, &services, chunk_end_ns(interval));
+	_cleanup_free_ struct series **rows = aggregator_add(
+		&analyzer->aggregator, interval->view, &interval->services, chunk_end_ns(whole));
 
+	ports_add(&analyzer->aggregator.table, rows, interval, &spikes);
+	for (size_t i = 0; flight && i < spikes.count; i++)
+		flight_add_spike(flight, &spikes.items[i]);
 	post_metrics(analyzer);
-	count_recording(analyzer, interval->capture);
-	log_notes(analyzer, interval->capture);
+	count_recording(analyzer, whole->capture);
+	log_notes(analyzer, whole->capture);
 	for (enum push_server server = 0; server < SERVER_COUNT; server++)
 		if (analyzer->sinks.pushers[server])
-			TRY(push_services(analyzer, analyzer->sinks.pushers[server], view,
-					  &services, rows));
+			TRY(push_services(analyzer, analyzer->sinks.pushers[server], interval->view,
+					  &interval->services, rows));
 	return NULL;
 }
 

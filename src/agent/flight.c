@@ -8,8 +8,11 @@
 #include <sys/statvfs.h>
 
 #include "agent/common/worker.h"
+#include "agent/spikes.h"
 #include "base/file/outfile.h"
+#include "base/units.h"
 #include "capture/folder.h"
+#include "render/message.h"
 
 enum {
 	MAX_QUEUED_INTERVALS = 6,
@@ -21,7 +24,13 @@ struct flight {
 	struct self_metrics *self_metrics;
 	struct worker *worker;
 	int fd; /* of the folder; holds its lock */
-	bool failing, said_disk_full;
+	bool failing, failing_spikes, said_disk_full;
+};
+
+/* An interval to save, or else a spike. */
+struct task {
+	struct chunk *interval;
+	struct spike spike;
 };
 
 /*
@@ -40,11 +49,12 @@ static uint64_t recorded_between_ns(const struct flight *flight, uint64_t from_n
 	return to_ns - ours_from_ns + (earlier_ns > 2 * interval_ns ? interval_ns : earlier_ns);
 }
 
-static struct error *prune(struct flight *flight, const struct capture_info *newest)
+static struct error *prune(struct flight *flight, uint64_t now_ns)
 {
 	_cleanup_vec_ folder_entries entries = {};
-	uint64_t now_ns = newest->start_unix_ns + newest->window_ns;
-	uint64_t bytes = 0, excess_bytes = 0, reach_ns = 0, recorded_ns = 0, next_ns = now_ns;
+	struct spike_usage spikes = spikes_prune(flight->options, now_ns);
+	uint64_t bytes = spikes.bytes, excess_bytes = 0, reach_ns = 0, recorded_ns = 0,
+		 next_ns = now_ns;
 	bool too_large = false;
 
 	TRY(folder_list(flight->options->folder, &entries));
@@ -61,7 +71,9 @@ static struct error *prune(struct flight *flight, const struct capture_info *new
 			too_large = true;
 			continue;
 		}
-		full |= bytes + entry->bytes > flight->options->max_disk_bytes;
+		/* The newest stays even where the spikes leave it no room. */
+		full |= i + 1 < entries.count &&
+			bytes + entry->bytes > flight->options->max_disk_bytes;
 		recorded_ns += recorded_between_ns(flight, entry->start_unix_ns, next_ns);
 		next_ns = MIN(next_ns, entry->start_unix_ns);
 		if (full || recorded_ns > flight->options->interval_ns + flight->options->keep_ns) {
@@ -73,6 +85,7 @@ static struct error *prune(struct flight *flight, const struct capture_info *new
 	}
 	flight->self_metrics->flight_bytes = bytes + excess_bytes;
 	flight->self_metrics->flight_ns = reach_ns;
+	flight->self_metrics->flight_spikes = spikes.count;
 	if (too_large)
 		return error_hint(error_new("one interval's capture is larger than --max-disk"),
 				  "raise that, or lower --interval or --max-rate");
@@ -119,25 +132,26 @@ static bool make_room(struct flight *flight, uint64_t needed_bytes)
 }
 
 /* The attempts are few, as a program that fills the disk may take all that is freed. */
-static struct error *save_over_oldest(struct flight *flight, const struct capture *capture)
+static struct error *save_over_oldest(struct flight *flight, const char *name,
+				      const struct capture *capture)
 {
-	struct error *error = folder_save(flight->options->folder, capture);
+	struct error *error = folder_save(flight->options->folder, name, capture);
 	uint64_t needed_bytes = is_disk_full(error) ? folder_bytes_needed(capture) : 0;
 
 	for (int i = 0; i < MAX_RETRIES && is_disk_full(error) && make_room(flight, needed_bytes);
 	     i++) {
 		error_destroy(error);
-		error = folder_save(flight->options->folder, capture);
+		error = folder_save(flight->options->folder, name, capture);
 	}
 	return error;
 }
 
-static void save(void *context, void *item)
+static void save_interval(struct flight *flight, const struct capture *capture)
 {
-	struct flight *flight = context;
-	_cleanup_(chunk_releasep) struct chunk *interval = item;
-	struct error *error = save_over_oldest(flight, interval->capture);
-	struct error *pruning = prune(flight, &interval->capture->info);
+	const struct capture_info *info = &capture->info;
+	struct error *error =
+		save_over_oldest(flight, folder_entry_at(info->start_unix_ns).name, capture);
+	struct error *pruning = prune(flight, info->start_unix_ns + info->window_ns);
 
 	if (error) {
 		error = error_hint(error, "free some space or change --dir; all else goes on");
@@ -147,12 +161,70 @@ static void save(void *context, void *item)
 	warn_once(&flight->failing, error ?: pruning);
 }
 
+static bool is_kept(const struct flight *flight, const struct spike_names *names)
+{
+	return !faccessat(flight->fd, names->slow, F_OK, 0);
+}
+
+static struct error *keep_spike(struct flight *flight, const struct spike *spike,
+				const struct spike_names *names)
+{
+	_cleanup_(capture_destroyp) struct capture *slow = NULL;
+	_cleanup_(capture_destroyp) struct capture *usual = NULL;
+
+	TRY(spike_load(flight->options->folder, spike, &slow, &usual));
+	if (!spike_goes_on(spike))
+		TRY(save_over_oldest(flight, names->usual, usual));
+	TRY(save_over_oldest(flight, names->slow, slow));
+	/* The next interval will meet the same error, and says so. */
+	error_destroy(prune(flight, slow->info.start_unix_ns + slow->info.window_ns));
+	if (!is_kept(flight, names))
+		return error_hint(error_new("they are larger than half of --max-disk"),
+				  "raise that, or lower --interval or --max-rate");
+	return NULL;
+}
+
+static void save_spike(struct flight *flight, const struct spike *spike)
+{
+	const char *folder = flight->options->folder;
+	const struct spike_names names = spike_names_of(spike);
+
+	if (spike_goes_on(spike) && !is_kept(flight, &names))
+		return;
+
+	struct error *error = keep_spike(flight, spike, &names);
+
+	if (!is_kept(flight, &names))
+		unlinkat(flight->fd, names.usual, 0);
+	else if (!spike_goes_on(spike))
+		message_note("p99 of %s on %s rose to %s from a usual %s; to see why: "
+			     "wallprof diff %s/%s %s/%s",
+			     spike->comm, spike->port, format_duration(spike->p99_ns).text,
+			     format_duration(spike->usual_p99_ns).text, folder, names.usual, folder,
+			     names.slow);
+	flight->self_metrics->flight_failures += error != NULL;
+	warn_once(&flight->failing_spikes,
+		  error_wrap(error, "cannot keep the captures of a spike of %s", spike->comm));
+}
+
+static void save(void *context, void *item)
+{
+	_cleanup_free_ struct task *task = item;
+	_cleanup_(chunk_releasep) struct chunk *interval = task->interval;
+
+	if (interval)
+		save_interval(context, interval->capture);
+	else
+		save_spike(context, &task->spike);
+}
+
 static void drop(void *context, void *item)
 {
 	struct flight *flight = context;
+	_cleanup_free_ struct task *task = item;
 
 	flight->self_metrics->flight_failures++;
-	chunk_release(item);
+	chunk_releasep(&task->interval);
 }
 
 static struct error *open_folder(struct flight *flight)
@@ -199,7 +271,22 @@ bool flight_free_space(struct flight *flight, const struct error *error)
 
 void flight_add(struct flight *flight, struct chunk *interval)
 {
-	worker_add(flight->worker, chunk_share(interval), 1);
+	struct task *task = xcalloc(1, sizeof(*task));
+
+	task->interval = chunk_share(interval);
+	worker_add(flight->worker, task, 1);
+}
+
+/* It weighs nothing, and a full queue drops it with its interval. */
+void flight_add_spike(struct flight *flight, const struct spike *spike)
+{
+	if (!flight->options->keep_spikes_ns)
+		return;
+
+	struct task *task = xcalloc(1, sizeof(*task));
+
+	task->spike = *spike;
+	worker_add(flight->worker, task, 0);
 }
 
 void flight_destroy(struct flight *flight)

@@ -46,7 +46,10 @@ static void add_options(struct command_line *line, struct agent_options *options
 		  .text = &options->folder },
 		{ OPTION(0, "keep", "DURATION", "for this long; 0 keeps none"), .by_default = "15m",
 		  .ns = &options->keep_ns, .max = MONTH_NS },
-		{ OPTION(0, "max-disk", "SIZE", "and within this size"), .by_default = "256M",
+		{ OPTION(0, "keep-spikes", "DURATION",
+			 "those of a spike in latency, for this long"),
+		  .by_default = "168h", .ns = &options->keep_spikes_ns, .max = MONTH_NS },
+		{ OPTION(0, "max-disk", "SIZE", "and all within this size"), .by_default = "256M",
 		  .bytes = &options->max_disk_bytes, .min = 128 * KIB, .max = 1024 * GIB },
 
 		{ HEADING("options for pushing") },

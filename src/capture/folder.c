@@ -12,7 +12,7 @@
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-static struct folder_entry entry_at(uint64_t unix_ns)
+struct folder_entry folder_entry_at(uint64_t unix_ns)
 {
 	struct folder_entry entry = { .start_unix_ns = unix_ns };
 	time_t seconds = (time_t)(unix_ns / NS_PER_S);
@@ -24,14 +24,14 @@ static struct folder_entry entry_at(uint64_t unix_ns)
 	return entry;
 }
 
-static bool parse_name(const char *name, struct folder_entry *entry)
+bool folder_parse_name(const char *name, struct folder_entry *entry)
 {
 	struct tm stamp = {};
 	const char *rest = strptime(name, STAMP_FORMAT ".", &stamp);
 
 	if (!rest)
 		return false;
-	*entry = entry_at(timegm(&stamp) * NS_PER_S + strtoull(rest, NULL, 10) * NS_PER_MS);
+	*entry = folder_entry_at(timegm(&stamp) * NS_PER_S + strtoull(rest, NULL, 10) * NS_PER_MS);
 	return strcmp(entry->name, name) == 0;
 }
 
@@ -47,7 +47,7 @@ struct error *folder_list(const char *folder, folder_entries *entries)
 		return error_hint(error_from_errno("cannot list %s", folder),
 				  "the agent's captures are for its own user alone: try sudo");
 	for (const struct dirent *file; (file = readdir(directory));) {
-		if (!parse_name(file->d_name, &entry) ||
+		if (!folder_parse_name(file->d_name, &entry) ||
 		    fstatat(dirfd(directory), file->d_name, &status, 0))
 			continue;
 		/* A file system that allocates late may count no blocks yet. */
@@ -60,12 +60,11 @@ struct error *folder_list(const char *folder, folder_entries *entries)
 	return NULL;
 }
 
-struct error *folder_save(const char *folder, const struct capture *capture)
+struct error *folder_save(const char *folder, const char *name, const struct capture *capture)
 {
 	_cleanup_free_ char *draft = xasprintf("%s/.draft", folder);
 	_cleanup_free_ char *journal = xasprintf("%s-journal", draft);
-	_cleanup_free_ char *path =
-		xasprintf("%s/%s", folder, entry_at(capture->info.start_unix_ns).name);
+	_cleanup_free_ char *path = xasprintf("%s/%s", folder, name);
 
 	/* A writer that was killed leaves these. */
 	unlink(draft);

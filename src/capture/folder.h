@@ -11,9 +11,13 @@ struct folder_entry {
 
 typedef VEC(struct folder_entry) folder_entries;
 
+/* The entry, without its size, of a capture that starts then; and of a name, if it is such a one.
+ */
+struct folder_entry folder_entry_at(uint64_t unix_ns);
+bool folder_parse_name(const char *name, struct folder_entry *entry);
 /* Appends the folder's captures, oldest first. Files with other names are not listed. */
 struct error *folder_list(const char *folder, folder_entries *entries);
 /* Adds a capture. It appears whole or not at all. One folder takes one writer at a time. */
-struct error *folder_save(const char *folder, const struct capture *capture);
+struct error *folder_save(const char *folder, const char *name, const struct capture *capture);
 /* The free space that folder_save() needs for it. */
 uint64_t folder_bytes_needed(const struct capture *capture);

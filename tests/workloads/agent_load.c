@@ -1,4 +1,6 @@
 /* agent_load MODE NUMBER: what the agent is tested and soaked with. It runs until it is killed. */
+#include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "fault.h"
@@ -155,6 +157,102 @@ static void switches(void)
 	}
 }
 
+/* Shared with the clients' process. */
+static struct shop {
+	struct sockaddr_in address;
+	atomic_bool closing;
+	_Atomic uint64_t requests, client_ns, server_ns, lock_ns;
+} * shop;
+static pthread_mutex_t stock_lock = PTHREAD_MUTEX_INITIALIZER;
+static int shop_listener;
+
+static FRAME void check_stock(void)
+{
+	pthread_mutex_lock(&stock_lock);
+	pthread_mutex_unlock(&stock_lock);
+}
+
+static FRAME void *serve_shop(void *unused)
+{
+	int fd = accept(shop_listener, NULL, NULL);
+
+	for (char byte; read(fd, &byte, 1) == 1;) {
+		uint64_t start = now_ns();
+
+		check_stock();
+		shop->lock_ns += now_ns() - start;
+		sleep_ns(20 * MS);
+		shop->server_ns += now_ns() - start;
+		CHECK(write(fd, &byte, 1) == 1);
+	}
+	close(fd);
+	return unused;
+}
+
+static void *visit_shop(void *unused)
+{
+	int fd = connect_to(&shop->address);
+
+	for (char byte = 'x'; !shop->closing; shop->requests++) {
+		uint64_t start = now_ns();
+
+		CHECK(write(fd, &byte, 1) == 1 && read(fd, &byte, 1) == 1);
+		shop->client_ns += now_ns() - start;
+		sleep_ns(20 * MS);
+	}
+	close(fd);
+	return unused;
+}
+
+static void *run_clients(void *unused)
+{
+	pthread_t threads[number];
+
+	for (long i = 0; i < number; i++)
+		threads[i] = start_thread(visit_shop, NULL);
+	for (long i = 0; i < number; i++)
+		pthread_join(threads[i], NULL);
+	return unused;
+}
+
+/* Every tenth time for ever longer, so as to stand out from any stall of the machine. */
+static FRAME void *restock(void *unused)
+{
+	for (uint64_t turn = 1; !shop->closing; turn++) {
+		pthread_mutex_lock(&stock_lock);
+		sleep_ns(turn % 10 ? 600 * MS : (2 * SECOND) << (turn / 10 - 1));
+		pthread_mutex_unlock(&stock_lock);
+		sleep_ns(50 * MS);
+	}
+	return unused;
+}
+
+/* A server of NUMBER threads. Three lines of input start its clients, then a fault, then end both.
+ */
+static void run_shop(void)
+{
+	shop = mmap(NULL, sizeof(*shop), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	CHECK(shop != MAP_FAILED);
+	name_thread("shop");
+	outrank_bystanders();
+	await_go();
+	shop_listener = listen_on_loopback(&shop->address);
+
+	pid_t clients = start_process("clients", run_clients);
+
+	start_threads((int)number, serve_shop);
+	await_go();
+	start_thread(restock, NULL);
+	await_go();
+	shop->closing = true;
+	CHECK(waitpid(clients, NULL, 0) == clients);
+	say("port", ntohs(shop->address.sin_port));
+	say("requests", shop->requests);
+	say("client_ns", shop->client_ns);
+	say("server_ns", shop->server_ns);
+	say("lock_ns", shop->lock_ns);
+}
+
 static FRAME void compute(void)
 {
 	for (;;)
@@ -164,13 +262,10 @@ static FRAME void compute(void)
 int main(int argc, char **argv)
 {
 	static const struct fault modes[] = {
-		{ "known", known },
-		{ "burst", burst },
-		{ "churn", churn },
-		{ "daemons", daemons },
-		{ "switches", switches },
-		{ "compute", compute },
-		{},
+		{ "known", known },       { "burst", burst },
+		{ "churn", churn },       { "daemons", daemons },
+		{ "switches", switches }, { "compute", compute },
+		{ "shop", run_shop },     {},
 	};
 	const struct fault *mode = modes;
 

@@ -27,10 +27,9 @@ static void use_parca_types(struct pprof_options *pprof, enum profile_kind kind)
 	}
 }
 
-static struct error *encode(const struct view *view, const struct encoding_options *options,
-			    struct encoded_profile *out)
+static struct error *encode(const struct profile *profile, const struct view *view,
+			    const struct encoding_options *options, struct encoded_profile *out)
 {
-	_cleanup_(profile_destroyp) struct profile *profile = profile_create(view, options->kind);
 	struct pprof_options pprof = pprof_default_options(profile);
 	_cleanup_fclose_ FILE *stream = open_memstream(&out->bytes, &out->size);
 
@@ -73,7 +72,25 @@ struct error *encoded_profile_create(const struct view *view, struct id_list eve
 	model.events = classes;
 	part.model = &model;
 	part.events = judged;
-	return encode(&part, options, out);
+
+	_cleanup_(profile_destroyp) struct profile *profile = profile_create(&part, options->kind);
+
+	return encode(profile, view, options, out);
+}
+
+struct error *encoded_requests_create(const struct view *view, const struct traffic *traffic,
+				      struct id_list requests,
+				      const struct encoding_options *options,
+				      struct encoded_profile *out)
+{
+	_cleanup_(profile_destroyp) struct profile *profile = xcalloc(1, sizeof(*profile));
+
+	profile->capture = view->capture;
+	profile->kind = PROFILE_REQUEST;
+	if (requests.count)
+		request_profile_fill_with(profile, traffic, requests);
+	profile_samples_sort(&profile->samples);
+	return encode(profile, view, options, out);
 }
 
 bool events_have_work(const struct view *view, struct id_list events, enum profile_kind kind)

@@ -4,6 +4,7 @@
 #include "agent/common/options.h"
 #include "base/buckets.h"
 #include "profile/profile.h"
+#include "profile/requests.h"
 
 struct encoding_options {
 	enum profile_kind kind;
@@ -17,8 +18,14 @@ struct encoded_profile {
 	size_t size;
 };
 
+/* Of any kind but PROFILE_REQUEST, whose causes may lie in any event of the view. */
 struct error *encoded_profile_create(const struct view *view, struct id_list events,
 				     const struct encoding_options *options,
 				     struct encoded_profile *out);
+/* Of that kind. Without requests, `traffic` may be NULL. */
+struct error *encoded_requests_create(const struct view *view, const struct traffic *traffic,
+				      struct id_list requests,
+				      const struct encoding_options *options,
+				      struct encoded_profile *out);
 /* Whether any of the events is time of this kind, and not idle. */
 bool events_have_work(const struct view *view, struct id_list events, enum profile_kind kind);

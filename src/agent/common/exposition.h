@@ -20,7 +20,7 @@ _printf_(4, 5) void family_sample(FILE *out, const struct family *family, double
 void label_write(FILE *out, const char *name, const char *value);
 
 enum {
-	MAX_BOUNDS = 12
+	MAX_BOUNDS = 17
 };
 
 /* Ascending upper bounds, each of which belongs to its own bucket. A zero ends them. */

@@ -27,7 +27,7 @@ struct agent_options {
 	const char *pod_logs; /* where the kubelet's folders give the names of pods */
 
 	const char *folder;
-	uint64_t keep_ns, max_disk_bytes;
+	uint64_t keep_ns, keep_spikes_ns, max_disk_bytes;
 
 	struct push_options push[SERVER_COUNT];
 	uint64_t push_timeout_ns, push_queue_bytes;

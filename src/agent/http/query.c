@@ -18,6 +18,7 @@ enum profile_kind query_profile_kind(const char *path)
 		[PROFILE_OFFCPU] = "/debug/pprof/offcpu",
 		[PROFILE_WAKEUP] = "/debug/pprof/wakeup",
 		[PROFILE_TASK] = "/debug/pprof/goroutine_wait",
+		[PROFILE_REQUEST] = "/debug/pprof/request",
 	};
 	enum profile_kind kind = 0;
 

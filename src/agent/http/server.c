@@ -111,6 +111,7 @@ static void serve_index(struct server *server, struct evhttp_request *http)
 		"/debug/pprof/offcpu?seconds=30     blocked\n"
 		"/debug/pprof/wall?seconds=30       all of the time\n"
 		"/debug/pprof/wakeup?seconds=30     blocked, under the waker's stack\n"
+		"/debug/pprof/request?seconds=30    what requests waited for\n"
 		"/debug/pprof/goroutine_wait?seconds=30\n\n"
 		"Profiles also take comm, unit, container, pod, namespace and "
 		"idle=show|fold|hide.\n";

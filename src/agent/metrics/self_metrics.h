@@ -24,7 +24,7 @@ struct self_metrics {
 	_Atomic uint64_t recorded_ns, events, threshold_ns;
 	_Atomic uint64_t lost_events, lost_ns, lost_windows;
 	_Atomic uint64_t services, overflowed_services;
-	_Atomic uint64_t flight_bytes, flight_ns, flight_failures, flight_evictions;
+	_Atomic uint64_t flight_bytes, flight_ns, flight_spikes, flight_failures, flight_evictions;
 	_Atomic uint64_t evicted_connections;
 	struct push_metrics push[SERVER_COUNT];
 };

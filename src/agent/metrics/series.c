@@ -36,11 +36,19 @@ struct series *series_find(struct series_table *table, const char *key)
 		       : &table->overflow;
 }
 
+static void row_deinit(struct series *row)
+{
+	vec_for_each(port, &row->ports)
+		port_destroy(*port);
+	vec_deinit(&row->ports);
+	free(row->key);
+}
+
 static void remove_row(struct series_table *table, size_t place)
 {
 	struct series **row = &table->rows.items[place];
 
-	free((*row)->key);
+	row_deinit(*row);
 	free(*row);
 	memmove(row, row + 1, (--table->rows.count - place) * vec_item_size(&table->rows));
 }
@@ -128,7 +136,7 @@ void series_table_deinit(struct series_table *table)
 	while (table->rows.count)
 		remove_row(table, table->rows.count - 1);
 	vec_deinit(&table->rows);
-	free(table->overflow.key);
+	row_deinit(&table->overflow);
 }
 
 static const char *reason_name(int reason)
@@ -139,7 +147,8 @@ static const char *reason_name(int reason)
 struct metric {
 	struct family family;
 	void (*write)(FILE *out, const struct family *family, const char *key, const void *field);
-	size_t offset; /* of its field in a row */
+	size_t offset; /* of its field in a row, or in a port */
+	bool of_port;
 };
 
 static void write_total(FILE *out, const struct family *family, const char *key, const void *field)
@@ -176,7 +185,30 @@ static void write_runqueue(FILE *out, const struct family *family, const char *k
 	distribution_write(out, family, key, field, runqueue_bounds);
 }
 
-#define AT(field) offsetof(struct series, field)
+static void write_requests(FILE *out, const struct family *family, const char *key,
+			   const void *field)
+{
+	distribution_write(out, family, key, field, request_bounds);
+}
+
+/* Also those at zero: rate() does not see a series' first value, which would be the spike. */
+static void write_causes(FILE *out, const struct family *family, const char *key, const void *field)
+{
+	const struct cause_times *causes = field;
+
+	for (int kind = 0; kind < KIND_COUNT; kind++)
+		family_sample(out, family, causes->ns[kind] / NS_PER_S, "%s,cause=\"%s\"", key,
+			      kind_name(kind));
+}
+
+static void write_limit(FILE *out, const struct family *family, const char *key, const void *field)
+{
+	if (*(const uint64_t *)field)
+		family_sample(out, family, seconds(*(const uint64_t *)field), "%s", key);
+}
+
+#define AT(field) offsetof(struct series, field), false
+#define AT_PORT(field) offsetof(struct port, field), true
 static const struct metric metrics[] = {
 	{ { "process_oncpu_seconds_total", "counter", "Thread time on a CPU." },
 	  write_total,
@@ -205,12 +237,46 @@ static const struct metric metrics[] = {
 	{ { "runqueue_latency_seconds", "histogram", "Length of the waits for a CPU." },
 	  write_runqueue,
 	  AT(runqueue) },
+	{ { "wallprof_request_duration_seconds", "histogram", "Latency of the answered requests." },
+	  write_requests,
+	  AT_PORT(durations) },
+	{ { "wallprof_request_seconds_total", "counter",
+	    "Time of the answered requests, by its cause." },
+	  write_causes,
+	  AT_PORT(causes) },
+	{ { "wallprof_unanswered_requests_total", "counter",
+	    "Requests whose connection closed before the reply's end." },
+	  write_total,
+	  AT_PORT(unanswered) },
+	{ { "wallprof_request_p99_limit_seconds", "gauge", "Upper end of the usual range of p99." },
+	  write_limit,
+	  AT_PORT(usual.limit_ns) },
+	{ { "wallprof_request_spikes_total", "counter", "How often p99 left its usual range." },
+	  write_total,
+	  AT_PORT(spikes) },
 };
+
+static void write_port(FILE *out, const struct metric *metric, const struct series *row,
+		       const struct port *port)
+{
+	_cleanup_free_ char *key = NULL;
+	size_t size;
+	FILE *labels = open_memstream(&key, &size);
+
+	fprintf(labels, "%s,", row->key);
+	label_write(labels, "port", port->name);
+	fclose(labels);
+	metric->write(out, &metric->family, key, (const char *)port + metric->offset);
+}
 
 static void write_row(FILE *out, const struct metric *metric, const struct series *row)
 {
-	if (row->key)
+	if (row->key && !metric->of_port)
 		metric->write(out, &metric->family, row->key, (const char *)row + metric->offset);
+	/* An address whose traffic is not requests, such as HTTP/2, has no series. */
+	vec_for_each(port, &row->ports)
+		if (metric->of_port && ((*port)->durations.sum_ns > 0 || (*port)->unanswered > 0))
+			write_port(out, metric, row, *port);
 }
 
 void series_write(const struct series_table *table, FILE *out)

@@ -3,6 +3,7 @@
 
 #include "agent/common/exposition.h"
 #include "agent/interval/service.h"
+#include "agent/metrics/port.h"
 #include "base/wait_kind.h"
 
 /* The values of the label "reason": a kind of wait, or this. */
@@ -23,6 +24,7 @@ struct series {
 	double offcpu_seconds[SERIES_REASON_COUNT], task_seconds[SERIES_REASON_COUNT];
 	double switches;
 	struct distribution offcpu[SERIES_REASON_COUNT], runqueue;
+	VEC(struct port *) ports;
 };
 
 /* Zero-initialise all but the limits. */

@@ -11,8 +11,9 @@ from contextlib import suppress
 import pytest
 import yaml
 from agents import fetch
+from export_readers import Pprof
 from faults import plant
-from harness import ROOT, WALLPROF, wallprof
+from harness import MS, ROOT, SECOND, WALLPROF, time_under, wallprof, workload
 from procfs import wait_until
 from servers import HOST, Server, output_of
 
@@ -30,7 +31,8 @@ class Prometheus(Server):
         self.target, self.token = "{}:{}".format(*agent.address), agent.token
 
     def prepare(self):
-        rules = (DEPLOY / "alerts.yml").read_text().replace("[5m]", "[3s]")
+        rules = re.sub(r"\[\d+m\]", "[2s]", (DEPLOY / "alerts.yml").read_text())
+        rules = rules.replace("spikes_total[2s]", "spikes_total[5m]")  # or a stall could hide it
         (self.folder / "alerts.yml").write_text(re.sub(r"for: \d+m", "for: 1s", rules))
         (self.folder / "wallprof-token").write_text(f"{self.token}\n")
         config = yaml.safe_load((DEPLOY / "prometheus.yml").read_text())
@@ -46,32 +48,101 @@ class Prometheus(Server):
         with suppress(OSError):
             return fetch(f"http://{HOST}:{self.port}/-/ready")[0] == 200
 
-    def query(self, expression):
-        query = urllib.parse.urlencode({"query": expression})
-        status, body = fetch(f"http://{HOST}:{self.port}/api/v1/query?{query}")
+    def get(self, page, **parameters):
+        query = urllib.parse.urlencode(parameters)
+        status, body = fetch(f"http://{HOST}:{self.port}/api/v1/{page}?{query}")
         assert status == 200, body
-        return [series["metric"] for series in json.loads(body)["data"]["result"]]
+        return json.loads(body)["data"]
+
+    def query(self, expression):
+        return [series["metric"] for series in self.get("query", query=expression)["result"]]
+
+    def blames(self, name):
+        """The causes that the firing alerts of this name give."""
+        return [
+            alert["annotations"].get("cause")
+            for alert in self.get("alerts")["alerts"]
+            if alert["state"] == "firing" and alert["labels"]["alertname"] == name
+        ]
 
 
 def dashboard_queries():
     dashboard = json.loads((DEPLOY / "grafana-dashboard.json").read_text())
-    for panel in dashboard["panels"]:
-        for target in panel["targets"]:
-            query = target["expr"].replace("$__rate_interval", "1m")
-            yield query.replace("$instance", ".*").replace("$comm", ".*")
+    targets = [target for panel in dashboard["panels"] for target in panel["targets"]]
+    queries = [target["expr"] for target in targets + dashboard["annotations"]["list"]]
+    for variable in dashboard["templating"]["list"][1:]:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+        queries.append(f'count by ({label}) ({series}) unless on ({label}) vector(0)')
+    for query in queries:
+        yield re.sub(r"\$\w+", ".*", re.sub(r"\[(\$__rate_interval|1m)\]", "[5m]", query))
 
 
-def test_prometheus_alerts_on_a_planted_lock_and_not_on_an_idle_server(spawn, agent, contended):
+def causes_that_grew_most(running):
+    """By each command that the agent has logged."""
+    for pair in re.findall(r"p99 of shop .* wallprof diff (\S+) (\S+)", running.messages()):
+        for service in json.loads(wallprof("diff", *pair, "--format", "json").stdout)["services"]:
+            for cause in service["requests"]["causes"][:1]:
+                if cause["delta_ns"] > 0:
+                    yield cause["kind"], cause["resource"], cause["function"]
+
+
+def assert_counted_once(metrics, own):
+    labels = {"comm": "shop", "port": str(own["port"])}
+    all_ns = SECOND * metrics.total("wallprof_request_duration_seconds_sum", **labels)
+    causes_ns = SECOND * metrics.total("wallprof_request_seconds_total", **labels)
+    lock_ns = SECOND * metrics.total("wallprof_request_seconds_total", cause="lock", **labels)
+
+    assert metrics.total("wallprof_request_duration_seconds_count", **labels) == own["requests"]
+    assert own["server_ns"] <= all_ns <= own["client_ns"] * 1.05
+    assert causes_ns == pytest.approx(all_ns)
+    unsure_ns = all_ns - own["lock_ns"] - own["requests"] * 20 * MS  # what stalls have added
+    assert lock_ns == pytest.approx(own["lock_ns"], rel=0.1, abs=unsure_ns)
+
+
+def request_time_under(running, folder, function):
+    path = folder / "request.pprof"
+    path.write_bytes(running.fetch("/debug/pprof/request?seconds=1&comm=shop"))
+    return time_under(Pprof(path).stacks(), function)
+
+
+@pytest.fixture
+def in_memory():
+    """A folder whose captures no busy disk can hold up."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield folder
+
+
+def test_a_fault_fires_the_alerts_and_the_kept_captures_name_it(in_memory, spawn, agent, tmp_path):
     idle = plant(spawn, "wait", "healthy_server")
-    running = agent("-p", f"{contended.pid},{idle.pid}", "--no-children", "--interval", 0.5)
+    shop = spawn(workload("agent_load"), "shop", 16).ready()
+    running = agent("-p", f"{shop.pid},{idle.pid}", "--no-children", "--dir", in_memory)
+    shop.go()
     with Prometheus(running) as prometheus:
-        wait_until(lambda: prometheus.query('ALERTS{alertname=~".*Lock.*",alertstate="firing"}'))
+        wait_until(lambda: prometheus.query("wallprof_request_p99_limit_seconds < 0.2"))
+        shop.go()
+        wait_until(lambda: request_time_under(running, tmp_path, "check_stock") > SECOND)
+        wait_until(lambda: "lock" in prometheus.blames("WallprofSlowRequests"))
+        wait_until(lambda: prometheus.blames("WallprofLockContention"))
+        wait_until(lambda: prometheus.blames("WallprofLatencySpike"))
+        named = ("lock", "stock_lock", "check_stock")
+        wait_until(lambda: named in causes_that_grew_most(running))
+        shop.go()
 
-        alerts = prometheus.query("count_over_time(ALERTS[5m])")
-        assert {alert.get("comm") for alert in alerts} == {"lock_faults"}
+        assert not prometheus.query('count_over_time(ALERTS{comm="wait_faults"}[5m])')
         assert prometheus.query('process_offcpu_seconds_total{comm="wait_faults",reason="idle"}')
         for query in dashboard_queries():
             assert prometheus.query(query) or "goroutine" in query, query
+        rules = [rule for group in prometheus.get("rules")["groups"] for rule in group["rules"]]
+
+    own = shop.figures()
+    metrics = running.metrics_when(
+        lambda m: m.total("wallprof_request_duration_seconds_count") >= own["requests"]
+    )
+    assert_counted_once(running.settled(), own)
+    assert {rule["health"] for rule in rules} == {"ok"}
+    for query in [*dashboard_queries(), *(rule["query"] for rule in rules)]:
+        for name in re.findall(r"(?<!:)\b(?:wallprof|process)_\w+", query):
+            assert f"# TYPE {re.sub('_(bucket|count)$', '', name)} " in metrics.text
 
 
 def test_promtool_passes_the_rules_and_the_configuration():

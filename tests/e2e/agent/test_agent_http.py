@@ -96,7 +96,7 @@ def test_bad_requests_are_refused(agent, contended):
 
 def test_by_default_only_the_health_check_needs_no_token(agent, contended):
     running = agent("-p", contended.pid)
-    kinds = ("offcpu", "profile", "wall", "wakeup", "goroutine_wait")
+    kinds = ("offcpu", "profile", "wall", "wakeup", "request", "goroutine_wait")
     for page in (*(f"debug/pprof/{kind}?seconds=1" for kind in kinds), "metrics", ""):
         for headers in ({}, {"Authorization": "Bearer "}, {"Authorization": f"Bearer {'0' * 64}"}):
             assert fetch(f"{running.url}/{page}", **headers)[0] == 401, page
