@@ -11,6 +11,7 @@
 #define MAX_SPANS 4
 #define MAX_PATH_SIZE 512
 #define MAX_FOLLOWED 256
+#define TARGET_MARKS 16384
 #define MAX_STACK_RINGS 16
 #define MAX_RAISED_SHARES 16384
 
@@ -69,6 +70,9 @@ struct recorder_control {
 	__u32 snapshot;
 	__u32 runtime_kinds; /* a bit for each that `runtimes` has held */
 	bool collected;      /* the waits that the cut went through need no more records */
+	/* The kernel side sets these two, which spare it lookups, and never clears them. */
+	bool has_connections;
+	bool target_marks[TARGET_MARKS]; /* by the remainder of the tgid, if a target had it */
 	struct runtime_slot runtimes[RUNTIME_SLOTS];
 };
 

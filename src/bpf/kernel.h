@@ -149,6 +149,7 @@ struct task_struct {
 	unsigned int frozen : 1;
 	int pid, tgid;
 	__u64 start_time;
+	unsigned long nvcsw, nivcsw;
 	char comm[16];
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;

@@ -40,6 +40,11 @@ static __always_inline struct traced_thread *traced(struct task_struct *task)
 	return task->bpf_storage ? bpf_task_storage_get(&traced_threads, task, NULL, 0) : NULL;
 }
 
+static __always_inline __u32 target_mark(const struct task_struct *task)
+{
+	return (__u32)task->tgid % TARGET_MARKS;
+}
+
 static __always_inline __u64 task_key(const struct task_struct *task)
 {
 	/* No pid needs more than 22 bits. */

@@ -2,6 +2,7 @@
 #include "bpf/probes/hits.h"
 #include "bpf/target.h"
 #include "bpf/traced_thread.h"
+#include "bpf/user_word.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
@@ -68,14 +69,6 @@ struct registers {
 struct text {
 	__u64 address, length;
 };
-
-static __always_inline __u64 user_word(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
-	return word;
-}
 
 static __always_inline struct notice notice_of(const struct task_struct *task,
 					       enum notice_type type)

@@ -6,23 +6,38 @@ char program_license[] SEC("license") = "Dual MIT/GPL";
 /* The chosen waits of the next thread go out when it resumes; by then `prev` may be gone. */
 static __noinline void note_previous(struct task_struct *prev, const struct traced_thread *leaving)
 {
-	struct identity *previous = previous_task();
+	struct last_switch *last = last_switch();
 
-	if (!previous)
+	if (!last)
 		return;
-	*previous = (struct identity){};
+	last->previous = (struct identity){};
 	if (prev->pid)
-		identify(previous, prev, leaving);
+		identify(&last->previous, prev, leaving);
+}
+
+/* Names a task's time on a CPU: the kernel's counts rise only as it leaves. */
+static __always_inline __u64 switch_number(const struct task_struct *task)
+{
+	return (task->nvcsw + task->nivcsw) << 32 | (__u32)task->pid;
+}
+
+/* Spares the resume hook its lookup of the thread, which is most of its cost. */
+static __always_inline void finish_switch(const struct task_struct *next)
+{
+	struct last_switch *last = last_switch();
+
+	if (last)
+		last->finished = switch_number(next);
 }
 
 /* Some kernels skip our program at a switch now and then. The wait must not pass for running. */
 static __noinline void make_up_for_switch(struct traced_thread *thread, struct task_struct *task,
 					  __u64 when_ns)
 {
-	struct identity *previous = previous_task();
+	struct last_switch *last = last_switch();
 
-	if (previous)
-		*previous = (struct identity){};
+	if (last)
+		last->previous = (struct identity){};
 	take_cpu(thread, task, when_ns);
 }
 
@@ -70,8 +85,11 @@ static __always_inline int switch_threads(bool preempt, struct task_struct *prev
 	}
 	if (arriving) {
 		take_cpu(arriving, next, now_ns);
-		if (__builtin_expect(!arriving->span_count, 1))
+		if (__builtin_expect(!arriving->span_count, 1)) {
+			if (has_resume_hook)
+				finish_switch(next);
 			return 0;
+		}
 		note_previous(prev, leaving);
 		if (!has_resume_hook)
 			send_wait_at_switch(next, arriving);
@@ -119,7 +137,8 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	__u64 now_ns = bpf_ktime_get_ns();
 
 	catch_up(thread, task, now_ns);
-	hand_over(thread, task, now_ns);
+	if (control.has_connections)
+		hand_over(thread, task, now_ns);
 
 	bool chosen = end_wait(thread, task, STATE_BLOCKED, now_ns);
 
@@ -159,6 +178,15 @@ int BPF_PROG(on_first_wakeup, struct task_struct *task)
 static __always_inline int resume(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!task->bpf_storage)
+		return 0;
+
+	const struct last_switch *last = last_switch();
+
+	if (__builtin_expect(!last || last->finished == switch_number(task), 1))
+		return 0;
+
 	struct traced_thread *thread = traced(task);
 
 	if (!thread)

@@ -11,19 +11,24 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ledger_ring SEC(".maps");
 
-/* Who had each CPU before the thread that is resuming on it. */
+/* What a switch leaves for the resume hook on its CPU. */
+struct last_switch {
+	__u64 finished; /* switch_number() of the last thread for which it left nothing to do */
+	struct identity previous; /* who had the CPU before a thread with chosen waits */
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct identity);
-} previous_tasks SEC(".maps");
+	__type(value, struct last_switch);
+} last_switches SEC(".maps");
 
-static __always_inline struct identity *previous_task(void)
+static __always_inline struct last_switch *last_switch(void)
 {
 	__u32 zero = 0;
 
-	return bpf_map_lookup_elem(&previous_tasks, &zero);
+	return bpf_map_lookup_elem(&last_switches, &zero);
 }
 
 static __always_inline void fill_ledger_record(struct ledger_record *record,
@@ -160,11 +165,11 @@ static __always_inline void copy_spans(struct stack_record *record,
 /* Moves the thread's chosen spans into a record for the CPU that it is resuming on. */
 static __always_inline void take_spans(struct stack_record *record, struct traced_thread *thread)
 {
-	const struct identity *previous = previous_task();
+	const struct last_switch *last = last_switch();
 
 	copy_spans(record, thread);
-	if (previous)
-		record->other = *previous;
+	if (last)
+		record->other = last->previous;
 	thread->owes_fault = ARCH_SYSCALL(record->regs) < 0 && has_span_in(record, STATE_BLOCKED);
 }
 

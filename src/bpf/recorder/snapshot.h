@@ -48,6 +48,8 @@ static __noinline struct traced_thread *adopt(struct task_struct *task, enum tas
 {
 	struct traced_thread *thread = traced(task);
 
+	if (role == ROLE_TARGET && !control.target_marks[target_mark(task)])
+		control.target_marks[target_mark(task)] = true;
 	if (thread) {
 		if (thread->identity.role >= role)
 			return NULL;

@@ -40,6 +40,8 @@ struct connection {
 	__u64 connect_ns;
 	__u64 connect_key;     /* of the request that the connecting thread worked for */
 	__u64 reported_cut_ns; /* the last cut at which it was counted as open */
+	__u64 known_g;         /* the last goroutine to use it */
+	__u32 g_id_offset;
 	__u32 turns;
 	__u32 retransmits;
 	__u32 tls_record_left; /* bytes of the handshake's current record that are still to come */
@@ -102,12 +104,12 @@ struct {
 	__uint(value_size, sizeof(struct recorder_control));
 } recorder_bss SEC(".maps");
 
-static __always_inline const volatile struct recorder_control *recorder_control(void)
+static __always_inline volatile struct recorder_control *recorder_control(void)
 {
 	__u32 zero = 0;
-	const char *globals = bpf_map_lookup_elem(&recorder_bss, &zero);
+	char *globals = bpf_map_lookup_elem(&recorder_bss, &zero);
 
-	return globals ? (const void *)(globals + socket_settings.control_offset) : NULL;
+	return globals ? (void *)(globals + socket_settings.control_offset) : NULL;
 }
 
 static __always_inline struct endpoint *service_of(const struct connection *connection)

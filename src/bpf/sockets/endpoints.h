@@ -255,6 +255,11 @@ __noinline int adopt_socket(__u64 address, __u64 process, bool may_call)
 		count_socket_loss(SOCKET_LOSS_CONNECTION, 0);
 		return 0;
 	}
+
+	volatile struct recorder_control *control = recorder_control();
+
+	if (control && !control->has_connections)
+		control->has_connections = true;
 	connection->endpoint = endpoint;
 	connection->id = mix(address ^ bpf_ktime_get_ns());
 	connection->outbound = outbound;

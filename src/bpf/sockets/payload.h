@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/sockets/connection.h"
+#include "bpf/user_word.h"
 
 #define TLS_CHANGE_CIPHER 20
 #define TLS_HANDSHAKE 22
@@ -32,14 +33,6 @@
 struct payload {
 	__u64 address, size;
 };
-
-static __always_inline __u64 user_word(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
-	return word;
-}
 
 static __always_inline __u32 byte_of(__u64 word, int index)
 {

@@ -36,9 +36,13 @@ static __always_inline bool took_bytes(int result, int flags)
 static __always_inline int after_tcp_read(struct sock *sock, int result, int flags)
 {
 	struct tcp_view view;
+
+	if (!took_bytes(result, flags))
+		return 0;
+
 	struct traced_thread *thread = current_target();
 
-	if (took_bytes(result, flags) && (thread || may_be_ours(sock)) && view_tcp(&view, sock))
+	if ((thread || may_be_ours(sock)) && view_tcp(&view, sock))
 		tcp_read(&view, result, thread);
 	return 0;
 }

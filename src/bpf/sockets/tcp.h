@@ -53,7 +53,7 @@ tcp_connection(const struct tcp_view *view, const struct traced_thread *thread, 
 	__u64 address = view->address;
 	struct connection *connection = bpf_map_lookup_elem(&connections, &address);
 
-	if (connection && connection->generation == view->ports && !connection->is_unix)
+	if (__builtin_expect(connection && connection->generation == view->ports && !connection->is_unix, 1))
 		return connection;
 	if (view->sent_fin)
 		return NULL;
@@ -71,10 +71,10 @@ static __always_inline __u64 key_of_seq(__u32 seq)
 	return mix(seq + (1ULL << 32)) | 1;
 }
 
-__noinline int tcp_arrived(const struct tcp_view *view, struct traced_thread *thread,
+static __always_inline int tcp_arrived(const struct tcp_view *view, struct traced_thread *thread,
 			   bool is_used_port)
 {
-	if (!view || !has_unread(view))
+	if (!has_unread(view))
 		return 0;
 
 	struct connection *connection = is_used_port ? tcp_connection(view, NULL, false) : NULL;
@@ -100,11 +100,9 @@ __noinline int tcp_arrived(const struct tcp_view *view, struct traced_thread *th
 }
 
 /* Accounts for the bytes written since the last time. Returns whether they begin a reply. */
-__noinline int take_tcp_write(struct connection *connection, const struct tcp_view *view,
+static __always_inline bool take_tcp_write(struct connection *connection, const struct tcp_view *view,
 			      struct transfer *write)
 {
-	if (!connection || !view || !write)
-		return false;
 	write->key = key_of_seq(connection->write_seq);
 	write->bytes = view->write_seq - connection->write_seq;
 	write->write_seq = connection->write_seq = view->write_seq;
@@ -163,13 +161,9 @@ static __always_inline bool missed_read(struct connection *connection, const str
 	return true;
 }
 
-__noinline int tcp_wrote(const struct tcp_view *view, __u32 bytes, struct traced_thread *thread)
+static __always_inline int tcp_wrote(const struct tcp_view *view, __u32 bytes, struct traced_thread *thread)
 {
 	struct transfer write = {};
-
-	if (!view)
-		return 0;
-
 	struct connection *connection = tcp_connection(view, thread, true);
 
 	if (!connection)
@@ -184,7 +178,7 @@ __noinline int tcp_wrote(const struct tcp_view *view, __u32 bytes, struct traced
 		take_spliced_read(connection, &write);
 		connection->turn.has_ledger = false;
 	}
-	describe_worker(&write, thread);
+	describe_worker(connection, &write, thread);
 	if (thread && thread->work.delivered_seq == view->write_seq) {
 		write.time_ns = thread->work.delivered_ns;
 		write.waited_ns[STATE_RUNNABLE - 1] = thread->work.delivered_runnable_ns;
@@ -209,11 +203,9 @@ static __always_inline __u64 last_packet_ns(const struct tcp_view *view, __u64 n
 }
 
 /* Takes read->bytes, and fills in the rest. */
-__noinline int begin_tcp_read(struct connection *connection, const struct tcp_view *view,
+static __always_inline int begin_tcp_read(struct connection *connection, const struct tcp_view *view,
 			      struct transfer *read)
 {
-	if (!connection || !view || !read)
-		return 0;
 	read->time_ns = bpf_ktime_get_ns();
 	read->drained = !has_unread(view);
 	read->key = key_of_seq(view->copied_seq - read->bytes);
@@ -264,7 +256,7 @@ __noinline int begin_connect_call(struct connection *connection, struct traced_t
 
 	if (!connection)
 		return 0;
-	describe_worker(&connect, thread);
+	describe_worker(connection, &connect, thread);
 	connect.key = connection->id | 1;
 	begin_turn(connection, &connect, connect.time_ns);
 	connection->turn.parent_key = connection->connect_key;

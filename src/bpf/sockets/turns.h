@@ -102,9 +102,9 @@ __noinline int begin_request(struct connection *connection, const struct transfe
 }
 
 /* Decides from its first read whether a turn is a request. */
-__noinline int inspect_request(struct connection *connection, __u32 bytes)
+static __always_inline int inspect_request(struct connection *connection, __u32 bytes)
 {
-	if (!connection || connection->tls)
+	if (connection->tls)
 		return 0;
 	if (connection->turns <= INSPECTED_TURNS)
 		recognise_protocol(connection, bytes);
@@ -216,25 +216,29 @@ static __always_inline bool is_http2_settings(const struct connection *connectio
 	       (connection->tls_overhead == TLS_13_OVERHEAD || !turn->not_request);
 }
 
-/* Whether a write is neither the reply nor a part of it. */
-__noinline int is_aside(struct connection *connection, __u32 bytes)
+__noinline int is_tls_aside(struct connection *connection, __u32 bytes)
 {
 	if (!connection)
 		return false;
 
 	bool is_first = connection->phase == PHASE_ASKING;
 
-	if (connection->tls) {
-		if (is_http2_settings(connection, bytes))
-			connection->not_requests = TURN_HTTP2;
-		if (is_first && connection->protocol == PROTOCOL_HTTP &&
-		    is_tls_record_of(bytes, CONTINUE_SIZE))
-			return true;
-		/* The alert that closes a connection, which may have been idle for long. */
-		return (bytes == 24 || bytes == 31 || bytes == 23) &&
-		       (!is_first || connection->protocol == PROTOCOL_HTTP);
-	}
-	if (!is_first || connection->protocol != PROTOCOL_HTTP ||
+	if (is_http2_settings(connection, bytes))
+		connection->not_requests = TURN_HTTP2;
+	if (is_first && connection->protocol == PROTOCOL_HTTP &&
+	    is_tls_record_of(bytes, CONTINUE_SIZE))
+		return true;
+	/* The alert that closes a connection, which may have been idle for long. */
+	return (bytes == 24 || bytes == 31 || bytes == 23) &&
+	       (!is_first || connection->protocol == PROTOCOL_HTTP);
+}
+
+/* Whether a write is neither the reply nor a part of it. */
+static __always_inline bool is_aside(struct connection *connection, __u32 bytes)
+{
+	if (connection->tls)
+		return is_tls_aside(connection, bytes);
+	if (connection->phase != PHASE_ASKING || connection->protocol != PROTOCOL_HTTP ||
 	    (bytes > 2 * CONTINUE_SIZE && connection->turns > 1))
 		return false;
 

@@ -57,7 +57,7 @@ __noinline int take_unix_write(struct connection *connection, __u64 now_ns, __u3
 	};
 	struct traced_thread *thread = current_target();
 
-	describe_worker(&write, thread);
+	describe_worker(connection, &write, thread);
 	if (connection->outbound)
 		client_write(connection, &write);
 	else if (server_write(connection, &write))

@@ -20,15 +20,18 @@ static __always_inline struct traced_thread *target_thread(struct task_struct *t
 
 static __always_inline struct traced_thread *current_target(void)
 {
-	return target_thread(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
+	const volatile struct recorder_control *control = recorder_control();
+
+	return control && control->target_marks[target_mark(task)] ? target_thread(task) : NULL;
 }
 
-/* Gives the transfer the task that the thread's runtime runs on it, if it has such a runtime. */
-__noinline int find_task(struct transfer *transfer, __u32 inner_tid)
+/* Notes `g` in the connection if it is the goroutine that the current thread runs. */
+__noinline int learn_goroutine(struct connection *connection, __u64 g, __u32 inner_tid)
 {
 	const volatile struct recorder_control *control = recorder_control();
 
-	if (!control || !transfer || !(control->runtime_kinds & 1 << RUNTIME_GO))
+	if (!control || !connection)
 		return 0;
 
 	const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
@@ -43,19 +46,37 @@ __noinline int find_task(struct transfer *transfer, __u32 inner_tid)
 		return 0;
 
 	const volatile struct go_thread_layout *go = &control->runtimes[index].layout.go;
-	__u64 g = user_register(GO_REG_G);
 
 	/* C code has other uses for the register. */
-	if (user_word(user_word(g + go->g_m) + go->m_tid) == inner_tid)
-		transfer->task = user_word(g + go->g_id);
+	if (user_word(user_word(g + go->g_m) + go->m_tid) == inner_tid) {
+		connection->g_id_offset = go->g_id;
+		connection->known_g = g;
+	}
 	return 0;
 }
 
-/* Fills in what the transfer says of the current thread, which is NULL outside the target. */
-__noinline int describe_worker(struct transfer *transfer, struct traced_thread *thread)
+/* The task that the thread's runtime runs on it, or 0. Go reuses a g, but never frees one. */
+static __always_inline __u64 current_task(struct connection *connection,
+					  const struct traced_thread *thread)
 {
-	if (!thread || !transfer)
+	const volatile struct recorder_control *control = recorder_control();
+
+	if (!control || !(control->runtime_kinds & 1 << RUNTIME_GO))
 		return 0;
+
+	__u64 g = ((const __u64 *)bpf_task_pt_regs(bpf_get_current_task_btf()))[GO_REG_G];
+
+	if (g != connection->known_g)
+		learn_goroutine(connection, g, thread->identity.inner_tid);
+	return g && g == connection->known_g ? user_word(g + connection->g_id_offset) : 0;
+}
+
+/* Fills in what the transfer says of the current thread, which is NULL outside the target. */
+static __always_inline void describe_worker(struct connection *connection,
+					    struct transfer *transfer, struct traced_thread *thread)
+{
+	if (!thread)
+		return;
 	thread->work.used_sockets = true;
 	transfer->thread = thread->identity.key;
 	transfer->process = thread->identity.process_key;
@@ -65,7 +86,7 @@ __noinline int describe_worker(struct transfer *transfer, struct traced_thread *
 	transfer->request_key = thread->work.request_key;
 	transfer->request_since_ns = thread->work.since_ns;
 	transfer->replied_ns = thread->work.replied_ns;
-	return find_task(transfer, thread->identity.inner_tid);
+	transfer->task = current_task(connection, thread);
 }
 
 static __always_inline void take_up_request(struct traced_thread *thread, __u64 key, __u64 now_ns)
@@ -88,7 +109,7 @@ static __always_inline void put_down_request(struct traced_thread *thread, __u64
 static __always_inline void take_read(struct connection *connection, struct transfer *read,
 				      struct traced_thread *thread, const bool visible)
 {
-	describe_worker(read, thread);
+	describe_worker(connection, read, thread);
 	if (connection->outbound)
 		client_read(connection, read);
 	else
