@@ -6,6 +6,8 @@
 #include "bpf/quota.h"
 #include "bpf/thread_work.h"
 
+#define PID_BITS 22
+
 /* What every transition touches comes first. */
 struct traced_thread {
 	struct ledger ledger;
@@ -47,8 +49,7 @@ static __always_inline __u32 target_mark(const struct task_struct *task)
 
 static __always_inline __u64 task_key(const struct task_struct *task)
 {
-	/* No pid needs more than 22 bits. */
-	return BPF_CORE_READ(task, start_time) << 22 | (__u32)BPF_CORE_READ(task, pid);
+	return BPF_CORE_READ(task, start_time) << PID_BITS | (__u32)BPF_CORE_READ(task, pid);
 }
 
 /* Its css_set, which stands for its place in every hierarchy, of v1 or v2. */
@@ -63,7 +64,11 @@ static __noinline __attribute__((unused)) void identify(struct identity *identit
 							const struct traced_thread *thread)
 {
 	const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-	__u32 tid = task_tid(task);
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	/* Only an exec changes a thread's ids. */
+	bool has_ids =
+		thread && thread->identity.key % (1 << PID_BITS) == (__u32)BPF_CORE_READ(task, pid);
+	__u32 tid = has_ids ? 0 : pid_number((__u64)pid);
 
 	if (thread) {
 		*identity = thread->identity;
@@ -75,9 +80,7 @@ static __noinline __attribute__((unused)) void identify(struct identity *identit
 		identity->kernel_thread = BPF_CORE_READ(task, flags) & PF_KTHREAD;
 		identity->idle_task = !BPF_CORE_READ(task, pid);
 	}
-	/* An exec can change a thread's id, and a task that was reaped has none left. */
 	if (tid) {
-		const struct pid *pid = BPF_CORE_READ(task, thread_pid);
 		const struct upid *inner = pid_at_level(pid, BPF_CORE_READ(pid, level));
 
 		identity->inner_tid = BPF_CORE_READ(inner, nr);
@@ -85,8 +88,10 @@ static __noinline __attribute__((unused)) void identify(struct identity *identit
 		identity->nested = identity->inner_namespace != target_filter.pid_namespace;
 		identity->tid = tid;
 		identity->pid = task_tid(leader);
-		BPF_CORE_READ_STR_INTO(&identity->process_comm, leader, comm);
 	}
+	/* A task that was reaped has no pid left, and perhaps no leader. */
+	if (pid && identity->tid)
+		BPF_CORE_READ_STR_INTO(&identity->process_comm, leader, comm);
 	identity->service = task_service(task);
 	BPF_CORE_READ_STR_INTO(&identity->comm, task, comm);
 }

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/intern.h"
 #include "host/syscall_names.h"
 
 enum {
@@ -24,6 +25,7 @@ void window_forget_frames(struct window *window)
 {
 	map_deinit(&window->frame_ids);
 	vec_deinit(&window->frames);
+	memset(window->recent_stacks, 0, sizeof(window->recent_stacks));
 }
 
 void window_destroy(struct window *window)
@@ -60,10 +62,15 @@ static uint32_t frame_id(struct window *window, const struct frame *frame)
 
 uint32_t window_stack(struct window *window, const struct unwound *stack)
 {
+	uint64_t hash = hash_bytes(stack->frames, stack->depth * sizeof(uintptr_t));
+	struct recent_stack *recent = &window->recent_stacks[hash % RECENT_STACKS];
 	uint32_t id = 0;
 
+	if (recent->hash == hash)
+		return recent->id;
 	for (size_t i = stack->depth; i--;)
 		id = capture_push_frame(window->writer, id, frame_id(window, stack->frames[i]));
+	*recent = (struct recent_stack){ hash, id };
 	return id;
 }
 

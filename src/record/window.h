@@ -17,6 +17,14 @@ struct window_frame {
 	uint32_t id;
 };
 
+/* Most events repeat a stack, and one lookup then does for two at each frame. */
+#define RECENT_STACKS 2048
+
+struct recent_stack {
+	uint64_t hash; /* of its frames' addresses */
+	uint32_t id;
+};
+
 struct window {
 	struct capture_writer *writer;
 	struct unwinder *unwinder;
@@ -35,6 +43,7 @@ struct window {
 	struct map frame_ids;            /* struct frame's address -> id */
 	VEC(struct window_frame) frames; /* in the order of first use */
 	uint32_t last_frame_id;
+	struct recent_stack recent_stacks[RECENT_STACKS];
 	uint32_t call_ids[CALL_NUMBER_LIMIT];
 	struct map peer_names;   /* pid -> its comm */
 	struct map lock_holders; /* a locked file's inode -> the id of the last thread seen to hold

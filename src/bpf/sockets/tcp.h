@@ -53,7 +53,8 @@ tcp_connection(const struct tcp_view *view, const struct traced_thread *thread, 
 	__u64 address = view->address;
 	struct connection *connection = bpf_map_lookup_elem(&connections, &address);
 
-	if (__builtin_expect(connection && connection->generation == view->ports && !connection->is_unix, 1))
+	if (__builtin_expect(
+		    connection && connection->generation == view->ports && !connection->is_unix, 1))
 		return connection;
 	if (view->sent_fin)
 		return NULL;
@@ -72,7 +73,7 @@ static __always_inline __u64 key_of_seq(__u32 seq)
 }
 
 static __always_inline int tcp_arrived(const struct tcp_view *view, struct traced_thread *thread,
-			   bool is_used_port)
+				       bool is_used_port)
 {
 	if (!has_unread(view))
 		return 0;
@@ -100,8 +101,8 @@ static __always_inline int tcp_arrived(const struct tcp_view *view, struct trace
 }
 
 /* Accounts for the bytes written since the last time. Returns whether they begin a reply. */
-static __always_inline bool take_tcp_write(struct connection *connection, const struct tcp_view *view,
-			      struct transfer *write)
+static __always_inline bool take_tcp_write(struct connection *connection,
+					   const struct tcp_view *view, struct transfer *write)
 {
 	write->key = key_of_seq(connection->write_seq);
 	write->bytes = view->write_seq - connection->write_seq;
@@ -161,7 +162,8 @@ static __always_inline bool missed_read(struct connection *connection, const str
 	return true;
 }
 
-static __always_inline int tcp_wrote(const struct tcp_view *view, __u32 bytes, struct traced_thread *thread)
+static __always_inline int tcp_wrote(const struct tcp_view *view, __u32 bytes,
+				     struct traced_thread *thread)
 {
 	struct transfer write = {};
 	struct connection *connection = tcp_connection(view, thread, true);
@@ -203,8 +205,8 @@ static __always_inline __u64 last_packet_ns(const struct tcp_view *view, __u64 n
 }
 
 /* Takes read->bytes, and fills in the rest. */
-static __always_inline int begin_tcp_read(struct connection *connection, const struct tcp_view *view,
-			      struct transfer *read)
+static __always_inline int begin_tcp_read(struct connection *connection,
+					  const struct tcp_view *view, struct transfer *read)
 {
 	read->time_ns = bpf_ktime_get_ns();
 	read->drained = !has_unread(view);
