@@ -1,16 +1,18 @@
 """What recording costs the traced program, a bystander and the machine, beside offcputime."""
 
 import os
+import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from benchlib import BUILD, Effort, Figure, interleave, recording, running
+from benchlib import BUILD, Effort, Figure, cpu_seconds, interleave, recording, running
 from servers import Postgres
 from slices import Slices, alternate, switchable
 from throughput import (
+    NO_FSYNC,
     PINNED,
     SLICE_SECONDS,
     cost_to_service,
@@ -115,11 +117,21 @@ def bench_postgres(effort: Effort) -> Iterator[Figure]:
         yield from cost_to_service(effort, count, "-p", pid, at_most=3, peak_at_most=64)
 
 
+def bench_postgres_no_fsync(effort: Effort) -> Iterator[Figure]:
+    with under_pgbench(*NO_FSYNC) as (pid, count):
+        yield from cost_to_service(effort, count, "-p", pid, at_most=3, peak_at_most=64)
+
+
 def bench_start(effort: Effort) -> Iterator[Figure]:
+    floors_ms = []
+
     def ms_to_start(tool: Tool, pid: int) -> float:
         start = time.monotonic()
-        with tool(pid):
-            return (time.monotonic() - start) * 1000
+        with tool(pid) as process:
+            elapsed_ms = (time.monotonic() - start) * 1000
+            if tool is wallprof:
+                floors_ms.append(1000 * cpu_seconds(process.pid) / len(os.sched_getaffinity(0)))
+        return elapsed_ms
 
     with Postgres() as postgres:
         runs = interleave(
@@ -127,5 +139,6 @@ def bench_start(effort: Effort) -> Iterator[Figure]:
             wallprof=lambda: ms_to_start(wallprof, postgres.pid),
             offcputime=lambda: ms_to_start(offcputime, postgres.pid),
         )
-    yield Figure("until wallprof records PostgreSQL", runs.median("wallprof"), "ms", at_most=200)
+    yield Figure("until wallprof records PostgreSQL", runs.median("wallprof"), "ms", at_most=150)
+    yield Figure("  floor: its CPU time, spread over all CPUs", statistics.median(floors_ms), "ms")
     yield Figure("until offcputime does", runs.median("offcputime"), "ms")

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from benchlib import BUILD, WALLPROF, Effort, Figure, interleave, recording, running
 from harness import Process
 from probing import play, ready
-from throughput import cost_to_service, under_pgbench
+from throughput import NO_FSYNC, cost_to_service, under_pgbench
 
 CALLS = 2000
 
@@ -55,4 +55,9 @@ def bench_call(effort: Effort) -> Iterator[Figure]:
 
 def bench_pgbench(effort: Effort) -> Iterator[Figure]:
     with under_pgbench() as (pid, count):
+        yield from cost_to_service(effort, count, "-p", pid, "--request", "postgres", at_most=5)
+
+
+def bench_pgbench_no_fsync(effort: Effort) -> Iterator[Figure]:
+    with under_pgbench(*NO_FSYNC) as (pid, count):
         yield from cost_to_service(effort, count, "-p", pid, "--request", "postgres", at_most=5)

@@ -1,103 +1,54 @@
 """What finding requests on sockets costs: a request, Redis, the start, and memory."""
 
-import json
 import multiprocessing
 import os
 import resource
-import signal
 import socket
 import sqlite3
-import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from benchlib import BUILD, Effort, Figure, cpu_seconds, interleave, peak_resident_mib, recording
-from servers import HOST, Redis, output_of
-from throughput import timing_bpf
+from benchlib import Effort, Figure, interleave, peak_resident_mib, recording
+from breakdown import descriptors, program_totals, timing_bpf
+from servers import HOST, Redis
+from slices import alternate
+from throughput import SLICE_SECONDS, rate, switchable_recording, under_redis_benchmark
 
 IDLE_CONNECTIONS = 50_000
 # One has too few descriptors for the idle connections, and too few client ports for the new ones.
 SERVERS = 5
 SOCKET_PROGRAMS = ("on_data_ready", "on_recv", "on_send", "on_tcp_", "in_")
-SLICES, SLICE_SECONDS, TRIPS_A_SLICE = 30, 0.01, 1000
-
-
-@contextmanager
-def pinned(*command: object) -> Iterator["subprocess.Popen[str]"]:
-    tied = ["setpriv", "--pdeathsig", "KILL", "taskset", "-c", max(os.sched_getaffinity(0))]
-    words = [str(word) for word in (*tied, *command)]
-    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
-        try:
-            yield child
-        finally:
-            child.kill()
-
-
-def commands_served(redis: Redis) -> int:
-    stats = output_of(redis.client("redis-cli", "info", "stats"))
-    return int(stats.split("total_commands_processed:")[1].split()[0])
-
-
-def request_and_trip_ns(
-    redis: Redis, client: "subprocess.Popen[str]", ping_pong: "subprocess.Popen[str]"
-) -> tuple[float, float]:
-    """The CPU time of a request, its client's included, and of a trip, which take turns."""
-    assert ping_pong.stdin and ping_pong.stdout
-
-    def totals() -> tuple[float, float]:
-        return cpu_seconds(redis.pid) + cpu_seconds(client.pid), cpu_seconds(ping_pong.pid)
-
-    served, before = commands_served(redis), totals()
-    for _ in range(SLICES):
-        client.send_signal(signal.SIGCONT)
-        time.sleep(SLICE_SECONDS)
-        client.send_signal(signal.SIGSTOP)
-        print(TRIPS_A_SLICE, file=ping_pong.stdin, flush=True)
-        ping_pong.stdout.readline()
-    requests, trips = (1e9 * (now - then) for now, then in zip(totals(), before))
-    return requests / (commands_served(redis) - served), trips / (SLICES * TRIPS_A_SLICE)
 
 
 def bench_request(effort: Effort) -> Iterator[Figure]:
-    """
-    The client shares the server's CPU. A machine's speed drifts by more than the cost, so a request
-    is measured in trips of a byte through two pipes, which pass no socket hook.
-    """
-    trips_ns: list[float] = []
+    """The client shares the server's CPU, so its own three passes of the hooks count too."""
     with (
-        Redis() as redis,
-        pinned(BUILD / "bench/ping_pong") as ping_pong,
-        pinned(*redis.client("redis-benchmark", "--csv", "-l", "-c", 1, "-t", "get")) as client,
+        under_redis_benchmark() as (pid, count),
+        switchable_recording("-p", pid) as whole,
+        switchable_recording("-p", pid, "--no-sockets") as without,
     ):
-        os.sched_setaffinity(redis.pid, {max(os.sched_getaffinity(0))})
-        assert ping_pong.stdout and ping_pong.stdout.readline() == "ready\n"
-
-        def trips_a_request(*flags: str) -> float:
-            with recording("-p", redis.pid, *flags):
-                client.send_signal(signal.SIGCONT)
-                time.sleep(0.4)  # meanwhile the recorder settles
-                client.send_signal(signal.SIGSTOP)
-                request_ns, trip_ns = request_and_trip_ns(redis, client, ping_pong)
-            trips_ns.append(trip_ns)
-            return request_ns / trip_ns
-
-        runs = interleave(
-            effort.many_rounds,
-            bare=lambda: trips_a_request("--no-sockets"),
-            sockets=trips_a_request,
+        slices = alternate(
+            effort.slicing_seconds,
+            lambda: 1e9 / max(rate(count, SLICE_SECONDS / 2), 1),
+            traced=whole.traced,
+            empty=whole.empty,
+            traced_without=without.traced,
+            empty_without=without.empty,
         )
-    request_ns = runs.median("bare") * statistics.median(trips_ns)
-    ratio, margin = runs.ratio("sockets"), runs.ratio_margin("sockets")
-    added_ns, points = (ratio - 1) * request_ns, 100 * (1 - 1 / ratio)
-    yield Figure("CPU time of a request under --no-sockets", request_ns, "ns")
-    yield Figure("added to a request", added_ns, "ns", at_most=1000, margin=margin * request_ns)
-    yield Figure("added to the throughput that Redis loses", points, "%", 2, margin=100 * margin)
+    yield Figure("a request, untraced", slices.mean("untraced"), "ns")
+    for name, added, at_most in (
+        ("added by the hooks on sockets", slices.added("traced", "traced_without"), 1000),
+        ("  floor: empty programs on them", slices.added("empty", "empty_without"), None),
+        ("  control: untraced against untraced", slices.added("control"), None),
+        ("added by the rest of wallprof", slices.added("traced_without"), None),
+        ("  floor", slices.added("empty_without"), None),
+    ):
+        yield Figure(name, added.value, "ns", at_most, margin=added.margin)
 
 
 def bench_start(effort: Effort) -> Iterator[Figure]:
@@ -110,22 +61,9 @@ def bench_start(effort: Effort) -> Iterator[Figure]:
     yield Figure("added to the start", runs.added("sockets"), "ms")
 
 
-def descriptors(pid: int, field: str) -> Iterator[str]:
-    """What the kernel says of those that have the field."""
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with suppress(FileNotFoundError):
-            if field in (info := path.read_text()):
-                yield info
-
-
 def socket_programs_ns(recorder_pid: int) -> int:
-    ids = {int(i.split("prog_id:")[1].split()[0]) for i in descriptors(recorder_pid, "prog_type:")}
-    return sum(
-        program.get("run_time_ns", 0)
-        for number in ids
-        for program in [json.loads(output_of(["bpftool", "--json", "prog", "show", "id", number]))]
-        if program["name"].startswith(SOCKET_PROGRAMS)
-    )
+    ns, _ = program_totals(recorder_pid)
+    return sum(ns[name] for name in ns if name.startswith(SOCKET_PROGRAMS))
 
 
 def bench_counted(effort: Effort) -> Iterator[Figure]:
@@ -224,11 +162,11 @@ def bench_new_connections(effort: Effort) -> Iterator[Figure]:
         with recording("-p", pids, path=path) as recorder:
             connections_a_second()
             before = memory_mib(recorder.pid)
-            rate = connections_a_second()
+            per_second = connections_a_second()
             growth = memory_mib(recorder.pid) - before
         with closing(sqlite3.connect(path)) as db:
             [(counted,)] = db.execute("SELECT sum(count) FROM buckets WHERE outcome = 0")
     miscounted = 100 * abs(counted / (2 * SERVERS * each) - 1)
-    yield Figure("new connections", rate, "/s", at_least=10_000)
+    yield Figure("new connections", per_second, "/s", at_least=10_000)
     yield Figure("memory added by as many again", growth, "MiB", at_most=4)
     yield Figure("requests miscounted", miscounted, "%", at_most=1)

@@ -6,12 +6,14 @@ What the benchmarks share. A file bench_NAME.py has sections, each a function th
         yield Figure("added a switch", runs.added("traced"), "ns", at_most=300)
 """
 
+import ctypes
 import math
 import os
 import signal
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -160,9 +162,11 @@ def recording(
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of a process's live threads."""
-    paths = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(path.read_text().split()[0]) for path in paths) / 1e9
+    """Of a live process, with the threads that have exited."""
+    clock = ctypes.c_int()
+    if code := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(code, f"cannot read the CPU time of process {pid}")
+    return time.clock_gettime(clock.value)
 
 
 def peak_resident_mib(pid: int) -> float:

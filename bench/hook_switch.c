@@ -201,7 +201,8 @@ static void load_empty_program(struct hook *hook)
 		type = BPF_PROG_TYPE_TRACEPOINT;
 	else if (hook->create.link_create.attach_type == BPF_TRACE_RAW_TP)
 		CHECK(!bpf_obj_get_info_by_fd(hook->link, &info, &(uint32_t){ sizeof(info) }));
-	hook->empty_program = bpf_prog_load(type, "empty", "Dual MIT/GPL", return_zero, 2, &options);
+	hook->empty_program =
+		bpf_prog_load(type, "empty", "Dual MIT/GPL", return_zero, 2, &options);
 	CHECK(hook->empty_program >= 0);
 }
 

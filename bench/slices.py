@@ -4,7 +4,6 @@ by more than a tracer costs. hook_switch.c turns the tracer off and on.
 """
 
 import math
-import os
 import random
 import signal
 import socket
@@ -18,6 +17,7 @@ from pathlib import Path
 from subprocess import Popen
 
 from benchlib import BUILD, cpu_seconds
+from breakdown import percent_of_cpus
 
 # Given words to put before its command, starts a tracer.
 Launch = Callable[[list[str]], AbstractContextManager["Popen[str]"]]
@@ -57,10 +57,10 @@ class Switch:
         yield
         self.tell(b"u")
 
-    def percent_of_cpus(self) -> float:
-        """What its own threads took of the traced slices."""
+    def own_percent(self) -> float:
+        """The share of all CPUs that its own threads took in the traced slices."""
         used = cpu_seconds(self.pid) - self.first_cpu_seconds
-        return 100 * used / self.traced_seconds / len(os.sched_getaffinity(0))
+        return percent_of_cpus(used, self.traced_seconds)
 
 
 @contextmanager
@@ -97,8 +97,8 @@ class Slices:
     def mean(self, variant: str) -> float:
         return statistics.fmean(results[variant] for results in self.rounds)
 
-    def added(self, variant: str) -> Estimate:
-        bases = [name for name in ("untraced", "control") if name != variant]
+    def added(self, variant: str, over: str | None = None) -> Estimate:
+        bases = [over] if over else [name for name in ("untraced", "control") if name != variant]
         differences = [
             results[variant] - statistics.fmean(results[base] for base in bases)
             for results in self.rounds

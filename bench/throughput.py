@@ -1,17 +1,14 @@
 """What a recording takes from a service that is under a steady load."""
 
-import ctypes
 import os
-import platform
-import re
 import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager
 
-from benchlib import Effort, Figure, cpu_seconds, peak_resident_mib, recording
+from benchlib import Effort, Figure, peak_resident_mib, recording
+from breakdown import breakdown
 from databases import OwnPostgres
 from servers import HOST, Redis
 from slices import SETTLE_SECONDS, Slices, Switch, alternate, switchable
@@ -22,8 +19,8 @@ Counter = Callable[[], int]
 SLICE_SECONDS = 0.05
 # Workloads that share one CPU take the last, and the tools may run anywhere.
 PINNED = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
-SYS_BPF = {"x86_64": 321, "aarch64": 280}[platform.machine()]
-BPF_ENABLE_STATS = 32
+# A disk's speed swings by more than any tracer costs. Without it the CPUs are full, the worst case.
+NO_FSYNC = ("-c", "fsync=off")
 
 
 @contextmanager
@@ -53,41 +50,11 @@ def rate(count: Counter, seconds: float) -> float:
     return (count() - first) / (time.monotonic() - began)
 
 
-@contextmanager
-def timing_bpf() -> Iterator[None]:
-    """The kernel times every BPF program meanwhile, which adds to their cost."""
-    attributes = ctypes.c_uint32(0)
-    fd = ctypes.CDLL(None, use_errno=True).syscall(
-        SYS_BPF, BPF_ENABLE_STATS, ctypes.byref(attributes), ctypes.sizeof(attributes)
-    )
-    if fd < 0:
-        raise OSError(ctypes.get_errno(), "cannot turn on the timing of BPF programs")
-    try:
-        yield
-    finally:
-        os.close(fd)
-
-
-def bpf_seconds(pid: int) -> float:
-    total_ns = 0
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with suppress(FileNotFoundError):
-            total_ns += sum(map(int, re.findall(r"run_time_ns:\s*(\d+)", path.read_text())))
-    return total_ns / 1e9
-
-
 def own_cost(effort: Effort, *arguments: object, peak_at_most: float | None) -> Iterator[Figure]:
-    """Counted by the kernel, so far steadier than a throughput. It leaves out traps and caches."""
-    seconds = effort.pick(full=4, quick=2)
-    with recording(*arguments) as recorder, timing_bpf():
+    with recording(*arguments) as recorder:
         time.sleep(SETTLE_SECONDS)
-        before = cpu_seconds(recorder.pid), bpf_seconds(recorder.pid)
-        time.sleep(seconds)
-        after = cpu_seconds(recorder.pid), bpf_seconds(recorder.pid)
+        yield from breakdown(recorder.pid, effort.pick(full=2, quick=1))
         peak_mib = peak_resident_mib(recorder.pid)
-    for part, first, last in zip(("wallprof itself", "its BPF programs"), before, after):
-        share = 100 * (last - first) / seconds / len(os.sched_getaffinity(0))
-        yield Figure(f"share of all CPUs: {part}", share, "%")
     yield Figure("wallprof's peak resident memory", peak_mib, "MiB", peak_at_most)
 
 
@@ -122,16 +89,16 @@ def cost_to_service(
             traced=recorder.traced,
             empty=recorder.empty,
         )
-        in_slices = recorder.percent_of_cpus()
+        in_slices = recorder.own_percent()
     yield from throughput_lost(slices, at_most)
     yield Figure("share of all CPUs: wallprof itself, in the slices", in_slices, "%")
     yield from own_cost(effort, *arguments, peak_at_most=peak_at_most)
 
 
 @contextmanager
-def under_pgbench() -> Iterator[tuple[int, Counter]]:
+def under_pgbench(*settings: str) -> Iterator[tuple[int, Counter]]:
     """Yields a server's pid, and the count of its transactions."""
-    with OwnPostgres() as server:
+    with OwnPostgres(*settings) as server:
         server.init_pgbench(scale=4)
         command = server.client("pgbench", "--no-vacuum", "-c", 4, "-j", 2, "-T", 3600)
         question = "SELECT pg_snapshot_xmax(pg_current_snapshot());"
