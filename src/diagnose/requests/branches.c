@@ -47,7 +47,8 @@ uint64_t step_activity(const struct cause_context *context, const struct step *s
 {
 	const struct step_key *key = &step->key;
 	/* A wait for a call that had no record is a wait for the same peer. */
-	enum step_type type = key->type == STEP_PEER ? STEP_THREAD : key->type;
+	enum step_type type =
+		key->type == STEP_PEER || key->type == STEP_CALL ? STEP_THREAD : key->type;
 	uint64_t parts[3] = { map_pair(type, key->kind << 8 | key->operation) };
 	bool by_group = key->kind == KIND_LOCK || key->kind == KIND_DISK ||
 			key->kind == KIND_PIPE || key->kind == KIND_FAULT ||
@@ -81,7 +82,7 @@ struct brancher {
 	double cause_ns;
 };
 
-/* Queues and calls are passed through. */
+/* Queues are passed through. A call is not, or its peer would seem to hold the caller's lock. */
 static void gather_children(const struct step_tree *tree, uint32_t step, member_vec *members)
 {
 	struct id_list children = buckets_get(&tree->children, step + 1);
@@ -89,7 +90,7 @@ static void gather_children(const struct step_tree *tree, uint32_t step, member_
 	for (size_t i = 0; i < children.count; i++) {
 		const struct step *child = &tree->ledger->steps.items[children.ids[i]];
 
-		if (child->key.type < STEP_THREAD)
+		if (child->key.type < STEP_CALL)
 			gather_children(tree, children.ids[i], members);
 		else
 			vec_push(members, { step_activity(tree->context, child), child->ns, 0,

@@ -342,6 +342,48 @@ static void test_lock_keeps_a_branch_for_each_thing_that_its_holder_did(void **s
 	assert_int_equal(first->finding.chain.items[0].thread, 2);
 }
 
+static void test_lock_is_held_by_the_caller_and_not_by_the_peer_that_it_calls(void **state)
+{
+	SCENE(scene);
+	ANALYSIS(analysis);
+	const struct capture_resource peer = { .type = RESOURCE_TCP,
+					       .flags = RESOURCE_OUTBOUND,
+					       .name = "db:1" };
+
+	(void)state;
+	add_service(&scene);
+	add_request(&scene, (struct capture_socket_request){
+				    .duration_ns = 100 * MS, .key = 1, .thread = 1 });
+	scene_add(&scene, lock_wait("stock", (struct capture_event){ .thread = 1,
+								     .duration_ns = 100 * MS,
+								     .wake_source = WAKE_THREAD,
+								     .waker = 2 }));
+	add_call(
+		&scene, peer.name,
+		(struct capture_socket_call){
+			.duration_ns = 100 * MS, .key = 2, .thread = 2, .flags = SOCKET_INTERNAL });
+	scene_add(&scene, (struct wait){ .call = "recvfrom",
+					 .stack = "main;ask;libc.so.6`recv",
+					 .resource = peer,
+					 .event = { .thread = 2,
+						    .state = STATE_BLOCKED,
+						    .duration_ns = 100 * MS } });
+	add_request(&scene, (struct capture_socket_request){ .service = add_service(&scene),
+							     .duration_ns = 100 * MS,
+							     .key = 2,
+							     .thread = 3,
+							     .flags = SOCKET_INTERNAL });
+	add_nap(&scene, 3, 0, 100 * MS);
+
+	const struct finding *first = &analyse(&scene, &analysis)->finding;
+
+	assert_int_equal(first->chain.count, 2);
+	assert_int_equal(first->chain.items[0].thread, 2);
+	assert_string_equal(first->chain.items[0].resource, "db:1");
+	assert_int_equal(first->chain.items[1].thread, 3);
+	assert_int_equal(first->chain.items[1].kind, KIND_SLEEP);
+}
+
 static void test_named_lock_is_one_cause_wherever_it_is_taken(void **state)
 {
 	static const char *const stacks[] = { MUTEX, "main;other;libc.so.6`pthread_mutex_lock" };
@@ -372,6 +414,7 @@ int main(void)
 		cmocka_unit_test(test_calls_read_in_turn_count_only_for_the_last_to_answer),
 		cmocka_unit_test(test_retransmits_take_what_a_call_lasted_beyond_the_usual),
 		cmocka_unit_test(test_lock_keeps_a_branch_for_each_thing_that_its_holder_did),
+		cmocka_unit_test(test_lock_is_held_by_the_caller_and_not_by_the_peer_that_it_calls),
 		cmocka_unit_test(test_named_lock_is_one_cause_wherever_it_is_taken),
 	};
 
