@@ -58,6 +58,14 @@ $(BUILD)/static/%.o: %.c | $$(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -DWALLPROF_STATIC -c -o $@ $<
 
+# The terminals that `top` knows without a host's terminfo, in the form that TERMINFO takes.
+$(BUILD)/static/src/top/screen/terminfo.o: $(BUILD)/gen/terminals.inc
+$(BUILD)/gen/terminals.inc:
+	@mkdir -p $(@D)
+	for type in linux screen tmux vt100 xterm; do \
+		entry=$$(infocmp -0 -q -Q2 $$type) && echo "{ \"$$type\", \"$$entry\" }," || exit; \
+	done > $@
+
 # The linker warns of each use of name look-ups, which src/base/static_libc.c has made safe.
 $(BUILD)/static/wallprof: $$(STATIC_OBJECTS)
 	@mkdir -p $(@D)

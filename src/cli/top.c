@@ -17,7 +17,7 @@ static struct error *top_main(struct command_line *line)
 		{ HEADING("options of top") },
 		{ OPTION(0, "plain", NULL, "print one table after another, as into a pipe"),
 		  .flag = &options.plain },
-		{ OPTION(0, "interval", "SECONDS", "between tables"), .by_default = "1",
+		{ OPTION(0, "interval", "SECONDS", "between tables"), .by_default = "2",
 		  .ns = &options.interval_ns, .unit_ns = NS_PER_S, .min = 100 * NS_PER_MS,
 		  .max = 300 * NS_PER_S },
 		{ OPTION('d', "duration", "SECONDS", "stop then"), .ns = &options.duration_ns,

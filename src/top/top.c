@@ -9,8 +9,11 @@
 #include "top/plain.h"
 #include "top/screen/screen.h"
 #include "top/screen/terminal.h"
+#include "top/screen/terminfo.h"
 
 #define HISTORY_BYTES (16 * MIB)
+/* An empty screen is not to last for a whole interval. */
+#define FIRST_SCREEN_NS NS_PER_S
 #define LINGER_POLL_NS (100 * NS_PER_MS)
 #define CLOSING_POLL_NS (10 * NS_PER_MS)
 
@@ -52,7 +55,9 @@ static struct error *cut(struct feed *feed, struct history *history, bool last, 
 static struct error *record(struct feed *feed, struct display *display, bool *target_gone)
 {
 	const struct top_options *options = display->options;
-	uint64_t start_ns = feed_cut_ns(feed), due_ns = start_ns + options->interval_ns;
+	uint64_t start_ns = feed_cut_ns(feed);
+	uint64_t due_ns = start_ns + MIN(options->interval_ns,
+					 display->terminal_type ? FIRST_SCREEN_NS : UINT64_MAX);
 	uint64_t end_ns = options->duration_ns ? start_ns + options->duration_ns : UINT64_MAX;
 	uint64_t least_ns = 0;
 
@@ -109,7 +114,7 @@ static char *choose_terminal(const struct top_options *options)
 	if (options->plain || !terminal_is_ours())
 		return NULL;
 
-	_cleanup_error_ struct error *error = terminal_find_type(&type);
+	_cleanup_error_ struct error *error = terminfo_find_type(&type);
 
 	if (error)
 		message_note("printing plain tables, as %s; hint: %s", error->message, error->hint);

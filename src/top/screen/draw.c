@@ -343,14 +343,14 @@ line_list screen_draw(struct screen *screen)
 		if (preview_height(screen))
 			draw_preview(screen, &rows, chosen, &lines);
 	} else {
-		line_print(vec_add(&lines), STYLE_DIM, "Recording the first %s.",
-			   format_duration(screen->options->interval_ns).text);
+		line_print(vec_add(&lines), STYLE_DIM, " Recording…");
 	}
 	fill_to(&lines, minus(screen->height, FOOT_LINES));
 	draw_notice(screen, row, vec_add(&lines));
 	draw_keys(screen, vec_add(&lines));
 	if (screen->message.count)
 		draw_message(screen, &lines);
+	fill_to(&lines, screen->height);
 	vec_for_each(line, &lines)
 		line_cut(line, screen->width);
 	return lines;

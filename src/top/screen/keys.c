@@ -15,7 +15,7 @@ enum {
 	MAX_TYPED = 60,
 };
 
-static const uint64_t spans[] = { 1, 5, 15, 60 };
+static const uint64_t spans[] = { 1, 5, 15, 30 };
 
 static void set_frozen(struct screen *screen, bool frozen)
 {
@@ -241,7 +241,7 @@ static const struct binding {
 	  1,
 	  change_span,
 	  "+ -",
-	  "cover more time or less: 1, 5, 15 or 60 intervals" },
+	  "cover more time or less: 1, 5, 15 or 30 intervals" },
 	{ { '-' }, -1, change_span, NULL, NULL },
 	{ { '/' },
 	  0,

@@ -7,12 +7,10 @@
 
 #include "render/message.h"
 #include "top/screen/last_resort.h"
+#include "top/screen/terminfo.h"
 
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
-/* It makes a macro of each capability's name. */
-#include <term.h>
-#undef lines
 
 enum {
 	ESCAPE_DELAY_MS = 50,
@@ -39,36 +37,6 @@ static bool is_foreground(void)
 bool terminal_is_ours(void)
 {
 	return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && is_foreground();
-}
-
-static const char *capability(const char *name)
-{
-	const char *text = tigetstr(name);
-
-	return (intptr_t)text == -1 ? NULL : text;
-}
-
-struct error *terminal_find_type(char **out)
-{
-	const char *given = getenv("TERM") ?: "";
-	_cleanup_free_ char *type = xstrdup(given);
-	int status;
-
-	/* Over ssh the host often lacks xterm-kitty or the like, but has its family. */
-	while (*type && setupterm(type, STDOUT_FILENO, &status) != OK)
-		*(strrchr(type, '-') ?: type) = '\0';
-
-	bool addresses_cursor = *type && capability("cup");
-
-	if (*type)
-		del_curterm(cur_term);
-	if (!addresses_cursor)
-		return error_hint(error_new(*type ? "TERM='%s' cannot move its cursor"
-						  : "terminfo does not know TERM='%s'",
-					    given),
-				  "set TERM=xterm if the terminal is like one, or give --plain");
-	*out = take_ptr(&type);
-	return NULL;
 }
 
 static sigset_t terminal_signals(void)
@@ -117,20 +85,6 @@ static void choose_attributes(struct terminal *terminal)
 	}
 }
 
-/* Without the delays, which are written $<5>. */
-static void find_reset(struct terminal *terminal)
-{
-	static const char *const names[] = { "sgr0", "rmkx", "cnorm", "rmcup" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		const char *text = capability(names[i]) ?: "";
-		size_t length = strlen(terminal->reset);
-
-		snprintf(terminal->reset + length, sizeof(terminal->reset) - length, "%.*s",
-			 (int)((strstr(text, "$<") ?: strchr(text, '\0')) - text), text);
-	}
-}
-
 static void fit_size(void)
 {
 	struct winsize size;
@@ -172,7 +126,7 @@ struct error *terminal_open(const char *type, struct terminal **out)
 	if (!terminal->screen)
 		return error_hint(error_new("cannot use a terminal of type %s", type),
 				  "give --plain");
-	find_reset(terminal);
+	terminfo_reset_sequence(terminal->reset, sizeof(terminal->reset));
 	choose_attributes(terminal);
 	cbreak();
 	noecho();

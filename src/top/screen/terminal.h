@@ -27,8 +27,6 @@ enum {
 
 /* Whether standard input and output are a terminal, and we are not its background job. */
 bool terminal_is_ours(void);
-/* A name in terminfo for $TERM, which can move its cursor. The caller frees it. */
-struct error *terminal_find_type(char **out);
 /* Leaves those of job control and resizing to terminal_wait(). Call it before threads start. */
 void terminal_block_signals(void);
 

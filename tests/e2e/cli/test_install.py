@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, ROOT, TIMEOUT, Capture, wallprof
 from stacks import built, environment, from_main, install, only_nap
+from terminals import Terminal
 
 pytestmark = pytest.mark.clockless
 
@@ -83,6 +84,7 @@ def test_the_package_installs_runs_and_leaves_nothing_behind(tmp_path):
     }
     version = run("dpkg-deb", "--field", package, "Version")
     assert run(program, "--version") == f"wallprof {version}"
+    assert "FIRST CAUSE" in run(program, "top", "-p", os.getpid(), "-d", 0.1)
     depends = re.findall(r"(?:^|, )([\w.+-]+)", run("dpkg-deb", "--field", package, "Depends"))
     provided = {Path(path).name for path in run("dpkg-query", "--listfiles", *depends).split("\n")}
     needed = re.findall(r"NEEDED +(\S+)", run("objdump", "--private-headers", program))
@@ -134,6 +136,10 @@ def test_the_static_file_works_alone_in_an_empty_root(static, tmp_path):
     assert from_main(only_nap(Capture(tmp_path / "app.wallprof"))) == ("outer", "nap_one")
     (tmp_path / "saved").write_text("main;größe 1\n", encoding="utf-16")
     assert "größe" in run(*inside, "flame", "/saved")
+    with Terminal(*inside, "top", "-p", os.getpid(), "--interval", 0.1, LANG="C") as terminal:
+        terminal.wait_for("FIRST CAUSE")
+        terminal.press("q")
+        assert terminal.wait_for_exit() == 0 and terminal.is_as_found() and terminal.was_taken()
     assert run(*inside, "--help") == wallprof("--help").stdout
 
 

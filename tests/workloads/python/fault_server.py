@@ -9,6 +9,7 @@ import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 
 fault_seconds = 0.0
 
@@ -19,7 +20,7 @@ def charge_card():
 
 def answer(listener):
     while True:
-        with listener.accept()[0] as connection:
+        with listener.accept()[0] as connection, suppress(ConnectionError):
             while connection.recv(1):
                 if fault_seconds:
                     charge_card()
@@ -40,8 +41,9 @@ def serve(name, function="charge_card"):
 
 
 def keep_calling(connection, pause_seconds):
-    while connection.send(b"?") and connection.recv(1):
-        time.sleep(pause_seconds)
+    with suppress(ConnectionError):
+        while connection.send(b"?") and connection.recv(1):
+            time.sleep(pause_seconds)
 
 
 def call(pause_ms, *ports):
