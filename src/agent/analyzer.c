@@ -133,8 +133,7 @@ static void count_recording(struct analyzer *analyzer, const struct capture *cap
 
 	self_metrics->recorded_ns += capture->info.window_ns;
 	self_metrics->events += capture->events.count - 1;
-	self_metrics->threshold_ns =
-		capture->thresholds.items[capture->thresholds.count - 1].threshold_ns;
+	self_metrics->threshold_ns = capture_highest_threshold_ns(capture);
 	self_metrics->services = analyzer->aggregator.table.rows.count;
 	self_metrics->overflowed_services = analyzer->aggregator.table.overflowed;
 	self_metrics->analyzed_ns = clock_ns(CLOCK_MONOTONIC);

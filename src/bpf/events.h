@@ -212,7 +212,9 @@ struct stack_record {
 	__u32 stack_size; /* from the iterator: how much user space should copy */
 	__u16 kernel_size, path_size, cgroup_size, runtime_size;
 	__u16 cpu;
-	__u8 span_count, flags, threshold_shift;
+	__u8 span_count, flags;
+	__u8 own_shift;    /* of the thread's threshold, or of its on-CPU samples */
+	__u8 least_shift;  /* of every process's threshold */
 	__u8 uring_opcode; /* of the request that `file` is from */
 	__u8 runtime;      /* enum runtime_kind: whose context follows */
 };

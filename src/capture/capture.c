@@ -21,3 +21,12 @@ size_t capture_stack_frames(const struct capture *capture, uint32_t stack,
 		frames[--i] = nodes[stack].frame;
 	return depth;
 }
+
+uint64_t capture_highest_threshold_ns(const struct capture *capture)
+{
+	uint64_t highest_ns = 0;
+
+	vec_for_each(row, &capture->thresholds)
+		highest_ns = row->threshold_ns > highest_ns ? row->threshold_ns : highest_ns;
+	return highest_ns;
+}

@@ -62,3 +62,6 @@ static inline const struct capture_process *capture_thread_process(const struct 
 {
 	return &capture->processes.items[capture->threads.items[thread].process];
 }
+
+/* Of any process, at any time. */
+uint64_t capture_highest_threshold_ns(const struct capture *capture);

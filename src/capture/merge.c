@@ -227,9 +227,12 @@ static uint32_t merge_socket_row(struct merger *merger, enum capture_table table
 static uint32_t merge_threshold(struct merger *merger, enum capture_table table, union any_row *row)
 {
 	const struct capture *whole = merger->whole;
+	const struct capture_threshold *last =
+		&whole->thresholds.items[whole->thresholds.count - 1];
 
-	if (row->thresholds.threshold_ns ==
-	    whole->thresholds.items[whole->thresholds.count - 1].threshold_ns)
+	if (row->thresholds.process == last->process &&
+	    row->thresholds.threshold_ns == last->threshold_ns &&
+	    row->thresholds.cpu_period_ns == last->cpu_period_ns)
 		return 0;
 	row->thresholds.time_ns += merger->offset_ns;
 	return append(merger->whole, table, row);

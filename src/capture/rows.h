@@ -211,9 +211,14 @@ struct capture_label {
 	const char *text;
 };
 
-/* The sampling threshold in force from time_ns on. */
+/*
+ * How sparsely a process is recorded from time_ns on. A row without one is for them all, and the
+ * higher of the two holds.
+ */
 struct capture_threshold {
 	uint64_t time_ns, threshold_ns;
+	uint64_t cpu_period_ns; /* between the on-CPU samples that are kept; 0 in format 1 */
+	uint32_t process;
 };
 
 /* What was lost since the row before of the same cause. */

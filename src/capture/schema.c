@@ -141,7 +141,12 @@ static const struct column events_columns[] = {
 #undef ROW
 
 #define ROW struct capture_threshold
-static const struct column thresholds_columns[] = { TIME(time_ns), TIME(threshold_ns) };
+static const struct column thresholds_columns[] = {
+	TIME(time_ns),
+	TIME(threshold_ns),
+	ID(process, TABLE_PROCESSES),
+	TIME(cpu_period_ns),
+};
 #undef ROW
 
 #define ROW struct capture_loss

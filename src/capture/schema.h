@@ -43,7 +43,9 @@ static inline int table_since_version(enum capture_table table)
 /* How many of the table's columns a file of that version has. New ones come last. */
 static inline size_t table_column_count(enum capture_table table, int64_t version)
 {
-	return capture_tables[table].column_count - (table == TABLE_PROCESSES && version < 2);
+	size_t since_2 = table == TABLE_PROCESSES ? 1 : table == TABLE_THRESHOLDS ? 2 : 0;
+
+	return capture_tables[table].column_count - (version < 2 ? since_2 : 0);
 }
 
 /* The caller frees these. */

@@ -188,6 +188,41 @@ static void sum_losses(struct summary *summary, const struct capture *capture)
 	}
 }
 
+static int highest_first(const void *left, const void *right)
+{
+	const struct raised_process *a = left, *b = right;
+
+	return COMPARE(b->threshold_ns, a->threshold_ns)
+		       ?: COMPARE(b->cpu_period_ns, a->cpu_period_ns)
+		       ?: COMPARE(a->process, b->process);
+}
+
+static void sum_thresholds(struct summary *summary, const struct capture *capture)
+{
+	_cleanup_free_ struct raised_process *highest =
+		xcalloc(capture->processes.count, sizeof(*highest));
+
+	for (size_t id = 1; id < capture->thresholds.count; id++) {
+		const struct capture_threshold *row = &capture->thresholds.items[id];
+		struct raised_process *own = &highest[row->process];
+
+		own->threshold_ns = MAX(own->threshold_ns, row->threshold_ns);
+		own->cpu_period_ns = MAX(own->cpu_period_ns, row->cpu_period_ns);
+		summary->min_threshold_ns =
+			id == 1 ? row->threshold_ns
+				: MIN(summary->min_threshold_ns, row->threshold_ns);
+	}
+	summary->max_threshold_ns = capture_highest_threshold_ns(capture);
+	summary->common_threshold_ns = highest[0].threshold_ns;
+	for (uint32_t id = 1; id < capture->processes.count; id++)
+		if (highest[id].threshold_ns > summary->common_threshold_ns ||
+		    highest[id].cpu_period_ns > capture->info.cpu_period_ns)
+			vec_push(&summary->raised,
+				 { id, MAX(highest[id].threshold_ns, summary->common_threshold_ns),
+				   highest[id].cpu_period_ns });
+	vec_sort(&summary->raised, highest_first);
+}
+
 void summary_init(struct summary *summary, const struct view *view)
 {
 	const struct capture *capture = view->capture;
@@ -195,19 +230,14 @@ void summary_init(struct summary *summary, const struct view *view)
 	*summary = (struct summary){};
 	sum_threads(summary, view);
 	sum_losses(summary, capture);
-	for (size_t id = 1; id < capture->thresholds.count; id++) {
-		uint64_t threshold_ns = capture->thresholds.items[id].threshold_ns;
-
-		summary->min_threshold_ns =
-			id == 1 ? threshold_ns : MIN(summary->min_threshold_ns, threshold_ns);
-		summary->max_threshold_ns = MAX(summary->max_threshold_ns, threshold_ns);
-	}
+	sum_thresholds(summary, capture);
 }
 
 void summary_deinit(struct summary *summary)
 {
 	free(take_ptr(&summary->threads));
 	vec_deinit(&summary->losses);
+	vec_deinit(&summary->raised);
 }
 
 void time_split_add(struct time_split *sum, const struct time_split *part)

@@ -15,13 +15,21 @@ struct loss_total {
 	uint64_t events, lost_ns;
 };
 
+/* The highest that load made them for one process. */
+struct raised_process {
+	uint32_t process;
+	uint64_t threshold_ns, cpu_period_ns;
+};
+
 struct summary {
 	struct time_split *threads;     /* by thread id; zero unless the view selects it */
 	uint64_t idle_ns[REASON_COUNT]; /* that no filter hides */
 	uint64_t blocked_tasks_ns;      /* of tasks, in waits known to do harm */
 	VEC(struct loss_total) losses;  /* by cause */
 	uint64_t lost_events, lost_ns;
-	uint64_t min_threshold_ns, max_threshold_ns;
+	uint64_t min_threshold_ns, max_threshold_ns; /* of any process */
+	uint64_t common_threshold_ns;                /* the highest that held for them all */
+	VEC(struct raised_process) raised; /* beyond that, or in period; the highest first */
 };
 
 void summary_init(struct summary *summary, const struct view *view);

@@ -12,6 +12,7 @@
 #include "probe/uprobe.h"
 #include "trace/kernel_types.h"
 #include "trace/loader.h"
+#include "trace/ring.h"
 
 /*
  * What a hit costs, in round figures, and what single-stepping a return instruction adds. A virtual
@@ -39,8 +40,7 @@ struct prober {
 	struct attach_log log;
 	struct attacher *attacher;
 	struct calls calls;
-	struct ring_buffer *ring;
-	size_t consumed;
+	struct ring ring;
 	uint64_t until_ns, next_look_ns;
 	uint32_t lost_taken;
 	int epoll_fd;
@@ -104,18 +104,15 @@ static struct error *attach(struct prober *prober)
 		&prober->attacher);
 }
 
-static int take_hit(void *context, void *record, size_t size)
+static void take_hit(void *context, const struct record_header *record)
 {
 	struct prober *prober = context;
-	const struct hit *hit = record;
+	const struct hit *hit = (const void *)record;
 
 	if (hit->time_ns < prober->until_ns)
 		calls_take(&prober->calls, hit);
 	else
 		calls_take_late(&prober->calls, hit);
-	prober->consumed += size;
-	/* A negative result stops libbpf, which would otherwise read for as long as hits come. */
-	return prober->consumed < prober->options.ring_size ? 0 : -EAGAIN;
 }
 
 struct error *prober_create(const struct prober_options *options, struct prober **out)
@@ -134,9 +131,10 @@ struct error *prober_create(const struct prober_options *options, struct prober 
 
 	int ring_fd = bpf_map__fd(prober->bpf->maps.hit_ring);
 
-	prober->ring = ring_buffer__new(ring_fd, take_hit, prober, NULL);
-	if (!prober->ring || epoll_ctl(prober->epoll_fd, EPOLL_CTL_ADD, ring_fd, &wakeup))
-		return loader_error(errno, "map a BPF ring buffer");
+	TRY(ring_init(&prober->ring, prober->bpf->maps.hit_ring,
+		      sizeof(struct hit) + MAX_HIT_TEXT + 2));
+	if (epoll_ctl(prober->epoll_fd, EPOLL_CTL_ADD, ring_fd, &wakeup))
+		return loader_error(errno, "watch a BPF ring buffer");
 	TRY(attach(prober));
 	*out = take_ptr(&prober);
 	return NULL;
@@ -152,7 +150,7 @@ void prober_detach(struct prober *prober)
 void prober_destroy(struct prober *prober)
 {
 	prober_detach(prober);
-	ring_buffer__free(prober->ring);
+	ring_deinit(&prober->ring);
 	probes_bpf__destroy(prober->bpf);
 	calls_deinit(&prober->calls);
 	attach_log_deinit(&prober->log);
@@ -181,8 +179,12 @@ void prober_read(struct prober *prober, uint64_t until_ns)
 
 	epoll_wait(prober->epoll_fd, &wakeup, 1, 0);
 	prober->until_ns = until_ns;
-	prober->consumed = 0;
-	ring_buffer__consume(prober->ring);
+	ring_read(&prober->ring, take_hit, prober);
+}
+
+void prober_spill(struct prober *prober)
+{
+	ring_spill(&prober->ring);
 }
 
 bool prober_may_be_in_call(const struct prober *prober, uint64_t thread_key)

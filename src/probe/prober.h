@@ -30,6 +30,8 @@ const char *prober_function(struct prober *prober, size_t index);
 int prober_fd(const struct prober *prober);
 /* Hands over the calls that have ended, up to `until_ns`. Later hits make no calls. */
 void prober_read(struct prober *prober, uint64_t until_ns);
+/* For any thread: see ring_spill(). */
+void prober_spill(struct prober *prober);
 /* Whether a call that began on the thread may be open, as of the last read. */
 bool prober_may_be_in_call(const struct prober *prober, uint64_t thread_key);
 /* Call it often: once a process is gone, its stacks no longer show which calls were left. */

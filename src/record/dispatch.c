@@ -1,6 +1,7 @@
 /* Reads the rings, and hands each record to the window that it belongs to. */
 #include "base/units.h"
 #include "record/events.h"
+#include "record/pace/thresholds.h"
 #include "record/stack_record.h"
 #include "record/state.h"
 
@@ -32,9 +33,7 @@ static void take_stack_record(void *context, const struct record_header *header)
 		bool inside = window_holds(window, header->time_ns);
 
 		if (inside && header->type == RECORD_WAIT)
-			window_set_threshold(window, header->time_ns,
-					     recorder->options.threshold_ns
-						     << record->threshold_shift);
+			thresholds_note_least(window, header->time_ns, record->least_shift);
 		if (header->type == RECORD_WAIT || header->type == RECORD_CPU)
 			events_add_spans(window, &seen);
 		else if (header->type != RECORD_WAKER)
@@ -66,7 +65,8 @@ void dispatch_stacks(struct recorder *recorder)
 	volatile struct recorder_control *control = tracer_control(recorder->tracer);
 
 	tracer_read_stacks(recorder->tracer, take_record, recorder);
-	priority_adjust(&recorder->priority, control->threshold_shift,
+	priority_adjust(&recorder->priority,
+			control->threshold_shift || recorder->pace.any_threshold_raised,
 			recorder->options.continuous ? 0 : recorder->window->live_targets);
 }
 
@@ -86,6 +86,19 @@ static void forget_exited(struct recorder *recorder, uint64_t now_ns)
 	recorder->exits.count = kept;
 }
 
+static void apply_ledger(struct recorder *recorder, const struct ledger_record *record)
+{
+	struct shares *shares = &recorder->pace.shares;
+	/* A process may be born under a raised threshold, and send nothing else. */
+	const struct share *young = shares_meet(shares, &record->header.thread);
+
+	for_each_window(window, recorder) {
+		threads_apply_ledger(window, record);
+		if (young)
+			thresholds_note_share(window, young->start_ns, shares, young);
+	}
+}
+
 void dispatch_records(struct recorder *recorder)
 {
 	/* Ledgers go after the stacks from before them: a new process moves the unwinder on. */
@@ -94,14 +107,14 @@ void dispatch_records(struct recorder *recorder)
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
 
 	dispatch_stacks(recorder);
+	recorder->dispatched_ns = began_ns;
 	unwinder_advance(recorder->unwinder, began_ns);
 	if (recorder->options.continuous && recorder->options.no_source_lines)
 		unwinder_close_unused(recorder->unwinder, began_ns);
 
 	forget_exited(recorder, began_ns);
 	vec_for_each(record, &recorder->ledgers) {
-		for_each_window(window, recorder)
-			threads_apply_ledger(window, record);
+		apply_ledger(recorder, record);
 		if (record->exited)
 			vec_push(&recorder->exits,
 				 { record->header.thread.key, began_ns, record->used_sockets });

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "base/version.h"
 #include "host/proc.h"
+#include "record/pace/thresholds.h"
 #include "record/recorder.h"
 #include "record/state.h"
 #include "record/threads.h"
@@ -67,6 +68,16 @@ static void ignore_record(void *context, const struct record_header *record)
 	(void)context, (void)record;
 }
 
+/* In the drainer's thread. */
+static void spill_rings(void *context)
+{
+	struct recorder *recorder = context;
+
+	tracer_spill(recorder->tracer);
+	unwinder_spill(recorder->unwinder);
+	sources_call(&recorder->sources, spill);
+}
+
 struct error *recorder_create(const struct recorder_options *options, struct recorder **out)
 {
 	_cleanup_(recorder_destroyp) struct recorder *recorder = xcalloc(1, sizeof(*recorder));
@@ -101,6 +112,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 					  }));
 	TRY(sources_create(&recorder->sources, recorder, false));
 	sources_call(&recorder->sources, attach);
+	TRY(drainer_create(spill_rings, recorder, &recorder->drainer));
 	*out = take_ptr(&recorder);
 	return NULL;
 }
@@ -115,6 +127,7 @@ static void close_window(struct window *window)
 
 void recorder_destroy(struct recorder *recorder)
 {
+	drainer_destroyp(&recorder->drainer);
 	sources_deinit(&recorder->sources);
 	close_window(recorder->window);
 	close_window(recorder->next);
@@ -152,7 +165,8 @@ static struct window *open_window(struct recorder *recorder, struct capture_writ
 		.machine = recorder->host.machine,
 		.resume_hook = tracer_resume_hook(recorder->tracer),
 	};
-	window_set_threshold(window, start_ns, recorder->options.threshold_ns << shift);
+	window->base_threshold_ns = recorder->options.threshold_ns;
+	thresholds_note_least(window, start_ns, shift);
 	return window;
 }
 
@@ -178,7 +192,7 @@ struct error *recorder_start(struct recorder *recorder, struct capture_writer *w
 	/* The threads are taken on first, so that all of them begin at the window's start. */
 	TRY(tracer_snapshot(recorder->tracer, SNAPSHOT_NEW, ignore_record, NULL));
 	recorder->window = open_window(recorder, writer, clock_ns(CLOCK_MONOTONIC));
-	recorder->pace.since_ns = recorder->window->start_ns;
+	pace_start(&recorder->pace, recorder->window->start_ns);
 	announce_window(recorder, duration_ns);
 	if (!recorder->options.continuous)
 		tracer_control(recorder->tracer)->stop_ns = recorder->window->end_ns;
@@ -220,8 +234,10 @@ static void wait_for_records(const struct recorder *recorder)
 
 	if (recorder->wake_ns > now_ns)
 		left_ns = MIN(left_ns, recorder->wake_ns - now_ns);
+	drainer_set_away(recorder->drainer, false);
 	ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = (long)MIN(left_ns, poll_ns) },
 	      NULL);
+	drainer_set_away(recorder->drainer, true);
 }
 
 void recorder_wake_at(struct recorder *recorder, uint64_t time_ns)
@@ -251,7 +267,8 @@ struct error *recorder_poll(struct recorder *recorder, struct recorder_progress 
 	uint64_t period_ns =
 		recorder->options.continuous ? CONTINUOUS_CHECKPOINT_NS : CHECKPOINT_NS;
 
-	pace_steer(&recorder->pace, now_ns, tracer_control(recorder->tracer));
+	if (pace_steer(&recorder->pace, recorder->dispatched_ns, recorder->tracer))
+		thresholds_note_all(recorder->window, now_ns, &recorder->pace.shares);
 	if (now_ns - recorder->checkpoint_ns >= period_ns && now_ns < window->end_ns)
 		TRY(checkpoint(recorder, now_ns));
 	else if (recorder->follower.unconfirmed.count &&
@@ -309,14 +326,18 @@ struct error *recorder_cut(struct recorder *recorder, struct capture_writer *nex
 	sources_call(&recorder->sources, end_window, recorder->window);
 	losses_write(recorder, recorder->window->end_ns);
 	losses_explain(recorder);
-	if (!next)
+	if (!next) {
+		drainer_destroy(take_ptr(&recorder->drainer));
 		tracer_destroy(take_ptr(&recorder->tracer));
+	}
 
 	struct error *error = finish_window(recorder, loaded);
 
 	close_window(recorder->window);
 	recorder->window = take_ptr(&recorder->next);
 	if (next) {
+		thresholds_note_all(recorder->window, recorder->window->start_ns,
+				    &recorder->pace.shares);
 		window_forget_frames(recorder->window);
 		unwinder_trim(recorder->unwinder);
 		announce_window(recorder, next_duration_ns);

@@ -28,6 +28,8 @@ struct record_source {
 	struct error *(*start)(void *state);
 	/* After each reading of the rings: every 20 ms or sooner. */
 	void (*poll)(void *state);
+	/* In another thread, while the recorder is held up: ring_spill() for its rings. */
+	void (*spill)(void *state);
 	/* When `poll` should come at the latest, if that may be sooner. */
 	uint64_t (*due_ns)(void *state);
 	/* A window met a traced process, or the process changed its name. May name its runtime. */

@@ -8,6 +8,7 @@
 #include "record/pace/pace.h"
 #include "record/pace/priority.h"
 #include "record/window.h"
+#include "trace/drainer.h"
 
 struct thread_exit {
 	uint64_t key;
@@ -19,6 +20,7 @@ struct recorder {
 	struct recorder_options options; /* with the defaults filled in */
 	struct tracer *tracer;
 	struct unwinder *unwinder;
+	struct drainer *drainer;
 	struct sources sources;
 	struct window *window;
 	struct window *next; /* only during a cut */
@@ -29,7 +31,8 @@ struct recorder {
 	VEC(struct ledger_record) ledgers; /* read, and not yet applied */
 	VEC(struct thread_exit) exits;
 	uint64_t checkpoint_ns, snapshot_ns;
-	uint64_t wake_ns; /* see recorder_wake_at() */
+	uint64_t wake_ns;       /* see recorder_wake_at() */
+	uint64_t dispatched_ns; /* the records up to then have been read */
 	struct loss_counter reported[KERNEL_LOSS_COUNT];
 	bool began_with_threads;
 

@@ -9,6 +9,7 @@ struct window_process {
 	size_t thread_count;
 	bool described; /* its executable and cgroup were looked up, under this comm */
 	char comm[COMM_SIZE];
+	struct share_shifts shifts; /* the last ones written */
 };
 
 /* The waker of a wait whose own record is still to come. */

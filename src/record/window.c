@@ -99,18 +99,9 @@ void window_add_event(struct window *window, const struct capture_event *event)
 	window->event_count++;
 }
 
-static uint64_t offset_ns(const struct window *window, uint64_t time_ns)
+uint64_t window_offset_ns(const struct window *window, uint64_t time_ns)
 {
 	return MIN(MAX(time_ns, window->start_ns), window->end_ns) - window->start_ns;
-}
-
-void window_set_threshold(struct window *window, uint64_t time_ns, uint64_t threshold_ns)
-{
-	if (threshold_ns == window->threshold_ns)
-		return;
-	window->threshold_ns = threshold_ns;
-	capture_add(window->writer, TABLE_THRESHOLDS,
-		    &(struct capture_threshold){ offset_ns(window, time_ns), threshold_ns });
 }
 
 void window_add_loss(struct window *window, uint64_t time_ns, struct tally lost, const char *cause,
@@ -118,8 +109,8 @@ void window_add_loss(struct window *window, uint64_t time_ns, struct tally lost,
 {
 	if (lost.count)
 		capture_add(window->writer, TABLE_LOSSES,
-			    &(struct capture_loss){ offset_ns(window, time_ns), lost.count, lost.ns,
-						    cause, cure });
+			    &(struct capture_loss){ window_offset_ns(window, time_ns), lost.count,
+						    lost.ns, cause, cure });
 }
 
 void window_add_note(struct window *window, const char *format, ...)

@@ -52,7 +52,8 @@ struct window {
 	struct arena text;
 
 	uint64_t event_count;
-	uint64_t threshold_ns;               /* the last one written */
+	uint64_t base_threshold_ns;
+	uint64_t threshold_ns;               /* the last one written for every process */
 	struct tally cut[STACK_NO_RULE + 1]; /* events, by how their user stack ended */
 	struct tally unread;                 /* events whose user stack could not be copied */
 };
@@ -71,7 +72,8 @@ static inline bool window_holds(const struct window *window, uint64_t time_ns)
 uint32_t window_stack(struct window *window, const struct unwound *stack);
 uint32_t window_call(struct window *window, int syscall_number);
 void window_add_event(struct window *window, const struct capture_event *event);
-void window_set_threshold(struct window *window, uint64_t time_ns, uint64_t threshold_ns);
+/* From the window's start, and within the window. */
+uint64_t window_offset_ns(const struct window *window, uint64_t time_ns);
 void window_add_loss(struct window *window, uint64_t time_ns, struct tally lost, const char *cause,
 		     const char *cure);
 /* An equal note is written once. */

@@ -98,3 +98,8 @@ void map_changes_read(struct map_changes *changes)
 						     .lost = lost - changes->lost });
 	changes->lost = lost;
 }
+
+void map_changes_spill(struct map_changes *changes)
+{
+	ring_spill(&changes->ring);
+}

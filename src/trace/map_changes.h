@@ -20,3 +20,5 @@ DEFINE_CLEANUP(struct map_changes *, map_changes_destroy)
 int map_changes_fd(const struct map_changes *changes);
 /* Calls the handler for each event so far. */
 void map_changes_read(struct map_changes *changes);
+/* For any thread: see ring_spill(). */
+void map_changes_spill(struct map_changes *changes);

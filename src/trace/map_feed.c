@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
+#include "base/lock.h"
 #include "base/units.h"
 #include "base/vec.h"
 #include "host/host.h"
@@ -19,6 +20,7 @@
 #define RING_TOTAL_BYTES (2 * MIB)
 #define RING_MIN_BYTES (64 * KIB)
 #define RING_MAX_BYTES (256 * KIB)
+#define MAX_SPILLED_BYTES (16 * MIB)
 #define MAX_RECORD_BYTES (PATH_MAX + 128)
 /* A record is stamped a moment before it can be read. */
 #define PUBLISH_DELAY_NS (20 * NS_PER_US)
@@ -36,6 +38,10 @@ struct map_feed {
 	struct map_changes *changes; /* in place of the rings, where perf events are refused */
 	VEC(struct map_event) queue;
 	size_t taken; /* events at the front of the queue that have been given out */
+
+	pthread_mutex_t lock;          /* for reading the rings, and for the rest */
+	VEC(struct map_event) arrived; /* out of the rings, and not yet in the queue */
+	size_t spilled_bytes;
 	uint64_t drained_ns, next_order;
 	uint8_t record[UINT16_MAX];
 };
@@ -86,7 +92,7 @@ static void queue_change(void *context, struct map_event event)
 	struct map_feed *feed = context;
 
 	event.order = feed->next_order++;
-	vec_push(&feed->queue, event);
+	vec_push(&feed->arrived, event);
 }
 
 static struct error *open_changes(struct map_feed *feed)
@@ -127,9 +133,12 @@ void map_feed_destroy(struct map_feed *feed)
 	}
 	vec_for_each(event, &feed->queue)
 		free(event->region.path);
+	vec_for_each(event, &feed->arrived)
+		free(event->region.path);
 	map_changes_destroyp(&feed->changes);
 	vec_deinit(&feed->rings);
 	vec_deinit(&feed->queue);
+	vec_deinit(&feed->arrived);
 	closep(&feed->epoll_fd);
 	free(feed);
 }
@@ -234,15 +243,15 @@ static bool drain_ring(struct map_feed *feed, const struct ring *ring)
 		 * would cast doubt on processes that have been watched since.
 		 */
 		if (event.kind != MAP_EVENT_LOST || tail > ring->first_head)
-			vec_push(&feed->queue, event);
+			vec_push(&feed->arrived, event);
 	}
 
 	/* The kernel tells of a loss only with its next record, which may be long in coming. */
 	bool was_full = head - ring->control->data_tail + MAX_RECORD_BYTES > feed->ring_size;
 
 	if (was_full)
-		vec_push(&feed->queue, (struct map_event){ MAP_EVENT_LOST, last_ns,
-							   .order = feed->next_order++ });
+		vec_push(&feed->arrived, (struct map_event){ MAP_EVENT_LOST, last_ns,
+							     .order = feed->next_order++ });
 	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
 	return was_full;
 }
@@ -251,7 +260,7 @@ DEFINE_ORDER_THEN(compare_events, struct map_event, time_ns, order)
 
 static void drain(struct map_feed *feed)
 {
-	size_t before = feed->queue.count;
+	HOLD(&feed->lock);
 	bool is_first = !feed->drained_ns, overflowed = false;
 
 	if (is_first)
@@ -262,12 +271,16 @@ static void drain(struct map_feed *feed)
 	vec_for_each(ring, &feed->rings)
 		overflowed |= drain_ring(feed, ring);
 	/* Nobody is watched yet, so /proc can take the place of a history that has gaps. */
-	while (is_first && overflowed && feed->queue.count)
-		free(feed->queue.items[--feed->queue.count].region.path);
+	while (is_first && overflowed && feed->arrived.count)
+		free(feed->arrived.items[--feed->arrived.count].region.path);
 	if (feed->changes)
 		map_changes_read(feed->changes);
-	if (feed->queue.count == before)
+	if (!feed->arrived.count)
 		return;
+	vec_for_each(event, &feed->arrived)
+		vec_push(&feed->queue, *event);
+	vec_deinit(&feed->arrived);
+	feed->spilled_bytes = 0;
 	for (size_t i = 0; i < feed->taken; i++)
 		free(feed->queue.items[i].region.path);
 	feed->queue.count -= feed->taken;
@@ -291,4 +304,24 @@ const struct map_event *map_feed_pending(struct map_feed *feed, size_t *count)
 	drain(feed);
 	*count = feed->queue.count - feed->taken;
 	return *count ? feed->queue.items + feed->taken : NULL;
+}
+
+void map_feed_spill(struct map_feed *feed)
+{
+	HOLD(&feed->lock);
+
+	if (feed->changes)
+		map_changes_spill(feed->changes);
+	/* The first reading decides what to make of a history with gaps. */
+	if (!feed->drained_ns)
+		return;
+	vec_for_each(ring, &feed->rings) {
+		uint64_t fill = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) -
+				ring->control->data_tail;
+
+		if (fill < feed->ring_size / 8 || feed->spilled_bytes > MAX_SPILLED_BYTES)
+			continue;
+		feed->spilled_bytes += fill;
+		drain_ring(feed, ring);
+	}
 }

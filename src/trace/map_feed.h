@@ -19,3 +19,5 @@ int map_feed_fd(const struct map_feed *feed);
 const struct map_event *map_feed_next(struct map_feed *feed, uint64_t time_ns);
 /* Every event up to now that has not been taken, oldest first. Valid until the next call. */
 const struct map_event *map_feed_pending(struct map_feed *feed, size_t *count);
+/* For any thread. Takes the records out of rings that are filling up, within a limit of memory. */
+void map_feed_spill(struct map_feed *feed);

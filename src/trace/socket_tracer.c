@@ -202,6 +202,11 @@ void socket_tracer_read_turns(struct socket_tracer *sockets, turn_handler *handl
 	ring_read(&sockets->turns, pass_turn, &(struct turn_reader){ handler, context });
 }
 
+void socket_tracer_spill(struct socket_tracer *sockets)
+{
+	ring_spill(&sockets->turns);
+}
+
 void socket_tracer_read_buckets(struct socket_tracer *sockets, uint64_t window_ns, bool last,
 				bucket_handler *handler, void *context)
 {

@@ -29,6 +29,8 @@ struct error *socket_tracer_scan(struct socket_tracer *sockets, enum scan scan);
 
 typedef void turn_handler(void *context, const struct turn_record *record);
 void socket_tracer_read_turns(struct socket_tracer *sockets, turn_handler *handler, void *context);
+/* For any thread: see ring_spill(). */
+void socket_tracer_spill(struct socket_tracer *sockets);
 
 typedef void bucket_handler(void *context, const struct bucket_key *key,
 			    const struct bucket *bucket);

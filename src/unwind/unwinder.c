@@ -37,6 +37,11 @@ int unwinder_fd(const struct unwinder *unwinder)
 	return map_feed_fd(unwinder->processes.feed);
 }
 
+void unwinder_spill(struct unwinder *unwinder)
+{
+	map_feed_spill(unwinder->processes.feed);
+}
+
 void unwinder_advance(struct unwinder *unwinder, uint64_t time_ns)
 {
 	process_table_advance(&unwinder->processes, time_ns);

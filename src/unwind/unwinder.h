@@ -17,6 +17,8 @@ DEFINE_CLEANUP(struct unwinder *, unwinder_destroy)
 
 /* Polls readable when mappings have changed. Then unwind what is waiting, and call advance. */
 int unwinder_fd(const struct unwinder *unwinder);
+/* For any thread: see map_feed_spill(). */
+void unwinder_spill(struct unwinder *unwinder);
 /* Applies the changes up to time_ns, opening the files of watched processes while they live. */
 void unwinder_advance(struct unwinder *unwinder, uint64_t time_ns);
 /*

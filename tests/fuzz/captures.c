@@ -129,7 +129,7 @@ struct capture *sample_capture(const char *path)
 	capture_add(b->writer, TABLE_LINES, &(struct capture_line){ 2, 12, "take", "shop.c" });
 	capture_add(b->writer, TABLE_HOLDS,
 		    &(struct capture_hold){ 64, 2, 200 * MS, 100 * MS, 1, 40, "stock" });
-	capture_add(b->writer, TABLE_THRESHOLDS, &(struct capture_threshold){ 0, MS });
+	capture_add(b->writer, TABLE_THRESHOLDS, &(struct capture_threshold){ .threshold_ns = MS });
 	capture_add(b->writer, TABLE_LOSSES, &(struct capture_loss){ 0, 1, MS, "full", "wait" });
 	capture_add(b->writer, TABLE_NOTES, &(struct capture_note){ "a note" });
 	return builder_finish(b);

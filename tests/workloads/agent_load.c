@@ -67,6 +67,19 @@ static void known(void)
 	say("lock_ns", lock_ns + wait_for_till(1200 * MS));
 }
 
+/* Waits NUMBER times for a lock that is held through a sleep of 30 ms. */
+static void quiet(void)
+{
+	uint64_t lock_ns = 0;
+
+	name_thread("quiet");
+	start_thread(hold_till, NULL);
+	await_go();
+	for (long i = 0; i < number; i++)
+		lock_ns += wait_for_till(30 * MS);
+	say("lock_ns", lock_ns);
+}
+
 static void start_short_process(long serial)
 {
 	pid_t child = fork();
@@ -253,6 +266,45 @@ static void run_shop(void)
 	say("lock_ns", shop->lock_ns);
 }
 
+enum {
+	RUNNERS = 400
+};
+
+static int batons[RUNNERS + 1][2];
+
+static FRAME void *pass_baton(void *from)
+{
+	int(*own)[2] = from;
+
+	for (char byte; read(own[0][0], &byte, 1) == 1;)
+		CHECK(write(own[1][1], &byte, 1) == 1);
+	return NULL;
+}
+
+/* NUMBER context switches a second, among threads that all wait nearly all the time. */
+static void relay(void)
+{
+	char byte = 0;
+
+	name_thread("relay");
+	pin_to_cpu(sched_getcpu());
+	for (int i = 0; i <= RUNNERS; i++)
+		CHECK(!pipe(batons[i]));
+	for (int i = 0; i < RUNNERS; i++)
+		start_thread(pass_baton, &batons[i]);
+	await_go();
+	for (uint64_t due = now_ns();;) {
+		CHECK(write(batons[0][1], &byte, 1) == 1 &&
+		      read(batons[RUNNERS][0], &byte, 1) == 1);
+
+		uint64_t now = now_ns();
+
+		due += RUNNERS * SECOND / number;
+		if (due > now)
+			sleep_ns(due - now);
+	}
+}
+
 static FRAME void compute(void)
 {
 	for (;;)
@@ -265,7 +317,8 @@ int main(int argc, char **argv)
 		{ "known", known },       { "burst", burst },
 		{ "churn", churn },       { "daemons", daemons },
 		{ "switches", switches }, { "compute", compute },
-		{ "shop", run_shop },     {},
+		{ "shop", run_shop },     { "quiet", quiet },
+		{ "relay", relay },       {},
 	};
 	const struct fault *mode = modes;
 

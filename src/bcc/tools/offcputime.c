@@ -21,10 +21,8 @@ static char *heading_of(const struct stack_tool *tool)
 
 static void warn_if_blurred(const struct capture *capture, uint64_t needed_ns)
 {
-	uint64_t highest_ns = 0;
+	uint64_t highest_ns = capture_highest_threshold_ns(capture);
 
-	vec_for_each(row, &capture->thresholds)
-		highest_ns = row->threshold_ns > highest_ns ? row->threshold_ns : highest_ns;
 	if (needed_ns && highest_ns > needed_ns)
 		message_warning("waits came too fast to record each, so -m, -M and --state may "
 				"misjudge up to %s of each; hint: trace fewer threads",

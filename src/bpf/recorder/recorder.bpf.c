@@ -244,6 +244,7 @@ int on_cpu_sample(void *ctx)
 	record->spans[0].start_ns = now_ns;
 	record->spans[0].weight_ns = weight_ns;
 	record->span_count = 1;
+	record->own_shift = thread->sample_shift;
 	took_kernel_stack(record, bpf_get_stack(ctx, KERNEL_STACK(record)));
 	add_user_stack(slot);
 	return record_send(slot);

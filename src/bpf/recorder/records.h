@@ -87,7 +87,7 @@ static __always_inline struct stack_record *begin_record(__u32 slot, enum record
 	record->header.size = sizeof(*record);
 	record->header.time_ns = now_ns;
 	record->cpu = bpf_get_smp_processor_id();
-	record->threshold_shift = control.threshold_shift;
+	record->least_shift = control.threshold_shift;
 	identify(&record->header.thread, task, thread);
 	add_registers(record, task);
 	return record;
@@ -157,6 +157,7 @@ static __always_inline void copy_spans(struct stack_record *record,
 {
 	if (thread->spans[0].start_ns - thread->refused_ns < BACK_OFF_NS)
 		record->refused_fd = thread->refused_fd + 1;
+	record->own_shift = thread->threshold_shift;
 	record->span_count = thread->span_count;
 	barrier();
 	__builtin_memcpy(record->spans, thread->spans, sizeof(record->spans));

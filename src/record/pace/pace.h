@@ -1,20 +1,22 @@
-/* Decides how many waits get a record. docs/architecture.md gives the reasons, under Sampling. */
+/* Decides how many waits and samples get a record. docs/architecture.md says why, under Sampling.
+ */
 #pragma once
 
-#include "bpf/events.h"
-#include "record/pace/governor.h"
 #include "record/pace/headroom.h"
+#include "record/pace/shares.h"
+#include "trace/tracer.h"
 
 struct pace {
-	struct governor all;   /* steers the threshold */
+	struct shares shares;  /* steer each process's threshold and on-CPU period */
 	struct governor brief; /* steers the stretch of shorter waits, on busy CPUs */
 	struct headroom headroom;
-	uint64_t since_ns;
+	uint64_t since_ns, records; /* of this step */
 	/* Waits for a lock that all of a runtime's threads need: since then, and as a share of
 	 * time. */
 	uint64_t runtime_lock_ns;
 	double runtime_lock_share;
 	uint32_t most_stretch_shift; /* so far */
+	bool any_threshold_raised;
 	bool cpus_were_busy;
 	bool spare_cpus;
 };
@@ -22,6 +24,8 @@ struct pace {
 /* With `spare_cpus`, busy CPUs or a contended runtime make samples of short waits sparser. */
 void pace_init(struct pace *pace, uint64_t max_rate, bool spare_cpus);
 void pace_deinit(struct pace *pace);
+void pace_start(struct pace *pace, uint64_t now_ns);
 /* For each wait and on-CPU sample. */
 void pace_count(struct pace *pace, const struct stack_record *record);
-void pace_steer(struct pace *pace, uint64_t now_ns, volatile struct recorder_control *control);
+/* The records up to `counted_ns` have been counted. Returns whether a step was due. */
+bool pace_steer(struct pace *pace, uint64_t counted_ns, struct tracer *tracer);

@@ -276,6 +276,14 @@ static void end_window(void *state, struct window *window)
 	source->bucket_ids.count = 0;
 }
 
+static void spill(void *state)
+{
+	const struct socket_source *source = state;
+
+	if (source->sockets)
+		socket_tracer_spill(source->sockets);
+}
+
 static const struct record_source socket_source = {
 	.is_early = true,
 	.create = create,
@@ -283,6 +291,7 @@ static const struct record_source socket_source = {
 	.destroy = destroy,
 	.start = find_services,
 	.poll = poll_sockets,
+	.spill = spill,
 	.end_window = end_window,
 };
 REGISTER(record_sources, socket_source);

@@ -104,10 +104,18 @@ static struct error *create(struct recorder *recorder, void **state)
 	return error;
 }
 
+static void spill(void *state)
+{
+	const struct hold_source *source = state;
+
+	prober_spill(source->prober);
+}
+
 static const struct record_source hold_source = {
 	.create = create,
 	.destroy = destroy,
 	.poll = read_hits,
+	.spill = spill,
 	.end_window = end_window,
 };
 REGISTER(record_sources, hold_source);

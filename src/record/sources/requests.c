@@ -260,11 +260,19 @@ static void end_window(void *state, struct window *window)
 			"the threads of some requests were not recorded", "raise --ring-size");
 }
 
+static void spill(void *state)
+{
+	const struct request_source *source = state;
+
+	prober_spill(source->prober);
+}
+
 static const struct record_source request_source = {
 	.create = create,
 	.destroy = destroy,
 	.start = start_window,
 	.poll = read_hits,
+	.spill = spill,
 	.end_window = end_window,
 };
 REGISTER(record_sources, request_source);

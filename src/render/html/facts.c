@@ -25,8 +25,9 @@ static void add_thresholds(struct html_data *data, const struct capture *capture
 	struct html_table *thresholds = html_table(data, "thresholds", "time ns");
 
 	for (size_t id = 1; id < capture->thresholds.count; id++)
-		html_row(thresholds, capture->thresholds.items[id].time_ns,
-			 capture->thresholds.items[id].threshold_ns);
+		if (!capture->thresholds.items[id].process)
+			html_row(thresholds, capture->thresholds.items[id].time_ns,
+				 capture->thresholds.items[id].threshold_ns);
 }
 
 static json_t *recording_object(const struct capture_info *info)

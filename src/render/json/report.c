@@ -46,6 +46,21 @@ static void add_losses(json_t *report, const struct summary *summary)
 	}
 }
 
+static void add_raised(json_t *report, const struct capture *capture, const struct summary *summary)
+{
+	json_t *all = json_add_array(report, "raised");
+
+	json_set_number(report, "common_threshold_ns", summary->common_threshold_ns);
+	vec_for_each(raised, &summary->raised) {
+		json_t *one = json_append_object(all);
+
+		json_set_number(one, "pid", capture->processes.items[raised->process].pid);
+		json_set_text(one, "comm", capture->processes.items[raised->process].comm);
+		json_set_number(one, "threshold_ns", raised->threshold_ns);
+		json_set_number(one, "cpu_period_ns", raised->cpu_period_ns);
+	}
+}
+
 static void add_remarks(json_t *report, const struct view *view)
 {
 	json_t *notes = json_add_array(report, "notes"),
@@ -92,6 +107,7 @@ json_t *json_report(const struct view *view, const struct findings *findings,
 	json_set_number(report, "until_ns", view->until_ns);
 	json_set_flag(report, "complete", info->complete);
 	json_set_number(report, "threshold_ns", summary.max_threshold_ns);
+	add_raised(report, view->capture, &summary);
 	json_set_number(report, "idle_ns", findings->idle_ns);
 	json_set_flag(report, "healthy", findings_are_healthy(findings));
 	if (findings->elapsed_ns)

@@ -41,17 +41,52 @@ static void print_filters(struct page *page)
 	}
 }
 
+enum {
+	MAX_RAISED_SHOWN = 3
+};
+
+static void print_raised(struct page *page, const struct summary *summary)
+{
+	const struct capture *capture = page->view->capture;
+	const size_t shown = summary->raised.count > MAX_RAISED_SHOWN + 1 ? MAX_RAISED_SHOWN
+									  : summary->raised.count;
+
+	for (size_t i = 0; i < shown; i++) {
+		const struct raised_process *raised = &summary->raised.items[i];
+		const struct capture_process *process = &capture->processes.items[raised->process];
+
+		page_print(page, STYLE_DIM, "  %s (pid %u) went over its share of --max-rate",
+			   process->comm, process->pid);
+		if (raised->threshold_ns > summary->common_threshold_ns)
+			page_print(page, STYLE_DIM, "; its threshold rose to %s",
+				   format_duration(raised->threshold_ns).text);
+		if (raised->cpu_period_ns > capture->info.cpu_period_ns)
+			page_print(page, STYLE_DIM, "; an on-CPU sample stands for up to %s",
+				   format_duration(raised->cpu_period_ns).text);
+		page_print(page, STYLE_DIM, ".");
+		page_newline(page);
+	}
+	if (shown == summary->raised.count)
+		return;
+	page_print(page, STYLE_DIM, "  So did %zu more processes; --format json lists them.",
+		   summary->raised.count - shown);
+	page_newline(page);
+}
+
 static void print_threshold(struct page *page, const struct summary *summary)
 {
 	if (!summary->max_threshold_ns)
 		return;
 	page_print(page, STYLE_DIM, "Every wait of %s or more is recorded",
-		   format_duration(summary->max_threshold_ns).text);
-	if (summary->min_threshold_ns < summary->max_threshold_ns)
+		   format_duration(summary->common_threshold_ns).text);
+	if (summary->min_threshold_ns < summary->common_threshold_ns)
 		page_print(page, STYLE_DIM, " (the threshold rose from %s under load)",
 			   format_duration(summary->min_threshold_ns).text);
+	if (summary->common_threshold_ns < summary->max_threshold_ns)
+		page_print(page, STYLE_DIM, ", except as below");
 	page_print(page, STYLE_DIM, "; shorter ones are sampled.");
 	page_newline(page);
+	print_raised(page, summary);
 }
 
 static void print_warnings(struct page *page, const struct summary *summary)

@@ -155,7 +155,7 @@ def test_text_tells_of_losses_notes_thresholds_and_an_incomplete_capture(altered
         "UPDATE infos SET complete = 0; INSERT INTO notes (text) VALUES ('mind the gap');"
         "DELETE FROM losses; INSERT INTO losses (time_ns, cause, events, lost_ns, cure) "
         "VALUES (0, 'a full ring', 3, 1e9, 'enlarge it'), (1, 'a full ring', 4, 1e9, 'enlarge it');"
-        "INSERT INTO thresholds (time_ns, threshold_ns) VALUES (1, 64e6)"
+        "INSERT INTO thresholds (time_ns, threshold_ns, cpu_period_ns) VALUES (1, 64e6, 0)"
     )
     text = capture.report()
     assert text.startswith("This capture is incomplete")

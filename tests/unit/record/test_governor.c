@@ -17,7 +17,7 @@ enum {
 static uint32_t run_load(struct governor *governor, uint32_t shift, uint64_t rate, int steps)
 {
 	for (int i = 0; i < steps; i++) {
-		governor->waits += (rate >> shift) * STEP_MS / 1000;
+		governor->records += (double)(rate >> shift) * STEP_MS / 1000;
 		shift = governor_steer(governor, STEP_MS * NS_PER_MS, shift);
 	}
 	return shift;
@@ -57,12 +57,29 @@ static void test_no_load_raises_it_past_its_limit(void **state)
 	assert_int_equal(run_load(&governor, 0, 30 * BUDGET, 50), 2);
 }
 
+static void test_a_budget_of_less_than_a_record_a_step_is_kept(void **state)
+{
+	struct governor governor = { .max_rate = 2, .max_shift = 16 };
+	uint32_t shift = 0;
+	double due = 0, sent = 0;
+
+	(void)state;
+	for (int step = 0; step < 3000; step++) {
+		due += 100.0 / (1 << shift);
+		governor.records += (double)(uint64_t)(due - sent);
+		sent = (double)(uint64_t)due;
+		shift = governor_steer(&governor, STEP_MS * NS_PER_MS, shift);
+	}
+	assert_in_range((uint64_t)sent, 300, 100 + 2 * 300 + 16);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_load_within_the_budget_keeps_the_threshold),
 		cmocka_unit_test(test_one_burst_keeps_the_threshold),
 		cmocka_unit_test(test_a_storm_raises_the_threshold_just_enough_and_calm_lowers_it),
+		cmocka_unit_test(test_a_budget_of_less_than_a_record_a_step_is_kept),
 		cmocka_unit_test(test_no_load_raises_it_past_its_limit),
 	};
 

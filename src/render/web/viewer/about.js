@@ -6,6 +6,8 @@ import { sum } from "./numbers.js";
 
 /** @import { Model } from "./model.js" */
 
+const MAX_RAISED_SHOWN = 10;
+
 /** @param {Model} model */
 function lossSentences({ report }) {
   return report.lost.causes.map(({ cause, cure, events, ns }) => {
@@ -52,6 +54,17 @@ function thresholdText({ tables: { thresholds } }) {
 }
 
 /** @param {Model} model */
+function raisedText({ report, recording }) {
+  const shown = report.raised.slice(0, MAX_RAISED_SHOWN).map((one) => {
+    const sparse = one.cpu_period_ns > recording.cpu_period_ns;
+    const samples = sparse ? `, on-CPU samples ${formatTime(one.cpu_period_ns)} apart` : "";
+    return `${one.comm} (pid ${one.pid}): threshold ${formatTime(one.threshold_ns)}${samples}`;
+  });
+  const others = report.raised.length - shown.length;
+  return [...shown, ...(others ? [`${formatCount(others)} more`] : [])].join("; ");
+}
+
+/** @param {Model} model */
 export function aboutSection(model) {
   const { recording, report, stepNs } = model;
   const began = new Date(report.start_unix_ns / 1e6).toISOString();
@@ -61,6 +74,7 @@ export function aboutSection(model) {
     Began: `${began.slice(0, 10)} ${began.slice(11, 19)} UTC`,
     Host: [...host, counted(recording.cpu_count, "CPU")].filter(Boolean).join(", "),
     Threshold: thresholdText(model),
+    "Raised by load": raisedText(model),
     "On-CPU samples":
       recording.cpu_period_ns && `${formatCount(1e9 / recording.cpu_period_ns)} a second`,
     Timeline:

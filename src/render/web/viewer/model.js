@@ -45,6 +45,7 @@ import { indexes } from "./numbers.js";
  *   window_ns: number, since_ns: number, until_ns: number, findings: Finding[], presets: string[],
  *   notes: string[], filters: {filter: string, hidden_ns: number}[],
  *   lost: {events: number, causes: {cause: string, cure: string, events: number, ns: number}[]},
+ *   raised: {pid: number, comm: string, threshold_ns: number, cpu_period_ns: number}[],
  *   requests?: Requests, services?: Service[]}} Report
  */
 
