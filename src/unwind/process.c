@@ -187,11 +187,16 @@ static void check_liveness(struct process_table *table, struct liveness_check ch
 	struct process *process = map_pointer(&table->by_pid, check.pid);
 
 	if (process && process->serial == check.serial) {
-		if (!is_alive(process)) {
+		if (is_alive(process)) {
+			if (process->exited)
+				check_later(table, process, time_ns);
+		} else if (process->exited || process->found_gone) {
 			map_remove(&table->by_pid, check.pid);
 			destroy_process(process);
-		} else if (process->exited) {
-			check_later(table, process, time_ns);
+		} else {
+			/* It may have outlived time_ns, and left stacks that are yet to be read. */
+			process->found_gone = true;
+			check_later(table, process, clock_ns(CLOCK_MONOTONIC));
 		}
 		return;
 	}
@@ -229,10 +234,12 @@ void process_table_trim(struct process_table *table)
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
 	map_for_each(entry, &table->by_pid) {
-		const struct process *process = entry->pointer;
+		struct process *process = entry->pointer;
 
-		if (!process->exited && !is_alive(process))
-			check_later(table, process, now_ns);
+		if (process->exited || is_alive(process))
+			continue;
+		process->found_gone = true;
+		check_later(table, process, now_ns);
 	}
 }
 

@@ -16,6 +16,7 @@ struct process {
 	bool complete;    /* no mapping has been missed */
 	bool doubtful;    /* events were lost, so the mappings may be those of an earlier program */
 	bool watched, files_open, exited;
+	bool found_gone; /* by a look at /proc, before any event told of its exit */
 	struct jit_state jit;
 };
 

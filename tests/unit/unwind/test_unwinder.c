@@ -106,6 +106,21 @@ static void test_a_child_is_named_after_its_death(void **state)
 	assert_string_equal(name_at(child, end_child, alive_ns), "end_child");
 }
 
+/* A second after a process is first seen, the unwinder looks whether it had ended before. */
+static void test_a_process_that_ends_before_its_stack_is_read_is_not_forgotten(void **state)
+{
+	pid_t child = start_child(NULL, NULL);
+
+	destroy(state);
+	create(state);
+	unwinder_watch(unwinder, child, child, now() - NS_PER_S);
+
+	uint64_t alive_ns = now();
+
+	end_child(child);
+	assert_string_equal(name_at(child, end_child, alive_ns), "end_child");
+}
+
 static void test_a_late_snapshot_is_named_by_the_program_of_its_time(void **state)
 {
 	uint64_t before_ns;
@@ -378,6 +393,9 @@ int main(void)
 			destroy),
 		cmocka_unit_test_setup_teardown(
 			test_a_mapping_does_not_name_a_snapshot_from_before_it, create, destroy),
+		cmocka_unit_test_setup_teardown(
+			test_a_process_that_ends_before_its_stack_is_read_is_not_forgotten, create,
+			destroy),
 		cmocka_unit_test_setup_teardown(test_lost_events_are_counted_and_made_up_for,
 						create, destroy),
 		cmocka_unit_test_setup_teardown(test_early_overflow_spoils_no_process, create,
