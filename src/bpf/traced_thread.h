@@ -19,6 +19,7 @@ struct traced_thread {
 	bool preempted;   /* it went from running straight to a run queue */
 	bool woken_early; /* a wake-up came while it was still on its way to sleep */
 	bool owes_user_stack, owes_fault;
+	bool left_in_call; /* with sys_exit: it was in a system call when it last lost its CPU */
 	bool exited;
 	struct span spans[MAX_SPANS]; /* chosen since it last ran, and not yet sent */
 	struct period closed;

@@ -41,7 +41,8 @@ static __noinline void make_up_for_switch(struct traced_thread *thread, struct t
 	take_cpu(thread, task, when_ns);
 }
 
-/* With sys_exit it shows only now. The scheduler's own clock knows how long the thread has run. */
+/* With sys_exit it shows only later. The scheduler's own clock knows how long the thread has run.
+ */
 static __always_inline void notice_missed_switch(struct traced_thread *thread,
 						 struct task_struct *task, __u64 now_ns)
 {
@@ -53,6 +54,15 @@ static __always_inline void notice_missed_switch(struct traced_thread *thread,
 
 	make_up_for_switch(thread, task,
 			   ran_ns < now_ns - thread->ledger.open.end_ns ? now_ns - ran_ns : now_ns);
+}
+
+static __always_inline bool is_in_call(struct task_struct *task)
+{
+	int number = -1;
+
+	bpf_probe_read_kernel(&number, sizeof(number),
+			      (const __u64 *)bpf_task_pt_regs(task) + ARCH_REG_SYSCALL);
+	return number >= 0;
 }
 
 static __always_inline int switch_threads(bool preempt, struct task_struct *prev,
@@ -73,8 +83,10 @@ static __always_inline int switch_threads(bool preempt, struct task_struct *prev
 	if (leaving) {
 		unsigned int state = task_state(prev);
 
-		if (!has_resume_hook)
+		if (!has_resume_hook) {
 			notice_missed_switch(leaving, prev, now_ns);
+			leaving->left_in_call = is_in_call(prev);
+		}
 		/* A preempted thread stays on its run queue, whatever its state says. */
 		leave_cpu(leaving, prev, preempt || !state, now_ns);
 		if (__builtin_expect(state & TASK_DEAD, 0)) {
@@ -216,8 +228,17 @@ int on_sys_exit(void *ctx)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct traced_thread *thread = traced(task);
 
-	if (thread && thread->owes_user_stack)
+	if (!thread)
+		return 0;
+	if (thread->owes_user_stack)
 		send_user_stack(task, thread);
+	/* After a skipped switch, all but the kernel stack of a wait in this call is still there.
+	 */
+	if (__builtin_expect(thread->ledger.state != STATE_RUNNING, 0) && thread->left_in_call) {
+		notice_missed_switch(thread, task, bpf_ktime_get_ns());
+		if (thread->span_count)
+			send_wait(NULL, task, thread);
+	}
 	return 0;
 }
 

@@ -174,7 +174,8 @@ static __always_inline void take_spans(struct stack_record *record, struct trace
 	thread->owes_fault = ARCH_SYSCALL(record->regs) < 0 && has_span_in(record, STATE_BLOCKED);
 }
 
-/* The resume hook: the thread is current, and its stacks are still those of its wait. */
+/* The thread is current. Its user stack is that of its wait, and with `ctx` its kernel stack too.
+ */
 static __noinline void send_wait(void *ctx, struct task_struct *task, struct traced_thread *thread)
 {
 	__u32 slot = cpu_slot(SLOT_RESUME);
@@ -184,7 +185,8 @@ static __noinline void send_wait(void *ctx, struct task_struct *task, struct tra
 	if (!record)
 		return;
 	take_spans(record, thread);
-	took_kernel_stack(record, bpf_get_stack(ctx, KERNEL_STACK(record)));
+	if (ctx)
+		took_kernel_stack(record, bpf_get_stack(ctx, KERNEL_STACK(record)));
 	if (has_span_in(record, STATE_BLOCKED) && !add_awaited_without_call(slot, as_number(task)))
 		add_awaited_file(record, slot, task, true);
 	if (has_span_in(record, STATE_THROTTLED))
