@@ -133,16 +133,21 @@ class PhpFpm(Server):
         assert body.startswith(b"ok"), body
         return latency
 
-    @punctual()
     def get(self, page: str) -> tuple[int, bytes]:
-        """By FastCGI, on a connection of its own. Returns the nanoseconds, and the body."""
+        """On a connection of its own."""
+        with socket.create_connection((HOST, self.port)) as peer:
+            return self.ask(peer, page, keep=False)
+
+    @punctual()
+    def ask(self, peer: socket.socket, page: str, keep: bool = True) -> tuple[int, bytes]:
+        """By FastCGI. Returns the nanoseconds, and the body."""
         begin, end, parameters, body, stdout = 1, 3, 4, 5, 6
         pairs = {"REQUEST_METHOD": "GET", "SCRIPT_FILENAME": f"{self.folder}/{page}"}
         packed = b"".join(bytes([len(k), len(v)]) + (k + v).encode() for k, v in pairs.items())
-        responder = struct.pack("!H6x", 1)
+        responder = struct.pack("!HB5x", 1, keep)
         records = [(begin, responder), (parameters, packed), (parameters, b""), (body, b"")]
         message = b"".join(struct.pack("!BBHH2x", 1, k, 1, len(data)) + data for k, data in records)
-        with socket.create_connection((HOST, self.port)) as peer, peer.makefile("rb") as reply:
+        with peer.makefile("rb") as reply:
             start, kind, output = time.monotonic_ns(), 0, b""
             peer.sendall(message)
             while kind != end:

@@ -239,6 +239,11 @@ static __always_inline enum turn_outcome recognise_frame(const __u64 head[2], __
 	return is_headers ? TURN_HTTP2 : is_websocket || is_standby_status ? TURN_STREAM : 0;
 }
 
+static __always_inline bool is_fastcgi_begin(__u64 head)
+{
+	return STARTS_WITH(head, "\1\1") && big_endian_16(head, 4) == 8;
+}
+
 /* What the start of one of a connection's first turns says about all of them. */
 __noinline int recognise_protocol(struct connection *connection, __u32 bytes)
 {
@@ -265,7 +270,7 @@ __noinline int recognise_protocol(struct connection *connection, __u32 bytes)
 		connection->tls = TLS_DATA;
 	} else if (STARTS_WITH(head[0], "PRI * HT")) {
 		connection->not_requests = TURN_HTTP2;
-	} else if (STARTS_WITH(head[0], "\1\1") && big_endian_16(head[0], 4) == 8) {
+	} else if (is_fastcgi_begin(head[0])) {
 		connection->protocol = PROTOCOL_FASTCGI;
 	} else if (byte_of(head[0], 0) == '*' && byte_of(head[0], 1) - '1' < 9) {
 		connection->protocol = PROTOCOL_RESP;

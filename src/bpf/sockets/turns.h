@@ -167,6 +167,14 @@ __noinline int is_statement_close(__u32 bytes)
 						   : bytes == 5 && byte_of(head, 0) == 25;
 }
 
+__noinline int begins_fastcgi_request(__u32 bytes)
+{
+	struct payload payload = {};
+
+	find_payload(&payload, bytes);
+	return payload.size >= sizeof(__u64) && is_fastcgi_begin(user_word(payload.address));
+}
+
 /* Where the bytes cannot be seen, the verifier is spared all the code that looks at them. */
 static __always_inline void server_read(struct connection *connection, const struct transfer *read,
 					const bool visible)
@@ -177,8 +185,14 @@ static __always_inline void server_read(struct connection *connection, const str
 	if (read->drained)
 		connection->arrival_ns = 0;
 	if (connection->protocol == PROTOCOL_FASTCGI && connection->phase == PHASE_REPLYING &&
-	    arrival_ns < turn->reply_ns)
-		return;
+	    arrival_ns < turn->reply_ns) {
+		/* On a kept connection, the next request queues behind the rest of this one. */
+		if (!visible || !begins_fastcgi_request(read->bytes))
+			return;
+		arrival_ns = connection->last_arrival_ns;
+		if (arrival_ns > turn->received_ns && arrival_ns < turn->last_ns)
+			turn->last_ns = arrival_ns;
+	}
 	if (connection->phase == PHASE_ASKING && turn->is_assumed)
 		connection->phase = PHASE_IDLE;
 	if (connection->phase == PHASE_ASKING && !awaits_no_reply(connection)) {

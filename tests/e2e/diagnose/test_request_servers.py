@@ -53,6 +53,15 @@ def by_fastcgi(server):
     return together(CLIENTS, lambda: [server.request() for _ in range(EACH)])
 
 
+def by_kept_fastcgi(server):
+    def connection():
+        with socket.create_connection((HOST, server.port)) as peer:
+            return [server.ask(peer, "app.php")[0] for _ in range(EACH)]
+
+    # A worker stays with its connection, and there are two.
+    return together(2, connection)
+
+
 def by_postgres(server):
     with closing(PostgresClient(server.port)) as client:
         return [timed(lambda: client.query("SELECT pg_sleep(0.02)")) for _ in range(EACH)]
@@ -81,6 +90,7 @@ SERVERS = {
     "go": (GoServer, by_http),
     "tomcat": (Tomcat, by_http),
     "php-fpm": (PhpFpm, by_fastcgi),
+    "php-fpm-kept": (PhpFpm, by_kept_fastcgi),
     "postgres": (Postgres, by_postgres),
     "mariadb": (MariaDB, by_mariadb),
     "redis": (lambda: Redis("--enable-debug-command", "local"), by_redis),
