@@ -1,7 +1,11 @@
 """What the tests of the recorder ask of every capture and every error, and how they set it up."""
 
 import os
+import re
+import shutil
 import signal
+from contextlib import suppress
+from pathlib import Path
 
 import procfs
 from harness import MS
@@ -11,6 +15,7 @@ BLOCKED = 3
 CLIPPED_START, CLIPPED_END = 1, 2
 TARGET = 0
 STATES = ("running_ns", "runnable_ns", "throttled_ns", "blocked_ns")
+BPFTOOL = shutil.which("bpftool") or "/usr/sbin/bpftool"
 
 # Runs a command as the first process of a new PID namespace.
 IN_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
@@ -75,6 +80,15 @@ def stop_inside(recording):
     (recorder,) = procfs.children(recording.pid)
     os.kill(recorder, signal.SIGINT)
     return recording.wait()
+
+
+def bpf_objects(pid):
+    """("prog", "link" or "map", id) for each that the process holds."""
+    found = set()
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            found.update(re.findall(r"(?m)^(prog|link|map)_id:\s+(\d+)", path.read_text()))
+    return found
 
 
 def error_line(result, *words):

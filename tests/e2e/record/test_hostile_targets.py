@@ -2,8 +2,6 @@
 
 import os
 import random
-import re
-import shutil
 import signal
 import struct
 import subprocess
@@ -13,11 +11,10 @@ from pathlib import Path
 import procfs
 import pytest
 from harness import MS, ROOT, Capture, workload
-from recorder_checks import ledgers
+from recorder_checks import BPFTOOL, bpf_objects, ledgers
 from stacks import built, environment, from_main, install, naps, only_nap, run
 
 NAP_NS = 20 * MS
-BPFTOOL = shutil.which("bpftool") or "/usr/sbin/bpftool"
 
 pytestmark = pytest.mark.patient
 
@@ -134,15 +131,6 @@ def test_a_link_in_a_shared_folder_does_not_lead_out_of_the_root(spawn, record, 
     target.go()
 
     assert ("nap_one" in only_nap(recording.wait())) == (link == "within its root")
-
-
-def bpf_objects(pid):
-    """("prog", "link" or "map", id) for each that the process holds."""
-    found = set()
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with suppress(FileNotFoundError):
-            found.update(re.findall(r"(?m)^(prog|link|map)_id:\s+(\d+)", path.read_text()))
-    return found
 
 
 def exists(kind, number):

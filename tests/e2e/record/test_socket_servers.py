@@ -94,6 +94,9 @@ def test_a_download_lasts_until_its_slow_reader_has_it(nginx, record):
 
     assert_agrees(capture, [latency])
     assert capture.sql("SELECT stalled_ns FROM socket_requests")[0][0] > 0.7 * latency
+    requests = capture.json()["requests"]
+    assert sum(cause["request_ns"] for cause in requests["causes"]) == requests["mean_ns"]
+    assert requests["mean_ns"] == close_to(latency) and requests["causes"][0]["type"] == "client"
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

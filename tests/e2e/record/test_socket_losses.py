@@ -1,0 +1,70 @@
+"""Requests that find a BPF map full are counted as lost, with their cause."""
+
+import ctypes
+import json
+import signal
+import sys
+from contextlib import contextmanager
+
+import pytest
+from harness import ROOT
+from procfs import status, wait_until, wait_until_asleep
+from recorder_checks import BPFTOOL, bpf_objects
+from servers import HOST, free_port, output_of
+from socket_checks import outcomes
+from web_servers import load
+
+pytestmark = pytest.mark.patient
+
+WORKLOADS = ROOT / "tests/workloads/python"
+
+
+@contextmanager
+def stopped(recording):
+    recording.popen.send_signal(signal.SIGSTOP)
+    wait_until(lambda: status(recording.pid)["State"].startswith("T"), "the recorder stops")
+    yield
+    recording.popen.send_signal(signal.SIGCONT)
+
+
+def map_named(pid, name):
+    numbers = (number for kind, number in bpf_objects(pid) if kind == "map")
+    maps = (json.loads(output_of([BPFTOOL, "-j", "map", "show", "id", n])) for n in numbers)
+    return next(found for found in maps if found.get("name") == name)
+
+
+@contextmanager
+def filled(pid, name):
+    """Takes all the room in a hash map of the recorder's, which real traffic needs long to do."""
+    libbpf, shape = ctypes.CDLL("libbpf.so.1"), map_named(pid, name)
+    count = ctypes.c_uint32(shape["max_entries"])
+    keys = b"".join(n.to_bytes(shape["bytes_key"], "little") for n in range(count.value))
+    values = bytes(shape["bytes_value"] * count.value)
+    with open(libbpf.bpf_map_get_fd_by_id(shape["id"]), "rb", buffering=0) as file:
+        libbpf.bpf_map_update_batch(file.fileno(), keys, values, ctypes.byref(count), None)
+        yield
+        assert libbpf.bpf_map_delete_batch(file.fileno(), keys, ctypes.byref(count), None) == 0
+
+
+def lost(capture, words):
+    return capture.sql("SELECT sum(events) FROM losses WHERE instr(cause, ?)", words)[0][0] or 0
+
+
+@pytest.mark.parametrize(
+    "name, cause",
+    [("buckets", "histograms of requests were full"), ("connections", "a connection's state")],
+)
+def test_requests_that_find_a_map_full_are_lost_and_later_ones_count(spawn, record, name, cause):
+    port = free_port()
+    server = spawn(sys.executable, WORKLOADS / "turn_server.py", f"{HOST}:{port}", "serial").ready()
+    recording = record("-p", server.pid)
+    with stopped(recording), filled(recording.pid, name):
+        load(port, clients=1, each=7)
+        wait_until_asleep(server.pid)
+    load(port, clients=1, each=3)
+    capture = recording.stop()
+
+    assert outcomes(capture) == {"answered": 3}
+    # A connection's state is tried again at each of its packets.
+    assert lost(capture, cause) == 7 if name == "buckets" else lost(capture, cause) >= 7
+    assert cause in " ".join(capture.report().split())
