@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "fault.h"
+#include "own_threads.h"
 
 static long number;
 static int there[2], back[2];
@@ -22,17 +23,6 @@ static FRAME void *hold_till(void *unused)
 	return unused;
 }
 
-/* The thread's own scheduler statistics: the time that it has queued for a CPU. */
-static uint64_t queued_ns(void)
-{
-	char line[128], *rest;
-	FILE *file = fopen("/proc/thread-self/schedstat", "r");
-
-	CHECK(file && fgets(line, sizeof(line), file) && strtoull(line, &rest, 10));
-	fclose(file);
-	return strtoull(rest, NULL, 10);
-}
-
 static FRAME uint64_t wait_for_till(uint64_t ns)
 {
 	char byte = 0;
@@ -40,11 +30,11 @@ static FRAME uint64_t wait_for_till(uint64_t ns)
 	hold_ns = ns;
 	CHECK(write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1);
 
-	uint64_t start = now_ns() - queued_ns();
+	uint64_t start = thread_blocked_ns();
 
 	pthread_mutex_lock(&till_lock);
 	pthread_mutex_unlock(&till_lock);
-	return now_ns() - queued_ns() - start;
+	return thread_blocked_ns() - start;
 }
 
 /* Computes for 600 ms, then waits for a lock: NUMBER times briefly, and once for over a second. */
@@ -57,11 +47,11 @@ static void known(void)
 	start_thread(hold_till, NULL);
 	await_go();
 
-	uint64_t start = now_ns() - queued_ns();
+	uint64_t start = now_ns() - thread_queued_ns();
 
-	while (now_ns() - queued_ns() - start < 600 * MS)
+	while (now_ns() - thread_queued_ns() - start < 600 * MS)
 		spin_ns(MS);
-	say("running_ns", now_ns() - queued_ns() - start);
+	say("running_ns", now_ns() - thread_queued_ns() - start);
 	for (long i = 0; i < number; i++)
 		lock_ns += wait_for_till(100 * MS);
 	say("lock_ns", lock_ns + wait_for_till(1200 * MS));

@@ -56,18 +56,6 @@ FRAME void release(enum kind kind)
 		pthread_mutex_unlock(mutexes[kind]);
 }
 
-/* The time for which this thread has been neither on a CPU nor queued for one, plus a constant. */
-static uint64_t blocked_clock_ns(void)
-{
-	uint64_t queued_ns, clock_ns;
-
-	do {
-		queued_ns = thread_queued_ns();
-		clock_ns = now_ns() - thread_cpu_ns() - queued_ns;
-	} while (queued_ns != thread_queued_ns());
-	return clock_ns;
-}
-
 FRAME void *rebuild(void *unused)
 {
 	for (int turn = 0; turn < ROUNDS * KIND_COUNT; turn++) {
@@ -91,11 +79,11 @@ FRAME void look_up(void)
 	for (int turn = 0; turn < ROUNDS * KIND_COUNT; turn++) {
 		pthread_barrier_wait(&step);
 
-		uint64_t start_ns = blocked_clock_ns();
+		uint64_t start_ns = thread_blocked_ns();
 
 		wanted_turns++;
 		take(turn % KIND_COUNT);
-		waited_ns[turn % KIND_COUNT] += blocked_clock_ns() - start_ns;
+		waited_ns[turn % KIND_COUNT] += thread_blocked_ns() - start_ns;
 		release(turn % KIND_COUNT);
 		pthread_barrier_wait(&step);
 	}

@@ -28,6 +28,19 @@ static inline uint64_t thread_queued_ns(void)
 	return strtoull(strchr(text, ' '), NULL, 10);
 }
 
+/* A clock that runs while the calling thread is blocked. A wait for a CPU does not split a reading.
+ */
+static inline uint64_t thread_blocked_ns(void)
+{
+	for (;;) {
+		uint64_t queued_ns = thread_queued_ns();
+		uint64_t ns = now_ns() - thread_cpu_ns() - queued_ns;
+
+		if (thread_queued_ns() == queued_ns)
+			return ns;
+	}
+}
+
 /* The letter that ps shows. */
 static inline char thread_state(pid_t tid)
 {

@@ -11,6 +11,7 @@ enum {
 	BLOCK = 4096,
 	ENTRIES = 8,
 	ROUNDS = 30,
+	LEAST_BLOCKED_NS = 80 * MS,
 };
 
 static struct io_uring_params layout;
@@ -107,18 +108,28 @@ static FRAME void serve(int file)
 	complete();
 }
 
+/* A stall can use up the time that a disk's limit would have held it for, so it goes on for longer.
+ */
 static FRAME void use_disk(int file)
 {
 	bool syncs = has_option("fsync"), fixed = has_option("registered");
-	uint64_t start_ns = now_ns() - thread_cpu_ns() - thread_queued_ns();
+	int64_t blocked_ns = 0, longest_ns = 0;
 
-	for (int round = 0; round < ROUNDS; round++) {
+	for (int round = 0; round < ROUNDS || blocked_ns - longest_ns < LEAST_BLOCKED_NS; round++) {
 		CHECK(!syncs || pwrite(file, block, BLOCK, 0) == BLOCK);
 		submit(syncs ? IORING_OP_FSYNC : IORING_OP_READ, fixed ? 0 : file,
 		       fixed ? IOSQE_FIXED_FILE : 0);
+
+		uint64_t start_ns = thread_blocked_ns();
+
 		complete();
+
+		int64_t ns = (int64_t)(thread_blocked_ns() - start_ns);
+
+		blocked_ns += ns;
+		longest_ns = ns > longest_ns ? ns : longest_ns;
 	}
-	say("blocked_ns", now_ns() - thread_cpu_ns() - thread_queued_ns() - start_ns);
+	say("blocked_ns", blocked_ns);
 }
 
 int main(int argc, char **argv)

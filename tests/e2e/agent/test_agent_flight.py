@@ -32,6 +32,7 @@ def test_stopping_flushes_and_the_windows_read_as_one_recording(spawn, agent, tm
     process.go()
     own = process.figures()
     stolen = stolen_ns() - stolen_before_ns
+    wait_until(lambda: len(captures(tmp_path)) >= 2, "two windows are written")
     running.stop()
     report = Capture(tmp_path).json()
     [lock] = [finding for finding in report["findings"] if finding["resource"] == "till_lock"]

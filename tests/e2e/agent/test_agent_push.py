@@ -158,7 +158,8 @@ def test_a_web_page_with_status_200_is_no_receipt(agent, contended):
 def test_a_profile_over_a_quota_is_dropped_counted_and_said_once(agent, contended, message):
     with Mock(*[exhausted(message), 200] * 4) as mock:
         running = agent("-p", contended.pid, "--pyroscope", mock.url)
-        metrics = running.metrics_when(outcome("sent", 12))
+        running.metrics_when(outcome("sent", 12))
+        metrics = running.metrics_when(outcome("rejected", 4))
 
     assert metrics.total("wallprof_push_retries_total") == 0
     assert metrics.total("wallprof_push_profiles_total", outcome="rejected") == 4

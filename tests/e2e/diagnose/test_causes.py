@@ -19,6 +19,10 @@ from synthetic import RUNNABLE, Synthetic
 
 pytestmark = pytest.mark.patient
 
+# Some kernels run no hook when certain tasks give up a CPU, and sys_exit then has no kernel stack
+# for the next thread's wait. A thread that never queues seldom follows such a task.
+NEVER_QUEUED = ("chrt", "--fifo", 1)
+
 both_hooks = pytest.mark.parametrize(
     "hook", [(), ("--resume-hook", "sys_exit")], ids=["best", "sys_exit"]
 )
@@ -39,7 +43,7 @@ def of_kind(report, kind):
 @pytest.mark.parametrize("ends", [False, True], ids=["open", "ended"])
 def test_inode_lock_is_not_the_disk(disk, spawn, record, hook, ends):
     """The folder comes first, to go last: removing the file takes the same lock."""
-    program = spawn(workload("inode_lock"), cwd=disk)
+    program = spawn(*NEVER_QUEUED, workload("inode_lock"), cwd=disk)
     waiter = program.figures()["waiter"]
     program.ready()
     recording = record("-p", program.pid, *hook, *(() if ends else ("-d", 0.2)))
@@ -55,18 +59,24 @@ def test_inode_lock_is_not_the_disk(disk, spawn, record, hook, ends):
 
 @pytest.fixture
 def uring(disk, cgroup, spawn, record):
-    """Returns the capture, the workload's figures and its pid."""
+    """Returns the capture, how long the workload was blocked for its file, and its pid."""
 
     def run(options, hook):
-        program = spawn(workload("uring_waits"), *options.split(), cwd=disk).ready()
+        program = spawn(*NEVER_QUEUED, workload("uring_waits"), *options.split(), cwd=disk).ready()
         group = cgroup(controller="io")
         group.limit_disk(disk, operations=100)
         group.add(program.pid)
+        before = procfs.wait_until_asleep(program.pid)[program.pid]
         recording = record("-p", program.pid, "--threshold", "10us", *hook)
         program.go()
         figures = program.figures()
-        procfs.wait_until_asleep(program.pid)
-        return recording.stop(), figures, program.pid
+        spent = procfs.wait_until_asleep(program.pid)[program.pid] - before
+        capture = recording.stop()
+        # The kernel's count of queueing leaves out the time that a wake-up takes to reach another
+        # CPU, which a hypervisor can make long. The workload takes that time for blocked.
+        [(runnable_ns,)] = capture.sql("SELECT runnable_ns FROM threads WHERE tid = ?", program.pid)
+        late_ns = max(0, runnable_ns - spent.runnable_ns)
+        return capture, figures.get("blocked_ns", 0) - late_ns, program.pid
 
     return run
 
@@ -77,7 +87,7 @@ def uring(disk, cgroup, spawn, record):
     ["read", "read registered", "read sqpoll", "read busy_ring", "fsync", "fsync busy_ring"],
 )
 def test_io_uring_wait_for_a_file_is_the_disk(uring, disk, hook, options):
-    capture, figures, pid = uring(options, hook)
+    capture, blocked_ns, pid = uring(options, hook)
     [finding] = [
         finding
         for finding in of_kind(capture.json("--thread", pid), "disk")
@@ -85,12 +95,12 @@ def test_io_uring_wait_for_a_file_is_the_disk(uring, disk, hook, options):
     ]
     assert (finding["operation"], finding["resource"]) == (options.split()[0], f"{disk}/table")
     assert not finding["idle"] and not finding["maybe_idle"]
-    assert finding["ns"] == approx(figures["blocked_ns"], rel=0.1)
+    assert finding["ns"] == approx(blocked_ns, rel=0.1) and blocked_ns > 40 * MS
 
 
 @both_hooks
 def test_io_uring_threads_are_accounted_from_their_start(uring, disk, hook):
-    capture, figures, _ = uring("fsync sqpoll", hook)
+    capture, blocked_ns, _ = uring("fsync sqpoll", hook)
     report = capture.json()
     names = {thread["comm"].rpartition("-")[0] for thread in report["threads"]}
     assert {"iou-wrk", "iou-sqp"} <= names
@@ -104,7 +114,7 @@ def test_io_uring_threads_are_accounted_from_their_start(uring, disk, hook):
     assert {other["kind"] for other in own["findings"]} <= {"disk", "cpu", "runqueue", "lock"}
     # While the program waited, they were syncing, running or queued for a CPU.
     awake_ns = sum(thread["running_ns"] + thread["runnable_ns"] for thread in own["threads"])
-    assert sync["ns"] + awake_ns >= 0.9 * figures["blocked_ns"]
+    assert sync["ns"] + awake_ns >= 0.9 * blocked_ns
 
 
 @both_hooks
@@ -142,7 +152,7 @@ ECHO = "import sys\nprint('ready', flush=True)\nfor _ in sys.stdin: print('ready
 @pytest.mark.parametrize("version", freezers())
 @pytest.mark.parametrize("thawed", [False, True], ids=["open", "thawed"])
 def test_frozen_thread_is_not_idle(spawn, record, cgroup, hook, version, thawed):
-    program = spawn(sys.executable, "-c", ECHO).ready()
+    program = spawn(*NEVER_QUEUED, sys.executable, "-c", ECHO).ready()
     group = cgroup(version=version, controller="freezer")
     group.add(program.pid)
     with frozen(group):

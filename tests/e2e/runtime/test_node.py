@@ -12,7 +12,7 @@ from servers import output_of
 from stacks import advice, environment
 from toolchains import NEWEST_NODE, NODES, WORKLOADS, node
 
-pytestmark = pytest.mark.clockless
+pytestmark = pytest.mark.patient
 SERVER, TIERS = WORKLOADS / "stacks/node/server.js", WORKLOADS / "stacks/node/tiers.js"
 PERF_FLAGS = ("--perf-basic-prof", "--interpreted-frames-native-stack")
 RUNNING, BLOCKED = 0, 3

@@ -39,7 +39,10 @@ int main(int argc, char **argv)
 	while (thread_cpu_ns() < 400 * MS) {
 		if (argc > 1 && !strcmp(argv[1], "stubs")) {
 			call_stubs();
-		} else {
+			continue;
+		}
+		/* Reading that clock is a system call, which must get next to no samples. */
+		for (int i = 0; i < 100; i++) {
 			sort_numbers();
 			match_text();
 		}
