@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 EMULATED = "WALLPROF_TEST_GUEST" in os.environ
+# A guest's CPUs share one of the host's, so each look holds up the program that is waited for.
+POLL_SECONDS = 0.1 if EMULATED else 0.005
 
 
 class Counters(NamedTuple):
@@ -72,7 +74,7 @@ def wait_until(condition, what="the condition holds", seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting: {what}"
-        time.sleep(0.005)
+        time.sleep(POLL_SECONDS)
     return value
 
 

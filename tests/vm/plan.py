@@ -6,13 +6,15 @@ from machines import ARM64, X86_64, Machine
 
 
 class Pass(NamedTuple):
+    """One boot of a guest."""
+
     tests: list[str]  # arguments of pytest
-    hook: str | None = None  # the resume hook to force; None leaves the choice to wallprof
+    flags: str = ""  # added to each `wallprof record`
 
 
 class Guest(NamedTuple):
     package: str  # a meta-package of Debian's
-    passes: list[Pass]
+    passes: list[Pass]  # the longest first
     machine: Machine = X86_64
 
 
@@ -74,26 +76,32 @@ PEERS = from_file(
 )
 EVERYWHERE = [*LEDGER, *KERNEL_STACKS, THROTTLING, *COMMANDS]
 
+# The hooks on sockets take as long to load as all the rest, so only their own tests get them.
+NO_SOCKETS = "--no-sockets"
+SYS_EXIT = f"{NO_SOCKETS} --resume-hook sys_exit"
+
 GUESTS = {
     "6.1": Guest(
         "linux-image-cloud-amd64",
         [
-            Pass([*EVERYWHERE, *MORE_LEDGER, MACHINE, *PEERS, *SOCKETS, *RESOURCES]),
-            Pass([LEDGER[0], *FIRST_STACKS], hook="sys_exit"),
+            Pass([*EVERYWHERE, *MORE_LEDGER, MACHINE, *PEERS, *RESOURCES], NO_SOCKETS),
+            Pass(SOCKETS),
+            Pass([LEDGER[0], *FIRST_STACKS], SYS_EXIT),
         ],
     ),
     "6.12": Guest(
         "linux-image-6.12-cloud-amd64",
         [
-            Pass([*EVERYWHERE, *KPROBE, SOCKETS[0], *RESOURCES]),
-            Pass(FIRST_STACKS, hook="sys_exit"),
+            Pass([*EVERYWHERE, *KPROBE, *RESOURCES], NO_SOCKETS),
+            Pass([SOCKETS[0]]),
+            Pass(FIRST_STACKS, SYS_EXIT),
         ],
     ),
     "arm64": Guest(
         "linux-image-cloud-arm64",
         [
             Pass([*LEDGER, *MORE_LEDGER, STACKS, SHAPES, THROTTLING, MACHINE]),
-            Pass([*LEDGER, *FIRST_STACKS], hook="sys_exit"),
+            Pass([*LEDGER, *FIRST_STACKS], SYS_EXIT),
         ],
         ARM64,
     ),
