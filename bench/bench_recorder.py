@@ -29,7 +29,9 @@ Tool = Callable[[int], AbstractContextManager["subprocess.Popen[str]"]]
 TRIPS_A_SLICE = 4000
 
 
-def wallprof(pid: int, prefix: Sequence[str] = ()) -> AbstractContextManager["subprocess.Popen[str]"]:
+def wallprof(
+    pid: int, prefix: Sequence[str] = ()
+) -> AbstractContextManager["subprocess.Popen[str]"]:
     return recording("-p", pid, prefix=prefix)
 
 

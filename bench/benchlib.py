@@ -7,7 +7,6 @@ What the benchmarks share. A file bench_NAME.py has sections, each a function th
 """
 
 import ctypes
-import math
 import os
 import signal
 import statistics
@@ -34,11 +33,6 @@ class Effort:
     @property
     def rounds(self) -> int:
         return self.pick(full=11, quick=5)
-
-    @property
-    def many_rounds(self) -> int:
-        """For a small difference, in short runs: a shared machine's speed drifts within seconds."""
-        return self.pick(full=41, quick=9)
 
     @property
     def slicing_seconds(self) -> int:
@@ -101,16 +95,6 @@ class Runs:
 
     def ratio(self, variant: str, base: str = "bare") -> float:
         return self.paired(variant, base, lambda ours, theirs: ours / theirs)
-
-    def ratio_margin(self, variant: str, base: str = "bare") -> float:
-        """Half the width of the median's 95% confidence interval, from the ratios' ranks."""
-        ratios = sorted(a / b for a, b in zip(self.results[variant], self.results[base]))
-        outside = max(0, round(len(ratios) / 2 - 0.98 * math.sqrt(len(ratios))) - 1)
-        return (ratios[-1 - outside] - ratios[outside]) / 2
-
-    def percent_lost(self, variant: str, base: str = "bare") -> float:
-        """For a throughput."""
-        return 100 * (1 - self.ratio(variant, base))
 
 
 def interleave(rounds: int, **variants: Callable[[], float]) -> Runs:

@@ -1,6 +1,6 @@
 """
-Short traced and untraced slices of one run, in turn. A shared machine's speed drifts within seconds,
-by more than a tracer costs. hook_switch.c turns the tracer off and on.
+Short traced and untraced slices of one run, in turn. A shared machine's speed drifts within
+seconds, by more than a tracer costs. hook_switch.c turns the tracer off and on.
 """
 
 import math
@@ -8,19 +8,19 @@ import random
 import signal
 import socket
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from subprocess import Popen
 
 from benchlib import BUILD, cpu_seconds
 from breakdown import percent_of_cpus
 
 # Given words to put before its command, starts a tracer.
-Launch = Callable[[list[str]], AbstractContextManager["Popen[str]"]]
+Launch = Callable[[list[str]], AbstractContextManager[subprocess.Popen[str]]]
 Variant = Callable[[], AbstractContextManager[object]]
 
 # In this time the recorder reads the service's symbols and settles on a threshold.
@@ -93,6 +93,7 @@ class Slices:
     """
 
     rounds: list[dict[str, float]]
+    disturbed: int  # further rounds, which are left out
 
     def mean(self, variant: str) -> float:
         return statistics.fmean(results[variant] for results in self.rounds)
@@ -134,4 +135,4 @@ def alternate(seconds: float, measure: Callable[[], float], **variants: Variant)
     calm = list(filter(is_calm, rounds))
     if len(calm) < len(rounds) / 4:
         raise RuntimeError("most slices were disturbed: the machine must do nothing else")
-    return Slices(calm)
+    return Slices(calm, len(rounds) - len(calm))

@@ -72,6 +72,7 @@ def throughput_lost(slices: Slices, at_most: float | None) -> Iterator[Figure]:
     yield lost("throughput lost", slices, "traced", at_most)
     yield lost("  floor: empty programs on the same hooks", slices, "empty")
     yield lost("  control: untraced against untraced", slices, "control")
+    yield Figure(f"  disturbed rounds, beside {len(slices.rounds)}", slices.disturbed, "")
 
 
 def cost_to_service(

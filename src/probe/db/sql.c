@@ -236,6 +236,8 @@ char *call_describe(const struct call *call, bool with_literals)
 	_cleanup_free_ char *bare =
 		with_literals ? NULL : sql_without_literals(call->query, dialect, &in_doubt);
 
+	if (bare && !call->only_prepares && !call->query_cut && !in_doubt)
+		return take_ptr(&bare);
 	return xasprintf("%s%s%s", call->only_prepares ? "[prepare] " : "", bare ?: call->query,
 			 call->query_cut || in_doubt ? " [cut]" : "");
 }
