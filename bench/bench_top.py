@@ -39,15 +39,17 @@ class Host:
             self.terminal.read(left)
 
     def resident_mib(self) -> float:
-        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
+        pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGESIZE") / 2**20
 
 
 @contextmanager
 def running_inside(pid: int, *command: object) -> Iterator[tuple["subprocess.Popen[str]", str]]:
     """The process, and the first line that it prints."""
     words = [str(word) for word in ("nsenter", f"--target={pid}", "--pid", "--mount", *command)]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True, start_new_session=True) as child:
+    with subprocess.Popen(
+        words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as child:
         try:
             assert child.stdout
             yield child, child.stdout.readline()
@@ -110,5 +112,6 @@ def bench_fault(effort: Effort) -> Iterator[Figure]:
             delays.append(time.monotonic() - start)
             host.set_fault(turn % 3, 0)
 
-    yield Figure("from a fault until it is first, with its cause: median", statistics.median(delays), "s")
+    median = statistics.median(delays)
+    yield Figure("from a fault until it is first, with its cause: median", median, "s")
     yield Figure("  longest", max(delays), "s", 3)

@@ -46,7 +46,8 @@ struct short_text trend_print(glyphs *line, const struct trend *trend, uint64_t 
 	}
 
 	bool of_requests = tallest_ns[true] > 0;
-	float scale = (float)(ARRAY_SIZE(blocks) - 1) / fmaxf(tallest_ns[of_requests], 1);
+	const size_t highest = ARRAY_SIZE(blocks) - 1;
+	float scale = (float)highest / fmaxf(tallest_ns[of_requests], 1);
 
 	for (uint64_t number = first; number <= last; number++) {
 		const struct trend_point *point = find_point(trend, key, number);

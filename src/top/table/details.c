@@ -33,7 +33,7 @@ line_list details_preview(const struct top_table *table, const struct row *row)
 {
 	_cleanup_(diagnosis_destroyp) struct findings *own =
 		row->findings ? NULL : row_diagnose(table, row, 0);
-	const struct findings *findings = own ?: row->findings;
+	const struct findings *findings = row->findings ?: own;
 	struct sheet sheet;
 
 	sheet_init(&sheet, table->interval->view);

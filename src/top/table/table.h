@@ -11,5 +11,5 @@ void table_destroy(struct top_table *table);
 DEFINE_CLEANUP(struct top_table *, table_destroy)
 
 /* Even of a row that has none in it. Free them with diagnosis_destroy(). */
-struct findings *row_diagnose(const struct top_table *table, const struct row *row,
+_never_null_ struct findings *row_diagnose(const struct top_table *table, const struct row *row,
 			      uint32_t listener);
