@@ -1,5 +1,6 @@
 #include "top/table/columns.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
 
@@ -127,7 +128,7 @@ static struct short_text format_rate(uint64_t count, uint64_t window_ns)
 
 static void print_figures(glyphs *line, const struct top_table *table, const struct row *row)
 {
-	bool counts = row->requests || (row_report(row) && row_report(row)->stuck);
+	bool counts = row->requests || row->stuck;
 	enum style style = counts ? STYLE_PLAIN : STYLE_DIM;
 
 	line_print(line, style, "%*s", RATE_WIDTH,
@@ -162,24 +163,32 @@ static void print_bar(glyphs *line, const struct top_table *table, const struct 
 
 void print_first_cause(glyphs *line, const struct top_table *table, const struct row *row)
 {
-	_cleanup_(sheet_deinit) struct sheet sheet = {};
-	bool has_reason = row->idle_reason > REASON_PRESET;
+	_cleanup_(sheet_deinit) struct sheet sheet;
+	struct page *page = &sheet.page;
+	const struct cause *cause = row->first ? row->first->cause : NULL;
+	/* Such as one that was read before the recording began, by a thread unknown. */
+	bool unexplained = row->stuck && !row_is_major(row);
 
-	if (!row->first) {
-		line_print(line, STYLE_DIM, "%s%s%s", row->requests ? "healthy" : "idle",
-			   has_reason ? ": " : "", has_reason ? reason_text(row->idle_reason) : "");
-		return;
-	}
 	sheet_init(&sheet, table->interval->view);
-	if (!row_is_major(row))
-		page_print(&sheet.page, STYLE_DIM, "healthy: ");
+	if (unexplained)
+		page_print(page, STYLE_PLAIN, "%" PRIu64 " stuck: ", row->stuck);
+	else if (row->first && !row_is_major(row))
+		page_print(page, STYLE_PLAIN, "healthy: ");
 	if (row->culprit)
-		page_print(&sheet.page, STYLE_PLAIN, "in %s, ", row->culprit);
-	if (row->first->cause)
-		text_cause_subject(&sheet.page, STYLE_PLAIN, row->first->cause);
+		page_print(page, STYLE_PLAIN, "in %s, ", row->culprit);
+	if (cause)
+		text_cause_subject(page, STYLE_PLAIN, cause);
+	else if (row->first)
+		text_finding_subject(page, row->first);
+	else if (row->requests && !unexplained)
+		page_print(page, STYLE_PLAIN, "healthy");
+	else if (row->idle_reason > REASON_PRESET)
+		page_print(page, STYLE_PLAIN, "idle: %s", reason_text(row->idle_reason));
 	else
-		text_finding_subject(&sheet.page, row->first);
-	line_set_style(sheet.lines.items, row_is_major(row) ? STYLE_RED : STYLE_DIM);
+		page_print(page, STYLE_PLAIN, "idle");
+	line_set_style(sheet.lines.items, row_is_major(row) ? STYLE_RED
+					  : unexplained     ? STYLE_YELLOW
+							    : STYLE_DIM);
 	line_append(line, sheet.lines.items);
 }
 

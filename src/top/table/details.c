@@ -44,6 +44,9 @@ line_list details_preview(const struct top_table *table, const struct row *row)
 	else
 		print_line(&sheet.page, STYLE_DIM,
 			   "  Idle throughout. Enter shows where it waits.");
+	if (row->stuck && !row_is_major(row))
+		print_line(&sheet.page, STYLE_YELLOW,
+			   "  A request is stuck. Enter, then Tab, shows where the threads wait.");
 	return sheet_finish(&sheet);
 }
 

@@ -25,6 +25,7 @@ struct row {
 	uint64_t work_ns;       /* the weight of its events that are not idle */
 	enum reason idle_reason;
 	uint64_t requests, p50_ns, p99_ns; /* of the answered ones */
+	uint64_t stuck;                    /* requests that are open, and far later than those */
 
 	struct findings *findings;   /* NULL if it hardly did anything */
 	const struct finding *first; /* NULL if it is idle */

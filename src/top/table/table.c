@@ -60,8 +60,10 @@ struct findings *row_diagnose(const struct top_table *table, const struct row *r
 	return interval_diagnose_threads(table->interval, threads, listener);
 }
 
-static void add_latencies(struct latencies *sum, const struct service_report *report)
+static void add_latencies(struct row *row, struct latencies *sum,
+			  const struct service_report *report)
 {
+	row->stuck += report->stuck;
 	vec_for_each(point, &report->latencies.points)
 		vec_push(&sum->points, *point);
 	sum->count += report->latencies.count - report->stuck;
@@ -89,7 +91,7 @@ static uint32_t measure_listeners(const struct top_table *table, struct row *row
 
 		service_losses_init(&report, table->interval->traffic,
 				    (struct request_scope){ .service = *listener });
-		add_latencies(&sum, &report);
+		add_latencies(row, &sum, &report);
 		vec_for_each(cause, &report.all.causes)
 			if (cause->finding.severity >= SEVERITY_MAJOR &&
 			    cause->request_ns > worst_ns) {
@@ -114,7 +116,7 @@ static void diagnose_server(const struct top_table *table, struct row *row)
 		measure_listeners(table, row);
 		return;
 	}
-	add_latencies(&sum, row_report(row));
+	add_latencies(row, &sum, row_report(row));
 	set_latencies(row, &sum);
 }
 
@@ -146,9 +148,20 @@ static void follow_culprits(struct top_table *table, struct row *const *row_of)
 
 static int urgency(const struct row *row)
 {
-	if (row_is_major(row))
-		return row->first->severity == SEVERITY_CRITICAL ? 6 : row->first->cause ? 5 : 4;
-	return row->listeners.count ? 3 : row->first ? 2 : row->address ? 1 : 0;
+	const bool reasons[] = {
+		row->first && row->first->severity == SEVERITY_CRITICAL,
+		row_is_major(row) && row->first->cause,
+		row_is_major(row),
+		row->stuck,
+		row->listeners.count,
+		row->first,
+		row->address,
+	};
+	int level = ARRAY_SIZE(reasons);
+
+	for (size_t i = 0; i < ARRAY_SIZE(reasons) && !reasons[i]; i++)
+		level--;
+	return level;
 }
 
 /* Rows that are well stay in place, by their names, so that they can be read. */

@@ -12,4 +12,4 @@ DEFINE_CLEANUP(struct top_table *, table_destroy)
 
 /* Even of a row that has none in it. Free them with diagnosis_destroy(). */
 _never_null_ struct findings *row_diagnose(const struct top_table *table, const struct row *row,
-			      uint32_t listener);
+					   uint32_t listener);

@@ -4,14 +4,16 @@ import os
 import re
 import select
 import signal
+import socket
 import stat
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from harness import ROOT, TIMEOUT, WALLPROF, Capture, wallprof
-from procfs import status
+from procfs import status, wait_until
 from terminals import DOWN, ESCAPE, LEFT, RIGHT, Terminal
 
 SERVER = (sys.executable, ROOT / "tests/workloads/python/fault_server.py")
@@ -32,9 +34,14 @@ def serve(spawn, *names, function="charge_card"):
     return servers
 
 
-def plant(server):
-    print(FAULT_MS, file=server.popen.stdin, flush=True)
+def plant(server, ms=FAULT_MS):
+    print(ms, file=server.popen.stdin, flush=True)
     server.figures()
+
+
+def is_asleep(server):
+    paths = Path(f"/proc/{server.pid}").glob("task/*/wchan")
+    return any("nanosleep" in path.read_text() for path in paths)
 
 
 def top(*servers):
@@ -213,6 +220,18 @@ def test_pipe_gets_a_table_an_interval_until_its_reader_leaves(spawn):
     assert re.fullmatch(r"\d\d:\d\d:\d\d, [\d.]+ s of pid.*\n", lines[-3])
     assert all(line.isascii() and line[:-1].isprintable() for line in lines)
     assert process.popen.wait(TIMEOUT) == 0
+
+
+def test_server_that_hung_before_the_start_is_not_called_healthy(spawn):
+    server = spawn(*SERVER, "serve", "api")
+    port = server.figures()["port"]
+    plant(server, 1000 * TIMEOUT)
+    with socket.create_connection(("127.0.0.1", port)) as client:
+        client.send(b"?")
+        wait_until(lambda: is_asleep(server), "the handler's sleep")
+        table = wallprof(*top(server)[1:], "-d", 0.3).stdout
+
+    assert re.search(rf"api :{port} +0 +- +- .* (1 stuck: |{CAUSE})", table), table
 
 
 def test_dumb_terminal_gets_plain_tables_that_own_up_to_lost_events(spawn):
