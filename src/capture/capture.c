@@ -1,12 +1,38 @@
 #include "capture/capture.h"
 
+#include <sys/param.h>
+
 void capture_destroy(struct capture *capture)
 {
 #define FREE_TABLE(constant, name, type) vec_deinit(&capture->name);
 	CAPTURE_TABLES(FREE_TABLE)
 	vec_deinit(&capture->request_order);
+	vec_deinit(&capture->detail);
 	intern_deinit(&capture->text);
 	free(capture);
+}
+
+uint32_t capture_append(struct capture *capture, enum capture_table table, const union capture_row *row)
+{
+	switch (table) {
+#define APPEND_CASE(constant, name, type)            \
+	case constant:                               \
+		vec_push(&capture->name, row->name); \
+		return capture->name.count - 1;
+		CAPTURE_TABLES(APPEND_CASE)
+	default:
+		return 0;
+	}
+}
+
+uint64_t capture_next_detail_ns(const struct capture *capture, uint64_t time_ns)
+{
+	size_t ended = vec_upper_bound(&capture->detail, to_ns, time_ns);
+
+	if (!capture->slice_stride)
+		return time_ns;
+	return ended < capture->detail.count ? MAX(time_ns, capture->detail.items[ended].from_ns)
+					     : UINT64_MAX;
 }
 
 size_t capture_stack_frames(const struct capture *capture, uint32_t stack,

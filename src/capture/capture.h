@@ -10,6 +10,10 @@ enum {
 	CAPTURE_MAX_DEPTH = 2048
 };
 
+struct time_span {
+	uint64_t from_ns, to_ns;
+};
+
 /*
  * Each table is a VEC indexed by id, so item 0 is a blank row (zeros and empty text) that stands
  * for "none": loop from 1. The reader has checked that every id and enum is in range, that each
@@ -27,11 +31,32 @@ struct capture {
 	 * recursion, is left out.
 	 */
 	VEC(uint32_t) request_order;
+	/* Of a sample: the times that have all their rows, in order. They hold one slice in so many. */
+	VEC(struct time_span) detail;
+	uint64_t detail_ns, slice_stride; /* 0 if no row was left out */
 	struct intern text; /* owns all text; equal text has one address */
 };
 
 /* Reads a whole capture file. Needs no rights but to read it, and trusts nothing in it. */
 struct error *capture_load(const char *path, struct capture **out);
+
+struct capture_budget {
+	uint64_t bytes;              /* about what a report of it may take; 0 for the default */
+	uint64_t since_ns, until_ns; /* the range of time that matters; an until_ns of 0 is the end */
+};
+
+/*
+ * As capture_load(), but of a capture that is too long it keeps a sample, and adds a note that says
+ * so. The weights of the events of each thread and stack keep their exact sum, and so do the counts
+ * of requests, with their `left_out`. The result is for reports: not to be merged or written.
+ */
+struct error *capture_load_within(const char *path, const struct capture_budget *budget,
+				  struct capture **out);
+/* The first instant from then on that has all its rows, or UINT64_MAX. */
+uint64_t capture_next_detail_ns(const struct capture *capture, uint64_t time_ns);
+/* Returns the row's id. */
+uint32_t capture_append(struct capture *capture, enum capture_table table,
+			const union capture_row *row);
 void capture_destroy(struct capture *capture);
 DEFINE_CLEANUP(struct capture *, capture_destroy)
 

@@ -13,7 +13,7 @@ static uint32_t crc_of_text(const char *text)
 	return crc32_z(0, (const Bytef *)text, strnlen(text, CAPTURE_MAX_TEXT_LENGTH));
 }
 
-uint32_t checksum_of_row(const struct table *table, uint32_t id, const void *row)
+uint32_t checksum_of_row(const struct schema_table *table, uint32_t id, const void *row)
 {
 	uint64_t cells[1 + MAX_COLUMNS];
 	size_t used = 1;
@@ -21,7 +21,7 @@ uint32_t checksum_of_row(const struct table *table, uint32_t id, const void *row
 	assert(table->column_count <= MAX_COLUMNS);
 	cells[0] = htole64((uint64_t)crc_of_text(table->name) << 32 | id);
 	for (size_t i = 0; i < table->column_count; i++) {
-		const struct column *column = &table->columns[i];
+		const struct schema_column *column = &table->columns[i];
 
 		cells[i + 1] =
 			htole64(column->type == COLUMN_TEXT ? crc_of_text(column_text(column, row))

@@ -13,7 +13,7 @@ enum {
 };
 
 /* A column added at the end of a table changes no checksum while it is zero or empty. */
-uint32_t checksum_of_row(const struct table *table, uint32_t id, const void *row);
+uint32_t checksum_of_row(const struct schema_table *table, uint32_t id, const void *row);
 /*
  * Makes the table `checksums`, with triggers that empty it when someone edits the capture through
  * SQL, which is no damage. The writer turns triggers off. The caller frees the text.

@@ -37,24 +37,6 @@ struct merger {
 	size_t first_new_frame;
 };
 
-#define ROW_MEMBER(constant, name, type) type name;
-union any_row {
-	CAPTURE_TABLES(ROW_MEMBER)
-};
-
-static uint32_t append(struct capture *capture, enum capture_table table, const union any_row *row)
-{
-	switch (table) {
-#define APPEND_CASE(constant, name, type)            \
-	case constant:                               \
-		vec_push(&capture->name, row->name); \
-		return capture->name.count - 1;
-		CAPTURE_TABLES(APPEND_CASE)
-	default:
-		return 0;
-	}
-}
-
 static const char *keep_text(struct merger *merger, const char *text)
 {
 	return intern_get(&merger->whole->text, intern_text(&merger->whole->text, text ?: ""));
@@ -62,11 +44,11 @@ static const char *keep_text(struct merger *merger, const char *text)
 
 /* Gives the row the whole's ids and text. Its padding is zero, so equal rows have equal bytes. */
 static void translate(struct merger *merger, enum capture_table table, const void *from,
-		      union any_row *to)
+		      union capture_row *to)
 {
 	memset(to, 0, sizeof(*to));
 	for (size_t i = 0; i < capture_tables[table].column_count; i++) {
-		const struct column *column = &capture_tables[table].columns[i];
+		const struct schema_column *column = &capture_tables[table].columns[i];
 		uint64_t value = column_get(column, from);
 
 		if (column->type == COLUMN_TEXT)
@@ -77,13 +59,13 @@ static void translate(struct merger *merger, enum capture_table table, const voi
 	}
 }
 
-static uint32_t append_once(struct merger *merger, enum capture_table table, union any_row *row)
+static uint32_t append_once(struct merger *merger, enum capture_table table, union capture_row *row)
 {
 	struct intern *keys = &merger->keys[table];
 	size_t known = intern_count(keys);
 	uint32_t id = intern_bytes(keys, row, capture_tables[table].row_size);
 
-	return id > known ? append(merger->whole, table, row) : id;
+	return id > known ? capture_append(merger->whole, table, row) : id;
 }
 
 static const char *text_or(const char *text, const char *otherwise)
@@ -91,14 +73,14 @@ static const char *text_or(const char *text, const char *otherwise)
 	return text && *text ? text : otherwise;
 }
 
-static uint32_t merge_process(struct merger *merger, enum capture_table table, union any_row *row)
+static uint32_t merge_process(struct merger *merger, enum capture_table table, union capture_row *row)
 {
 	const struct capture_process *new = &row->processes;
 	const uint64_t key[] = { new->pid, (uintptr_t) new->comm };
 	uint32_t id = intern_bytes(&merger->keys[table], key, sizeof(key));
 
 	if (id == merger->whole->processes.count)
-		return append(merger->whole, table, row);
+		return capture_append(merger->whole, table, row);
 
 	struct capture_process *known = &merger->whole->processes.items[id];
 
@@ -126,7 +108,7 @@ static void extend_thread(struct capture_thread *known, const struct capture_thr
 	known->comm = new->comm;
 }
 
-static uint32_t merge_thread(struct merger *merger, enum capture_table table, union any_row *row)
+static uint32_t merge_thread(struct merger *merger, enum capture_table table, union capture_row *row)
 {
 	struct capture *whole = merger->whole;
 	struct capture_thread *new = &row->threads;
@@ -149,7 +131,7 @@ static uint32_t merge_thread(struct merger *merger, enum capture_table table, un
 	} else if (known->process == new->process && !has_ledger(known)) {
 		*known = *new;
 	} else {
-		latest->value = append(whole, table, row);
+		latest->value = capture_append(whole, table, row);
 		edge = vec_add(&merger->edges);
 	}
 	edge->open_wait = 0;
@@ -169,7 +151,7 @@ static void rejoin(struct capture_event *head, struct capture_event tail)
 	*head = tail;
 }
 
-static uint32_t merge_event(struct merger *merger, enum capture_table table, union any_row *row)
+static uint32_t merge_event(struct merger *merger, enum capture_table table, union capture_row *row)
 {
 	struct capture_event *event = &row->events;
 	struct thread_edge *edge = &merger->edges.items[event->thread];
@@ -178,12 +160,12 @@ static uint32_t merge_event(struct merger *merger, enum capture_table table, uni
 
 	event->start_ns += merger->offset_ns;
 	if (event->flags & EVENT_TASK)
-		return append(merger->whole, table, row);
+		return capture_append(merger->whole, table, row);
 	if (id && event->flags & EVENT_CLIPPED_START && event->state == head->state) {
 		rejoin(head, *event);
 		edge->joinable_wait = 0;
 	} else {
-		id = append(merger->whole, table, row);
+		id = capture_append(merger->whole, table, row);
 	}
 	if (event->flags & EVENT_CLIPPED_END)
 		edge->open_wait = id;
@@ -203,28 +185,28 @@ static void close_unjoined_waits(struct merger *merger)
 	}
 }
 
-static uint32_t merge_line(struct merger *merger, enum capture_table table, union any_row *row)
+static uint32_t merge_line(struct merger *merger, enum capture_table table, union capture_row *row)
 {
-	return row->lines.frame >= merger->first_new_frame ? append(merger->whole, table, row) : 0;
+	return row->lines.frame >= merger->first_new_frame ? capture_append(merger->whole, table, row) : 0;
 }
 
-static uint32_t merge_request(struct merger *merger, enum capture_table table, union any_row *row)
+static uint32_t merge_request(struct merger *merger, enum capture_table table, union capture_row *row)
 {
 	row->requests.start_ns += merger->offset_ns;
-	return append(merger->whole, table, row);
+	return capture_append(merger->whole, table, row);
 }
 
 static uint32_t merge_socket_row(struct merger *merger, enum capture_table table,
-				 union any_row *row)
+				 union capture_row *row)
 {
 	if (table == TABLE_SOCKET_REQUESTS)
 		row->socket_requests.start_ns += merger->offset_ns;
 	if (table == TABLE_SOCKET_CALLS)
 		row->socket_calls.start_ns += merger->offset_ns;
-	return append(merger->whole, table, row);
+	return capture_append(merger->whole, table, row);
 }
 
-static uint32_t merge_threshold(struct merger *merger, enum capture_table table, union any_row *row)
+static uint32_t merge_threshold(struct merger *merger, enum capture_table table, union capture_row *row)
 {
 	const struct capture *whole = merger->whole;
 	const struct capture_threshold *last =
@@ -235,17 +217,17 @@ static uint32_t merge_threshold(struct merger *merger, enum capture_table table,
 	    row->thresholds.cpu_period_ns == last->cpu_period_ns)
 		return 0;
 	row->thresholds.time_ns += merger->offset_ns;
-	return append(merger->whole, table, row);
+	return capture_append(merger->whole, table, row);
 }
 
-static uint32_t merge_loss(struct merger *merger, enum capture_table table, union any_row *row)
+static uint32_t merge_loss(struct merger *merger, enum capture_table table, union capture_row *row)
 {
 	row->losses.time_ns += merger->offset_ns;
-	return append(merger->whole, table, row);
+	return capture_append(merger->whole, table, row);
 }
 
 /* Window after window says the same with other figures: the first speaks for them all. */
-static uint32_t merge_note(struct merger *merger, enum capture_table table, union any_row *row)
+static uint32_t merge_note(struct merger *merger, enum capture_table table, union capture_row *row)
 {
 	const char *text = text_or(row->notes.text, "");
 	const char *cause = isdigit((uint8_t)*text) ? strchr(text, ':') : NULL;
@@ -255,23 +237,23 @@ static uint32_t merge_note(struct merger *merger, enum capture_table table, unio
 		return 0;
 	if (cause)
 		row->notes.text = keep_text(merger, partial);
-	return append(merger->whole, table, row);
+	return capture_append(merger->whole, table, row);
 }
 
-static uint32_t merge_info(struct merger *merger, enum capture_table table, union any_row *row)
+static uint32_t merge_info(struct merger *merger, enum capture_table table, union capture_row *row)
 {
 	struct capture_info *info = &merger->whole->info;
 
 	if (merger->whole->infos.count == 1) {
 		*info = row->infos;
-		append(merger->whole, table, row);
+		capture_append(merger->whole, table, row);
 	}
 	info->window_ns = merger->offset_ns + row->infos.window_ns;
 	info->complete = row->infos.complete;
 	return 1;
 }
 
-typedef uint32_t row_merger(struct merger *merger, enum capture_table table, union any_row *row);
+typedef uint32_t row_merger(struct merger *merger, enum capture_table table, union capture_row *row);
 
 static void merge_table(struct merger *merger, enum capture_table table, const void *rows,
 			size_t count)
@@ -291,7 +273,7 @@ static void merge_table(struct merger *merger, enum capture_table table, const v
 		[TABLE_SOCKET_REQUESTS] = merge_socket_row,
 		[TABLE_SOCKET_CALLS] = merge_socket_row,
 	};
-	union any_row row;
+	union capture_row row;
 
 	free(merger->ids[table]);
 	merger->ids[table] = xcalloc(count, sizeof(uint32_t));
@@ -304,14 +286,14 @@ static void merge_table(struct merger *merger, enum capture_table table, const v
 
 struct merger *merger_create(void)
 {
-	static const union any_row nothing;
+	static const union capture_row nothing;
 	struct merger *merger = xcalloc(1, sizeof(*merger));
-	union any_row blank;
+	union capture_row blank;
 
 	merger->whole = xcalloc(1, sizeof(*merger->whole));
 	for (enum capture_table table = 0; table < TABLE_COUNT; table++) {
 		translate(merger, table, &nothing, &blank);
-		append(merger->whole, table, &blank);
+		capture_append(merger->whole, table, &blank);
 	}
 	vec_push(&merger->edges, {});
 	return merger;
@@ -373,7 +355,7 @@ struct error *merger_add(struct merger *merger, const struct capture *window, ui
 
 void merger_add_note(struct merger *merger, const char *text)
 {
-	merge_note(merger, TABLE_NOTES, &(union any_row){ .notes.text = keep_text(merger, text) });
+	merge_note(merger, TABLE_NOTES, &(union capture_row){ .notes.text = keep_text(merger, text) });
 }
 
 struct capture *merger_finish(struct merger *merger)

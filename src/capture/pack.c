@@ -24,10 +24,10 @@ static void take(const char **at, void *to, size_t size)
 }
 
 /* Column by column, as like values compress best side by side. */
-static void put_table(byte_vec *bytes, const struct table *table, const char *rows, size_t count)
+static void put_table(byte_vec *bytes, const struct schema_table *table, const char *rows, size_t count)
 {
 	for (size_t i = 0; i < table->column_count; i++) {
-		const struct column *column = &table->columns[i];
+		const struct schema_column *column = &table->columns[i];
 
 		for (size_t id = 0; id < count; id++) {
 			const char *row = rows + id * table->row_size;
@@ -41,13 +41,13 @@ static void put_table(byte_vec *bytes, const struct table *table, const char *ro
 	}
 }
 
-static void *take_table(const char **at, const struct table *table, size_t count,
+static void *take_table(const char **at, const struct schema_table *table, size_t count,
 			struct intern *text)
 {
 	char *rows = xcalloc(count, table->row_size);
 
 	for (size_t i = 0; i < table->column_count; i++) {
-		const struct column *column = &table->columns[i];
+		const struct schema_column *column = &table->columns[i];
 
 		for (size_t id = 0; id < count; id++) {
 			char *row = rows + id * table->row_size;

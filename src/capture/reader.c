@@ -1,14 +1,11 @@
 /* Reads a capture, which may come from a stranger, and checks all that later code relies on. */
 #include <fcntl.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/units.h"
-#include "capture/checksum.h"
+#include "capture/sample/sample.h"
 #include "capture/sockets.h"
 #include "capture/vfs.h"
-
-#define MAX_TIME_NS (1ULL << 60)
 
 enum {
 	HEADER_SIZE = 100,
@@ -16,144 +13,29 @@ enum {
 	BUSY_TIMEOUT_MS = 2000
 };
 
-DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
 DEFINE_CLEANUP(sqlite3 *, sqlite3_close)
 
-struct reader {
-	sqlite3 *db;
+struct destination {
 	struct capture *capture;
-	int64_t version;
-	size_t counts[TABLE_COUNT]; /* rows read so far, with the blank one */
-	int64_t text_left; /* rows may share their bytes, and so be far more than the file */
-	bool has_checksum;
-	uint64_t checksum_left; /* less that of the rows read so far */
+	enum capture_table table;
 };
 
-static bool in_range(const struct reader *reader, const struct column *column, uint64_t value)
+static void keep_row(void *context, uint32_t id, const union capture_row *row)
 {
-	switch (column->type) {
-	case COLUMN_TIME:
-		return value < MAX_TIME_NS;
-	case COLUMN_ID:
-		return value < reader->counts[column->limit];
-	case COLUMN_OWNER:
-		return value && value < reader->counts[column->limit];
-	default:
-		if (column->limit)
-			return value < column->limit;
-		return column->size == sizeof(value) || !(value >> column->size * 8);
-	}
+	const struct destination *to = context;
+
+	(void)id;
+	capture_append(to->capture, to->table, row);
 }
 
-static void set_text(struct reader *reader, const struct column *column, void *row,
-		     const void *text)
+/* Those that grow with time, or else the others, which the former refer to. */
+static struct error *read_tables(struct scanner *scanner, struct capture *capture, bool timed)
 {
-	struct intern *all = &reader->capture->text;
-
-	*(const char **)((char *)row + column->offset) =
-		intern_get(all, intern_text(all, text ?: ""));
-}
-
-static struct error *read_row(struct reader *reader, const struct table *table,
-			      sqlite3_stmt *select, void *row)
-{
-	for (size_t i = 0; i < table->column_count; i++) {
-		const struct column *column = &table->columns[i];
-		sqlite3_value *cell = sqlite3_column_value(select, (int)i + 1);
-
-		if (sqlite3_value_type(cell) != SQLITE_INTEGER)
-			reader->text_left -= sqlite3_value_bytes(cell);
-		if (reader->text_left < 0)
-			return error_new("it holds more text than fits in it");
-		if (column->type == COLUMN_TEXT) {
-			set_text(reader, column, row, sqlite3_value_text(cell));
-			continue;
-		}
-
-		uint64_t value = sqlite3_value_int64(cell);
-
-		if (!in_range(reader, column, value))
-			return error_new("%s.%s is out of range", table->name, column->name);
-		column_set(column, row, value);
-	}
+	for (enum capture_table id = 0; id < TABLE_COUNT; id++)
+		if (table_is_timed(id) == timed)
+			TRY(scan_table(scanner, id, keep_row,
+				       &(struct destination){ capture, id }));
 	return NULL;
-}
-
-int64_t query_number(sqlite3 *db, const char *sql)
-{
-	_cleanup_(sqlite3_finalizep) sqlite3_stmt *query = NULL;
-
-	sqlite3_prepare_v2(db, sql, -1, &query, NULL);
-	return sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int64(query, 0) : 0;
-}
-
-/* A generated column is a stranger's program, which could run for ever. */
-static struct error *check_columns(sqlite3 *db, const char *table)
-{
-	const int hidden_at = 6;
-	_cleanup_free_ char *sql = xasprintf("PRAGMA table_xinfo(%s)", table);
-	_cleanup_(sqlite3_finalizep) sqlite3_stmt *columns = NULL;
-
-	sqlite3_prepare_v2(db, sql, -1, &columns, NULL);
-	while (sqlite3_step(columns) == SQLITE_ROW)
-		if (sqlite3_column_int(columns, hidden_at))
-			return error_new("%s has a computed column", table);
-	return NULL;
-}
-
-/* Fills *rows, a growing array, starting with the blank row. */
-static struct error *read_table(struct reader *reader, enum capture_table id, void **rows)
-{
-	const struct table *table = &capture_tables[id];
-	struct table stored = *table;
-
-	stored.column_count = table_column_count(id, reader->version);
-
-	_cleanup_free_ char *sql = table_select_sql(&stored);
-	_cleanup_(sqlite3_finalizep) sqlite3_stmt *select = NULL;
-	size_t *count = &reader->counts[id];
-	size_t capacity = 1;
-	int step = SQLITE_ERROR;
-
-	*rows = xcalloc(1, table->row_size);
-	for (size_t i = 0; i < table->column_count; i++)
-		if (table->columns[i].type == COLUMN_TEXT)
-			set_text(reader, &table->columns[i], *rows, "");
-	*count = 1;
-	if (table_since_version(id) > reader->version)
-		return NULL;
-
-	TRY(check_columns(reader->db, table->name));
-	sqlite3_prepare_v2(reader->db, sql, -1, &select, NULL);
-	while (select && (step = sqlite3_step(select)) == SQLITE_ROW) {
-		if ((size_t)sqlite3_column_int64(select, 0) != *count)
-			return error_new("row %zu of %s is missing", *count, table->name);
-		*rows = vec_grown(*rows, &capacity, *count + 1, table->row_size);
-
-		void *row =
-			memcpy((char *)*rows + *count * table->row_size, *rows, table->row_size);
-
-		TRY(read_row(reader, &stored, select, row));
-		if (reader->has_checksum)
-			reader->checksum_left -= checksum_of_row(table, *count, row);
-		++*count;
-	}
-	return step == SQLITE_DONE ? NULL : error_new("%s", sqlite3_errmsg(reader->db));
-}
-
-static struct error *read_tables(struct reader *reader)
-{
-	void *rows[TABLE_COUNT] = {};
-	struct error *error = NULL;
-
-	for (enum capture_table id = 0; id < TABLE_COUNT && !error; id++)
-		error = read_table(reader, id, &rows[id]);
-
-#define ADOPT_TABLE(constant, name, type)             \
-	reader->capture->name.items = rows[constant]; \
-	reader->capture->name.count = reader->capture->name.capacity = reader->counts[constant];
-	CAPTURE_TABLES(ADOPT_TABLE)
-	return error;
 }
 
 static struct error *check_depths(const struct capture *capture)
@@ -189,71 +71,37 @@ static struct error *check_totals(const struct capture *capture)
 	return overflow ? error_new("its times overflow") : NULL;
 }
 
-/* Without a checksum, SQLite can still tell whether the pages of each table are in order. */
-static struct error *check_pages(const struct reader *reader)
-{
-	sqlite3_exec(reader->db, "PRAGMA ignore_check_constraints = ON", NULL, NULL, NULL);
-	for (enum capture_table id = 0; id < TABLE_COUNT; id++) {
-		const char *name = capture_tables[id].name;
-		_cleanup_free_ char *sql = xasprintf("PRAGMA quick_check(%s)", name);
-		_cleanup_(sqlite3_finalizep) sqlite3_stmt *check = NULL;
-
-		/* An earlier format may lack the table. */
-		if (sqlite3_prepare_v2(reader->db, sql, -1, &check, NULL))
-			continue;
-		if (sqlite3_step(check) != SQLITE_ROW ||
-		    sqlite3_stricmp((const char *)sqlite3_column_text(check, 0), "ok"))
-			return error_new("the pages of %s are out of order", name);
-	}
-	return NULL;
-}
-
-/* A capture may have none: it is older than checksums, or was edited. */
-static struct error *read_checksum(struct reader *reader)
-{
-	_cleanup_(sqlite3_finalizep) sqlite3_stmt *select = NULL;
-
-	TRY(check_columns(reader->db, "checksums"));
-	sqlite3_prepare_v2(reader->db, "SELECT sum FROM checksums", -1, &select, NULL);
-
-	int step = select ? sqlite3_step(select) : SQLITE_DONE;
-
-	if (step != SQLITE_ROW)
-		return step == SQLITE_DONE ? NULL : error_new("its checksum cannot be read");
-	reader->has_checksum = true;
-	reader->checksum_left = sqlite3_column_int64(select, 0);
-	return NULL;
-}
-
-static struct error *check_sum(const struct reader *reader)
-{
-	if (!reader->has_checksum)
-		return check_pages(reader);
-	return reader->checksum_left ? error_new("its rows do not match its checksum") : NULL;
-}
-
-struct error *capture_read(sqlite3 *db, struct capture **out)
+static struct error *read_within(sqlite3 *db, const struct capture_budget *budget,
+				 struct capture **out)
 {
 	_cleanup_(capture_destroyp) struct capture *capture = xcalloc(1, sizeof(*capture));
-	struct reader reader = { .db = db, .capture = capture };
+	struct scanner scanner;
+	union capture_row blank;
 
-	reader.version = MAX(query_number(db, "PRAGMA user_version"), 1);
-	reader.capture->format = (uint32_t)reader.version;
-	/* Twice, as UTF-16 grows when it is read. */
-	reader.text_left =
-		2 * query_number(db, "PRAGMA page_count") * query_number(db, "PRAGMA page_size");
-	TRY(read_checksum(&reader));
-	TRY(read_tables(&reader));
+	TRY(scanner_init(&scanner, db, &capture->text));
+	capture->format = (uint32_t)scanner.version;
+	for (enum capture_table id = 0; id < TABLE_COUNT; id++) {
+		scanner_blank_row(&scanner, id, &blank);
+		capture_append(capture, id, &blank);
+	}
+	TRY(read_tables(&scanner, capture, false));
 	if (capture->infos.count != 2)
 		return error_new("it does not describe one recording");
 	capture->info = capture->infos.items[1];
+	TRY(budget && sample_is_needed(&scanner, budget) ? sample_read(&scanner, budget, capture)
+							 : read_tables(&scanner, capture, true));
 	TRY(check_depths(capture));
 	TRY(check_totals(capture));
-	TRY(check_sum(&reader));
+	TRY(scanner_check_sum(&scanner));
 	TRY(sockets_check(capture));
 	capture_join_requests(capture);
 	*out = take_ptr(&capture);
 	return NULL;
+}
+
+struct error *capture_read(sqlite3 *db, struct capture **out)
+{
+	return read_within(db, NULL, out);
 }
 
 static uint32_t big_endian(const uint8_t *bytes, size_t size)
@@ -357,13 +205,19 @@ struct error *capture_measure(const char *path, struct capture_extent *out)
 	return NULL;
 }
 
-struct error *capture_load(const char *path, struct capture **out)
+struct error *capture_load_within(const char *path, const struct capture_budget *budget,
+				  struct capture **out)
 {
 	_cleanup_(sqlite3_closep) sqlite3 *db = NULL;
 
 	TRY(open_capture(path, &db));
 
-	struct error *error = error_wrap(capture_read(db, out), "%s is damaged", path);
+	struct error *error = error_wrap(read_within(db, budget, out), "%s is damaged", path);
 
 	return error ? error_hint(error, "copy it again, or record anew") : NULL;
+}
+
+struct error *capture_load(const char *path, struct capture **out)
+{
+	return capture_load_within(path, NULL, out);
 }

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/frame_kind.h"
@@ -168,6 +169,9 @@ struct capture_event {
 	uint32_t holder;
 	uint32_t waker, waker_user_stack, waker_kernel_stack;
 	uint32_t request; /* the one that it lies in; no column, for the reader works it out */
+	/* Nor have these columns: see capture_load_within(). */
+	uint32_t left_out : 31; /* how many more events have their weight in this one */
+	uint32_t in_slice : 1;  /* kept as it is only because it lies in a slice */
 	uint16_t flags;
 	uint16_t cpu;
 	uint16_t task_state; /* the kernel's __state while blocked */
@@ -195,7 +199,9 @@ struct capture_request {
 	uint32_t thread;
 	uint32_t label;
 	uint32_t literal; /* a label: the query with its literals, if they were asked for */
+	int32_t left_out; /* as a socket request's */
 	uint16_t flags;
+	bool before_gap; /* its thread's next request was left out */
 };
 
 /* How long one pthread lock was held, under `wallprof locks --hold`. */
@@ -259,3 +265,9 @@ enum capture_table {
 	CAPTURE_TABLES(TABLE_CONSTANT) TABLE_COUNT
 };
 #undef TABLE_CONSTANT
+
+#define ROW_MEMBER(constant, name, type) type name;
+union capture_row {
+	CAPTURE_TABLES(ROW_MEMBER)
+};
+#undef ROW_MEMBER

@@ -17,7 +17,7 @@
 		COLUMN("blocked_ns", state_ns[STATE_BLOCKED], COLUMN_TIME, 0)
 
 #define ROW struct capture_info
-static const struct column infos_columns[] = {
+static const struct schema_column infos_columns[] = {
 	NUMBER(start_unix_ns), TIME(window_ns), TIME(cpu_period_ns), NUMBER(cpu_count),
 	ENUM(complete, 2),     TEXT(target),    TEXT(version),       TEXT(hostname),
 	TEXT(kernel),          TEXT(machine),   TEXT(resume_hook),   TEXT(request),
@@ -25,14 +25,14 @@ static const struct column infos_columns[] = {
 #undef ROW
 
 #define ROW struct capture_process
-static const struct column processes_columns[] = {
+static const struct schema_column processes_columns[] = {
 	NUMBER(pid),  NUMBER(parent_pid), TEXT(comm),         TEXT(executable),
 	TEXT(cgroup), TEXT(runtime),      TEXT(command_line),
 };
 #undef ROW
 
 #define ROW struct capture_thread
-static const struct column threads_columns[] = {
+static const struct schema_column threads_columns[] = {
 	OWNER(process, TABLE_PROCESSES),
 	NUMBER(tid),
 	TEXT(comm),
@@ -46,7 +46,7 @@ static const struct column threads_columns[] = {
 #undef ROW
 
 #define ROW struct capture_frame
-static const struct column frames_columns[] = {
+static const struct schema_column frames_columns[] = {
 	TEXT(name),      TEXT(module),
 	TEXT(build_id),  ENUM(kind, FRAME_KIND_COUNT),
 	NUMBER(address), NUMBER(function_offset),
@@ -54,7 +54,7 @@ static const struct column frames_columns[] = {
 #undef ROW
 
 #define ROW struct capture_line
-static const struct column lines_columns[] = {
+static const struct schema_column lines_columns[] = {
 	OWNER(frame, TABLE_FRAMES),
 	TEXT(function),
 	TEXT(file),
@@ -63,14 +63,14 @@ static const struct column lines_columns[] = {
 #undef ROW
 
 #define ROW struct capture_stack
-static const struct column stacks_columns[] = {
+static const struct schema_column stacks_columns[] = {
 	ID(parent, TABLE_STACKS),
 	OWNER(frame, TABLE_FRAMES),
 };
 #undef ROW
 
 #define ROW struct capture_resource
-static const struct column resources_columns[] = {
+static const struct schema_column resources_columns[] = {
 	ENUM(type, RESOURCE_TYPE_COUNT),
 	TEXT(name),
 	TEXT(detail),
@@ -84,15 +84,15 @@ static const struct column resources_columns[] = {
 #undef ROW
 
 #define ROW struct capture_call
-static const struct column calls_columns[] = { TEXT(name) };
+static const struct schema_column calls_columns[] = { TEXT(name) };
 #undef ROW
 
 #define ROW struct capture_label
-static const struct column labels_columns[] = { TEXT(text) };
+static const struct schema_column labels_columns[] = { TEXT(text) };
 #undef ROW
 
 #define ROW struct capture_request
-static const struct column requests_columns[] = {
+static const struct schema_column requests_columns[] = {
 	OWNER(thread, TABLE_THREADS),
 	COLUMN("goroutine", task, COLUMN_NUMBER, 0),
 	ID(label, TABLE_LABELS),
@@ -105,7 +105,7 @@ static const struct column requests_columns[] = {
 #undef ROW
 
 #define ROW struct capture_hold
-static const struct column holds_columns[] = {
+static const struct schema_column holds_columns[] = {
 	OWNER(process, TABLE_PROCESSES),
 	NUMBER(address),
 	NUMBER(size),
@@ -117,7 +117,7 @@ static const struct column holds_columns[] = {
 #undef ROW
 
 #define ROW struct capture_event
-static const struct column events_columns[] = {
+static const struct schema_column events_columns[] = {
 	OWNER(thread, TABLE_THREADS),
 	ENUM(state, STATE_COUNT),
 	TIME(start_ns),
@@ -141,7 +141,7 @@ static const struct column events_columns[] = {
 #undef ROW
 
 #define ROW struct capture_threshold
-static const struct column thresholds_columns[] = {
+static const struct schema_column thresholds_columns[] = {
 	TIME(time_ns),
 	TIME(threshold_ns),
 	ID(process, TABLE_PROCESSES),
@@ -150,17 +150,17 @@ static const struct column thresholds_columns[] = {
 #undef ROW
 
 #define ROW struct capture_loss
-static const struct column losses_columns[] = {
+static const struct schema_column losses_columns[] = {
 	TIME(time_ns), TEXT(cause), TIME(events), TIME(lost_ns), TEXT(cure),
 };
 #undef ROW
 
 #define ROW struct capture_note
-static const struct column notes_columns[] = { TEXT(text) };
+static const struct schema_column notes_columns[] = { TEXT(text) };
 #undef ROW
 
 #define ROW struct capture_service
-static const struct column services_columns[] = {
+static const struct schema_column services_columns[] = {
 	OWNER(process, TABLE_PROCESSES),
 	ENUM(type, RESOURCE_TYPE_COUNT),
 	TEXT(listen),
@@ -169,7 +169,7 @@ static const struct column services_columns[] = {
 #undef ROW
 
 #define ROW struct capture_bucket
-static const struct column buckets_columns[] = {
+static const struct schema_column buckets_columns[] = {
 	OWNER(service, TABLE_SERVICES),
 	ID(route, TABLE_LABELS),
 	ENUM(outcome, OUTCOME_COUNT),
@@ -184,7 +184,7 @@ static const struct column buckets_columns[] = {
 #undef ROW
 
 #define ROW struct capture_socket_request
-static const struct column socket_requests_columns[] = {
+static const struct schema_column socket_requests_columns[] = {
 	OWNER(service, TABLE_SERVICES),
 	ID(route, TABLE_LABELS),
 	ENUM(outcome, OUTCOME_OPEN_AT_END + 1),
@@ -211,7 +211,7 @@ static const struct column socket_requests_columns[] = {
 #undef ROW
 
 #define ROW struct capture_socket_call
-static const struct column socket_calls_columns[] = {
+static const struct schema_column socket_calls_columns[] = {
 	OWNER(peer, TABLE_RESOURCES),
 	ENUM(outcome, OUTCOME_OPEN_AT_END + 1),
 	NUMBER(flags),
@@ -236,7 +236,7 @@ static const struct column socket_calls_columns[] = {
 
 #define TABLE(constant, name, type) \
 	[constant] = { #name, sizeof(type), name##_columns, ARRAY_SIZE(name##_columns) },
-const struct table capture_tables[TABLE_COUNT] = { CAPTURE_TABLES(TABLE) };
+const struct schema_table capture_tables[TABLE_COUNT] = { CAPTURE_TABLES(TABLE) };
 
 char *finish_sql(sqlite3_str *sql)
 {
@@ -247,13 +247,13 @@ char *finish_sql(sqlite3_str *sql)
 	return copy;
 }
 
-char *table_create_sql(const struct table *table)
+char *table_create_sql(const struct schema_table *table)
 {
 	sqlite3_str *sql = sqlite3_str_new(NULL);
 
 	sqlite3_str_appendf(sql, "CREATE TABLE %s (id INTEGER PRIMARY KEY", table->name);
 	for (size_t i = 0; i < table->column_count; i++) {
-		const struct column *column = &table->columns[i];
+		const struct schema_column *column = &table->columns[i];
 
 		sqlite3_str_appendf(sql, ", %s %s%s", column->name,
 				    column->type == COLUMN_TEXT ? "TEXT" : "INTEGER",
@@ -266,7 +266,7 @@ char *table_create_sql(const struct table *table)
 	return finish_sql(sql);
 }
 
-char *table_insert_sql(const struct table *table)
+char *table_insert_sql(const struct schema_table *table)
 {
 	sqlite3_str *sql = sqlite3_str_new(NULL);
 
@@ -277,7 +277,7 @@ char *table_insert_sql(const struct table *table)
 	return finish_sql(sql);
 }
 
-char *table_select_sql(const struct table *table)
+char *table_select_sql(const struct schema_table *table)
 {
 	sqlite3_str *sql = sqlite3_str_new(NULL);
 
@@ -289,7 +289,7 @@ char *table_select_sql(const struct table *table)
 	return finish_sql(sql);
 }
 
-uint64_t column_get(const struct column *column, const void *row)
+uint64_t column_get(const struct schema_column *column, const void *row)
 {
 	const void *field = (const char *)row + column->offset;
 
@@ -305,12 +305,12 @@ uint64_t column_get(const struct column *column, const void *row)
 	}
 }
 
-const char *column_text(const struct column *column, const void *row)
+const char *column_text(const struct schema_column *column, const void *row)
 {
 	return *(const char *const *)((const char *)row + column->offset) ?: "";
 }
 
-void column_set(const struct column *column, void *row, uint64_t value)
+void column_set(const struct schema_column *column, void *row, uint64_t value)
 {
 	void *field = (char *)row + column->offset;
 

@@ -18,26 +18,33 @@ enum column_type {
 	COLUMN_TEXT,
 };
 
-struct column {
+struct schema_column {
 	const char *name;
 	uint16_t offset, size; /* of the field in the row's struct */
 	enum column_type type;
 	unsigned int limit;
 };
 
-struct table {
+struct schema_table {
 	const char *name;
 	size_t row_size;
-	const struct column *columns; /* those after `id` */
+	const struct schema_column *columns; /* those after `id` */
 	size_t column_count;
 };
 
-extern const struct table capture_tables[TABLE_COUNT];
+extern const struct schema_table capture_tables[TABLE_COUNT];
 
 /* The format version that brought the table. */
 static inline int table_since_version(enum capture_table table)
 {
 	return table >= TABLE_SERVICES ? 2 : 1;
+}
+
+/* Whether its rows have a start_ns, and are as many as the recording is long. None is referred to. */
+static inline bool table_is_timed(enum capture_table table)
+{
+	return table == TABLE_EVENTS || table == TABLE_REQUESTS || table == TABLE_SOCKET_REQUESTS ||
+	       table == TABLE_SOCKET_CALLS;
 }
 
 /* How many of the table's columns a file of that version has. New ones come last. */
@@ -49,14 +56,14 @@ static inline size_t table_column_count(enum capture_table table, int64_t versio
 }
 
 /* The caller frees these. */
-char *table_create_sql(const struct table *table);
-char *table_insert_sql(const struct table *table);
-char *table_select_sql(const struct table *table);
+char *table_create_sql(const struct schema_table *table);
+char *table_insert_sql(const struct schema_table *table);
+char *table_select_sql(const struct schema_table *table);
 char *finish_sql(sqlite3_str *sql);
 
-uint64_t column_get(const struct column *column, const void *row);
-const char *column_text(const struct column *column, const void *row);
-void column_set(const struct column *column, void *row, uint64_t value);
+uint64_t column_get(const struct schema_column *column, const void *row);
+const char *column_text(const struct schema_column *column, const void *row);
+void column_set(const struct schema_column *column, void *row, uint64_t value);
 
 /* The first value that `sql` gives, or 0. */
 int64_t query_number(sqlite3 *db, const char *sql);

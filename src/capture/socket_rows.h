@@ -61,6 +61,11 @@ enum socket_flags {
 	SOCKET_UNCONNECTED = 1 << 14,
 };
 
+enum {
+	/* Another row stands for this one, which is there only to explain its neighbours. */
+	CONTEXT_ONLY = -1
+};
+
 /*
  * A request, from the arrival of its first byte until the last byte of its reply was written.
  *
@@ -92,6 +97,8 @@ struct capture_socket_request {
 	uint32_t route;
 	uint32_t thread;       /* made the first read; 0 if nobody did */
 	uint32_t reply_thread; /* made the first write; 0 if nobody in the target did */
+	/* No column: how many more rows it stands for after capture_load_within(), or CONTEXT_ONLY. */
+	int32_t left_out;
 	uint16_t flags;
 	uint8_t outcome; /* at most OUTCOME_OPEN_AT_END */
 };

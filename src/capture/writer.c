@@ -140,7 +140,7 @@ struct error *capture_writer_create_in_memory(struct capture_writer **out)
 	return NULL;
 }
 
-/* Events are most of a capture, and are never replaced: their CRCs need no memory. */
+/* Timed rows are most of a capture, and are never replaced: their CRCs need no memory. */
 static void add_to_checksum(struct capture_writer *writer, enum capture_table table, uint32_t id,
 			    const void *row)
 {
@@ -148,7 +148,7 @@ static void add_to_checksum(struct capture_writer *writer, enum capture_table ta
 	uint32_t crc = checksum_of_row(&capture_tables[table], id, row);
 
 	writer->checksum += crc;
-	if (table == TABLE_EVENTS)
+	if (table_is_timed(table))
 		return;
 	while (known->crcs.count <= id)
 		vec_push(&known->crcs, 0);
@@ -166,7 +166,7 @@ void capture_put(struct capture_writer *writer, enum capture_table table, uint32
 	add_to_checksum(writer, table, id, row);
 	sqlite3_bind_int64(insert, 1, id);
 	for (size_t i = 0; i < capture_tables[table].column_count; i++) {
-		const struct column *column = &capture_tables[table].columns[i];
+		const struct schema_column *column = &capture_tables[table].columns[i];
 		int at = (int)i + 2;
 
 		if (column->type == COLUMN_TEXT) {
@@ -223,7 +223,7 @@ uint32_t capture_intern(struct capture_writer *writer, enum capture_table table,
 
 	writer->key.count = 0;
 	for (size_t i = 0; i < capture_tables[table].column_count; i++) {
-		const struct column *column = &capture_tables[table].columns[i];
+		const struct schema_column *column = &capture_tables[table].columns[i];
 
 		if (column->type == COLUMN_TEXT)
 			append_key(writer, column_text(column, row),

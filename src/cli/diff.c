@@ -100,7 +100,7 @@ static void loaded_deinit(struct loaded *loaded)
 static struct error *load(const char *path, const struct report_options *options,
 			  struct loaded *loaded)
 {
-	TRY(capture_load(path, &loaded->capture));
+	TRY(report_load(path, options, &loaded->capture));
 	return error_wrap(view_create(loaded->capture, &options->view, &loaded->view), "%s", path);
 }
 
@@ -151,6 +151,7 @@ static struct error *diff_main(struct command_line *line)
 		  .parse = parse_scaling, .into = diff },
 		{ OPTION(0, "scale", NULL, "compare for equal time (default for all else)"),
 		  .parse = parse_scaling, .into = diff },
+		{ OPTION_MEMORY(&request.report) },
 		{ HEADING("filters, which apply to both") },
 		{},
 	};

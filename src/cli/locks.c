@@ -43,7 +43,7 @@ static struct error *report_file(const struct command_line *line,
 				error_usage("with a capture, locks takes only --format and --top"),
 				"%s", line->stray_hint);
 	}
-	TRY(capture_load(options->path, &capture));
+	TRY(capture_load_within(options->path, &(struct capture_budget){}, &capture));
 	return print_locks(capture, options);
 }
 

@@ -13,6 +13,7 @@ static struct error *report_main(struct command_line *line)
 		{ ARGUMENT("FILE|DIR", "a capture, or the folder of `wallprof agent`"),
 		  .text = &path, .required = true },
 		{ OPTION_OUTPUT(&options) },
+		{ OPTION_MEMORY(&options) },
 		{},
 	};
 	struct stat input;
@@ -29,7 +30,7 @@ static struct error *report_main(struct command_line *line)
 	TRY(report_options_check(&options));
 	TRY(is_folder
 		    ? capture_dir_load(path, options.since, options.until, &options.view, &capture)
-		    : capture_load(path, &capture));
+		    : report_load(path, &options, &capture));
 	return report_write(capture, &options);
 }
 REGISTER_COMMAND(report, "explain a capture: as text, JSON, a flame graph, a page or an export",

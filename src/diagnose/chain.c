@@ -54,9 +54,36 @@ static void poll_deinit(struct poll *poll)
 	vec_deinit(&poll->votes);
 }
 
+/* What the time of a finding's events counts for, by how the reader of a long capture kept them. */
+struct emphasis {
+	double in_slice, merged;
+};
+
+/* Little is known of the time around a merged event, so those in the slices vote in its place. */
+static struct emphasis emphasis_of(const struct view *view, struct id_list events)
+{
+	double in_slice_ns = 0, merged_ns = 0;
+
+	for (size_t i = 0; view->capture->slice_stride && i < events.count; i++) {
+		const struct capture_event *event = &view->capture->events.items[events.ids[i]];
+		double ns = (double)view_weight_ns(view, events.ids[i]);
+
+		in_slice_ns += event->in_slice ? ns : 0;
+		merged_ns += event->left_out ? ns : 0;
+	}
+
+	/* More than that is a burst which the slices have missed. */
+	double moved_ns = MIN(merged_ns, 2 * (double)view->capture->slice_stride * in_slice_ns);
+
+	return moved_ns > 0
+		       ? (struct emphasis){ 1 + moved_ns / in_slice_ns, 1 - moved_ns / merged_ns }
+		       : (struct emphasis){ 1, 1 };
+}
+
 static void spread_instants(struct poll *poll, struct id_list events)
 {
 	const struct view *view = poll->view;
+	const struct emphasis emphasis = emphasis_of(view, events);
 	double step_ns = (double)poll->finding->total_ns / INSTANTS, next_ns = step_ns / 2,
 	       passed_ns = 0;
 
@@ -65,7 +92,10 @@ static void spread_instants(struct poll *poll, struct id_list events)
 		uint64_t from_ns = MAX(event->start_ns, view->since_ns);
 		uint64_t to_ns = MAX(from_ns, MIN(event_end_ns(event), view->until_ns));
 
-		passed_ns += (double)view_weight_ns(view, events.ids[i]);
+		passed_ns += (double)view_weight_ns(view, events.ids[i]) *
+			     (event->in_slice   ? emphasis.in_slice
+			      : event->left_out ? emphasis.merged
+						: 1);
 		while (next_ns < passed_ns && poll->votes.count < INSTANTS) {
 			/* Within its wait an instant is scattered, lest it keep step with a loop.
 			 */

@@ -25,7 +25,7 @@ static void measure_lengths(const struct view *view, struct id_list events, stru
 		double stands_for =
 			event->duration_ns
 				? fmax(1, (double)event->weight_ns / (double)event->duration_ns)
-				: 1;
+				: 1 + event->left_out;
 
 		vec_push(&lengths, { event->duration_ns, stands_for });
 		waits += stands_for;
@@ -118,13 +118,14 @@ static void measure_tasks(const struct view *view, struct id_list events, struct
 {
 	_cleanup_(map_deinit) struct map tasks = {};
 
+	finding->count = 0;
 	for (size_t i = 0; i < events.count; i++) {
 		const struct capture_event *event = &view->capture->events.items[events.ids[i]];
 
 		map_insert(&tasks, hash_number(event->task) ^ event->thread);
+		finding->count += 1 + event->left_out;
 	}
 	finding->task_count = tasks.count;
-	finding->count = events.count;
 	finding->p50_ns = finding->p99_ns = 0;
 }
 

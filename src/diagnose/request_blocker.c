@@ -44,6 +44,7 @@ static void add_earlier(const struct capture *capture, size_t place, uint32_t wa
 
 	while (!begun && first > 1 && place - first < MAX_TRANSACTION_QUERIES &&
 	       request_row(capture, order[first - 2])->thread == blocker->thread &&
+	       !request_row(capture, order[first - 2])->before_gap &&
 	       !ends_transaction(text_at(capture, first - 1))) {
 		begun = starts_with_any(text_at(capture, first - 1), begins);
 		first -= !begun;
@@ -82,7 +83,7 @@ struct blocker blocker_find(const struct view *view, uint32_t wait)
 			request_row(capture, capture->request_order.items[place - 1]);
 		bool idle = time_ns >= request->start_ns + request->duration_ns;
 
-		if (!idle || ((request->flags & REQUEST_QUERY) &&
+		if (!idle || ((request->flags & REQUEST_QUERY) && !request->before_gap &&
 			      !ends_transaction(text_at(capture, place))))
 			tally_add(&votes, 2 * place + idle, 1);
 	}

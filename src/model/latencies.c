@@ -92,32 +92,44 @@ static void take_buckets(struct latencies *latencies, const struct request_model
 	}
 }
 
+/* An estimate of the long polls' time, taken from the kernel's sum, would drown what is left. */
+static bool leaves_out_estimates(const struct request_model *model,
+				 const struct latency_source *source)
+{
+	for (size_t i = 0; i < source->requests.count; i++)
+		if (source->left_out[source->requests.ids[i]] &&
+		    model->requests.items[source->requests.ids[i]].rows > 1)
+			return true;
+	return false;
+}
+
 void latencies_init(struct latencies *latencies, const struct request_model *model,
 		    const struct latency_source *source)
 {
-	struct sums sampled[OUTCOME_COUNT] = {}, counted[OUTCOME_COUNT] = {}, *sums = sampled;
+	struct sums sampled[OUTCOME_COUNT] = {}, counted[OUTCOME_COUNT] = {};
 	_cleanup_(latencies_deinit) struct latencies samples = {};
 
 	*latencies = (struct latencies){};
 	take_samples(&samples, model, source, sampled);
-	if (source->buckets.count) {
-		take_buckets(latencies, model, source, counted);
-		sums = counted;
-	}
+	take_buckets(latencies, model, source, counted);
+
+	bool estimated = !source->buckets.count || leaves_out_estimates(model, source);
+
+	if (estimated)
+		memcpy(counted, sampled, (OUTCOME_OPEN_AT_END + 1) * sizeof(*counted));
 	/* Where every request has a record, the records are finer than the buckets. */
-	if (sums == sampled || (double)samples.points.count == counted[OUTCOME_ANSWERED].count) {
+	if (estimated || (double)samples.points.count == counted[OUTCOME_ANSWERED].count) {
 		latencies->points.count = 0;
 		vec_for_each(point, &samples.points)
-			vec_push(&latencies->points,
-				 { point->ns, sums == sampled ? point->count : 1 });
+			vec_push(&latencies->points, { point->ns, estimated ? point->count : 1 });
 		vec_sort(&latencies->points, fastest_first);
 	}
 	for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
-		latencies->outcomes[outcome].count = whole(sums[outcome].count);
-		latencies->outcomes[outcome].total_ns = whole(sums[outcome].total_ns);
+		latencies->outcomes[outcome].count = whole(counted[outcome].count);
+		latencies->outcomes[outcome].total_ns = whole(counted[outcome].total_ns);
 	}
 
-	const struct sums *answered = &sums[OUTCOME_ANSWERED];
+	const struct sums *answered = &counted[OUTCOME_ANSWERED];
 
 	latencies->count = whole(answered->count);
 	if (!latencies->count)

@@ -20,7 +20,8 @@ static void add_probed(struct request_model *model, uint32_t id)
 		   .reply_ns = end_ns,
 		   .end_ns = end_ns,
 		   .task = row->task,
-		   .count = 1,
+		   .count = row->left_out + 1,
+		   .rows = row->left_out + 1,
 		   .row = id,
 		   .label = row->label,
 		   .thread = row->thread,
@@ -61,7 +62,9 @@ static void add_received(struct request_model *model, uint32_t id, uint32_t usua
 		   .stalled_ns = row->stalled_ns,
 		   .connection = row->connection,
 		   .task = row->task,
-		   .count = (double)MAX(row->weight_ns, duration_ns) / (double)duration_ns,
+		   .count = (double)MAX(row->weight_ns, duration_ns) / (double)duration_ns *
+			    (row->left_out + 1),
+		   .rows = row->left_out + 1,
 		   .row = id,
 		   .service = row->service,
 		   .label = row->route,
@@ -80,7 +83,8 @@ static void add_requests(struct request_model *model, struct map *by_key)
 
 	vec_push(&model->requests, {});
 	vec_for_each(id, &capture->request_order)
-		add_probed(model, *id);
+		if (capture->requests.items[*id].left_out != CONTEXT_ONLY)
+			add_probed(model, *id);
 	for (uint32_t id = capture->threads.count; id-- > 1;)
 		map_insert(&readers, map_pair(1, capture->threads.items[id].process))->value = id;
 	vec_for_each(row, &capture->socket_requests)

@@ -11,6 +11,8 @@ struct request {
 	uint64_t stalled_ns;
 	uint64_t connection, task;
 	double count; /* how many requests it stands for */
+	/* How many rows of the file: 1 unless the reader took a sample, and then perhaps none. */
+	uint32_t rows;
 	uint32_t row; /* in socket_requests, or in requests if it has no service */
 	uint32_t service, label;
 	uint32_t thread; /* that read it; if none did, one that reads for its service */
@@ -101,6 +103,12 @@ void request_model_destroy(struct request_model *model);
 static inline uint64_t request_duration_ns(const struct request *request)
 {
 	return request->end_ns - request->start_ns;
+}
+
+/* How many it stands for among its neighbours in time: without the rows that the reader left out. */
+static inline double request_local_count(const struct request *request)
+{
+	return request->rows ? request->count / request->rows : 1;
 }
 
 static inline uint32_t mark_request(const struct request_model *model, const struct mark *mark)

@@ -1,8 +1,13 @@
 /* The bytes of a capture file, its schema among them. */
 #include <sqlite3.h>
 
+#include "base/units.h"
 #include "captures.h"
 #include "fuzz.h"
+
+enum {
+	SMALL_BUDGET = 1 /* any capture is sampled */
+};
 
 static bool run(const uint8_t *data, size_t size)
 {
@@ -11,8 +16,13 @@ static bool run(const uint8_t *data, size_t size)
 	struct cursor header = cursor_over(data, size);
 
 	cursor_seek(&header, 96);
-	return fuzz_succeeded(capture_load(fuzz_file(data, size), &capture)) &&
-	       render_capture(capture, cursor_u32(&header));
+
+	uint32_t choices = cursor_u32(&header);
+	const struct capture_budget budget = { .bytes = choices & 1 ? SMALL_BUDGET : 0,
+					       .since_ns = choices & 2 ? 100 * NS_PER_MS : 0 };
+
+	return fuzz_succeeded(capture_load_within(fuzz_file(data, size), &budget, &capture)) &&
+	       render_capture(capture, choices >> 2);
 }
 
 /* Small pages leave few bytes that mean nothing. */
@@ -25,8 +35,10 @@ static void add_seeds(fuzz_inputs *seeds)
 	sqlite3_open(path, &db);
 	FUZZ_CHECK(!sqlite3_exec(db, "PRAGMA page_size = 512; VACUUM", NULL, NULL, NULL));
 	sqlite3_close(db);
-	fuzz_add_files(seeds, "%s", path);
-	memset(seeds->items[0].items + 96, 0, 4);
+	for (uint32_t choices = 0; choices < 4; choices++) {
+		fuzz_add_files(seeds, "%s", path);
+		memcpy(seeds->items[choices].items + 96, &choices, sizeof(choices));
+	}
 	unlink(path);
 }
 

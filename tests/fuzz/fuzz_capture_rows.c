@@ -15,7 +15,7 @@ enum {
 };
 
 /* Returns false if the row needs an owner and there is none. */
-static bool read_column(struct cursor *input, const struct column *column, const uint32_t *counts,
+static bool read_column(struct cursor *input, const struct schema_column *column, const uint32_t *counts,
 			void *row)
 {
 	uint64_t value = 0;
@@ -97,7 +97,7 @@ static bool run(const uint8_t *data, size_t size)
 	FUZZ_CHECK(fuzz_succeeded(capture_writer_create(NULL, &writer)));
 	while (cursor_left(&input)) {
 		enum capture_table id = cursor_u8(&input) % TABLE_COUNT;
-		const struct table *table = &capture_tables[id];
+		const struct schema_table *table = &capture_tables[id];
 		_cleanup_free_ void *row = xcalloc(1, table->row_size);
 		bool whole = true;
 
@@ -115,12 +115,12 @@ static bool run(const uint8_t *data, size_t size)
 
 static void write_rows(fuzz_bytes *out, enum capture_table id, const void *rows, size_t count)
 {
-	const struct table *table = &capture_tables[id];
+	const struct schema_table *table = &capture_tables[id];
 
 	for (size_t number = 1; number < count; number++) {
 		vec_push(out, id);
 		for (size_t i = 0; i < table->column_count; i++) {
-			const struct column *column = &table->columns[i];
+			const struct schema_column *column = &table->columns[i];
 			const void *field =
 				(const char *)rows + number * table->row_size + column->offset;
 			const char *const *text = field;

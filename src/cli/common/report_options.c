@@ -143,6 +143,15 @@ struct error *report_options_check(const struct report_options *options)
 	return view_options_check(&options->view);
 }
 
+struct error *report_load(const char *path, const struct report_options *options,
+			  struct capture **out)
+{
+	const struct capture_budget budget = { options->memory, options->view.since_ns,
+					       options->view.until_ns };
+
+	return capture_load_within(path, &budget, out);
+}
+
 struct error *report_write(const struct capture *capture, const struct report_options *options)
 {
 	_cleanup_(view_destroyp) struct view *view = NULL;

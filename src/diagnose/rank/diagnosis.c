@@ -60,6 +60,48 @@ static struct request_losses *losses_create(const struct view *view, struct traf
 	return NULL;
 }
 
+/* A cause that has some of a finding's waits. */
+struct claim {
+	uint32_t finding, cause;
+	uint64_t until_ns; /* the request_ns of that finding's claims, up to this one */
+};
+
+DEFINE_ORDER_THEN(compare_claims, struct claim, finding, cause)
+
+/* Of a long capture few waits are claimed, so the rest go by what the causes add to a request. */
+static void claim_in_proportion(struct merger *merger)
+{
+	const uint32_t *of_event = merger->findings->of_event;
+	size_t count = merger->view->capture->events.count;
+	_cleanup_(map_deinit) struct map seen = {};
+	_cleanup_vec_ VEC(struct claim) claims = {};
+
+	for (uint32_t id = 1; id < count; id++) {
+		uint32_t cause = merger->cause_of_event[id];
+
+		if (cause && !map_insert(&seen, map_pair(of_event[id], cause))->value++)
+			vec_push(&claims, { of_event[id], cause,
+					    1 + merger->causes->items[cause - 1].request_ns });
+	}
+	vec_sort(&claims, compare_claims);
+	vec_for_each(claim, &claims)
+		if (claim > claims.items && claim[-1].finding == claim->finding)
+			claim->until_ns += claim[-1].until_ns;
+	for (uint32_t id = 1; id < count; id++) {
+		size_t end = vec_upper_bound(&claims, finding, of_event[id]);
+
+		if (merger->cause_of_event[id] || !end || claims.items[end - 1].finding != of_event[id])
+			continue;
+
+		uint64_t drawn_ns = hash_number(id) % claims.items[end - 1].until_ns;
+		size_t at = vec_upper_bound(&claims, finding, of_event[id] - 1);
+
+		while (claims.items[at].until_ns <= drawn_ns)
+			at++;
+		merger->cause_of_event[id] = claims.items[at].cause;
+	}
+}
+
 /* Only some requests are sampled, so a cause also takes the waits that are grouped with its own. */
 static void claim_events(struct merger *merger)
 {
@@ -75,6 +117,8 @@ static void claim_events(struct merger *merger)
 			merger->cause_of_finding[of_event[*id]] = number;
 		}
 	}
+	if (merger->view->capture->slice_stride > 1)
+		claim_in_proportion(merger);
 	for (uint32_t id = 1; id < merger->view->capture->events.count; id++)
 		if (!merger->cause_of_event[id])
 			merger->cause_of_event[id] = merger->cause_of_finding[of_event[id]];

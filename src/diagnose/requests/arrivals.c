@@ -108,6 +108,7 @@ static void find_loop(struct arrivals *arrivals, const times_vec *ends, uint32_t
 void arrivals_init(struct arrivals *arrivals, const struct request_model *model, struct id_list ids)
 {
 	_cleanup_vec_ times_vec ends = {};
+	double all = 0;
 
 	*arrivals = (struct arrivals){};
 	for (size_t i = 0; i < ids.count; i++) {
@@ -115,13 +116,16 @@ void arrivals_init(struct arrivals *arrivals, const struct request_model *model,
 
 		vec_push(&arrivals->times_ns, (double)request->start_ns);
 		vec_push(&ends, (double)request->end_ns);
-		arrivals->count += request->count;
+		arrivals->count += request_local_count(request);
+		all += request->count;
 	}
 	if (!ids.count)
 		return;
 	vec_sort(&arrivals->times_ns, ascending);
 	vec_sort(&ends, ascending);
 	arrivals->span_ns = fmax(ends.items[ends.count - 1] - arrivals->times_ns.items[0], 1);
+	/* Of a long capture there are only slices. */
+	arrivals->span_ns *= arrivals->count / all;
 	arrivals->sampled = arrivals->count > SAMPLED_RATIO * (double)ids.count;
 	if (!arrivals->sampled)
 		find_loop(arrivals, &ends, count_clients(model, ids));

@@ -5,7 +5,7 @@
 
 struct arrivals {
 	VEC(double) times_ns; /* in order */
-	double span_ns;       /* from the first arrival to the last end */
+	double span_ns;       /* from the first arrival to the last end, as far as it was read */
 	double count;         /* of the requests that the rows stand for */
 	bool sampled;         /* too many have no row for the times to show a pattern */
 	/* If not 0, the loop is closed: so many clients each wait think_ns after a reply. */

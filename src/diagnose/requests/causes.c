@@ -84,7 +84,7 @@ static uint64_t list_events(const struct gathering *gathering, struct id_list st
 				vec_push(&cause->events, segment->event);
 		}
 	}
-	return covered_ns;
+	return (uint64_t)fmin((double)covered_ns * gathering->ledger->rows, 0x1p62);
 }
 
 /* Every server computes, takes turns on a CPU, and calls others. It need not wait for the rest. */

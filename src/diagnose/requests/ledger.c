@@ -210,6 +210,7 @@ static void fill(struct ledger *ledger, const struct view *view, const struct re
 	struct walk walk = {
 		.ledger = ledger, .model = model, .view = view, .waterfall = waterfall
 	};
+	double local_ns = 0, all_ns = 0;
 
 	*ledger = (struct ledger){};
 	vec_push(&ledger->steps, { .key = { .resource = "", .program = "", .kind = KIND_OTHER } });
@@ -220,8 +221,11 @@ static void fill(struct ledger *ledger, const struct view *view, const struct re
 				     .count = waterfall ? 1 : request->count };
 
 		ledger->steps.items[0].ns += debt_ns(debt);
+		local_ns += (double)request_duration_ns(request);
+		all_ns += (double)request_duration_ns(request) * request->rows;
 		walk_pass(&walk, debt, DEBTOR_REQUEST, requests.ids[i]);
 	}
+	ledger->rows = local_ns > 0 ? all_ns / local_ns : 1;
 	if (requests.count) {
 		ledger_list_task_waits(&walk);
 		ledger_list_faults(&walk);

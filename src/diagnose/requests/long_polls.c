@@ -117,17 +117,24 @@ static bool loop_has_time(const struct request_model *model, const struct reques
 	enum {
 		INSTANTS = 8
 	};
-	int busy = 0;
+	int busy = 0, seen = 0;
 
 	for (uint64_t i = 0; i < INSTANTS; i++) {
-		uint64_t time_ns = request->start_ns +
-				   request_duration_ns(request) / (2 * INSTANTS) * (2 * i + 1);
+		uint64_t time_ns = capture_next_detail_ns(
+			model->facts->capture,
+			request->start_ns +
+				request_duration_ns(request) / (2 * INSTANTS) * (2 * i + 1));
+
+		if (time_ns >= request->end_ns)
+			break;
+		seen++;
+
 		uint32_t wait = flow_wait_at(&model->flows, request->reply_flow, time_ns);
 
 		busy += wait ? !is_event_loop_wait(model->facts, wait)
 			     : request_of_flow(model, request->reply_flow, time_ns) != 0;
 	}
-	return busy < INSTANTS / 2;
+	return 2 * busy < seen || !seen;
 }
 
 static enum parking parking_of(const struct request_model *model, uint32_t id)
@@ -168,7 +175,8 @@ static void enrol(struct cohort *cohort, const struct request_model *model,
 	cohort->holds_threads |= parking == PARKED_ON_THREAD;
 	if (request->outcome != OUTCOME_ANSWERED)
 		return;
-	cohort->endings[ending_of(model, request)]++;
+	if (capture_next_detail_ns(model->facts->capture, request->reply_ns) == request->reply_ns)
+		cohort->endings[ending_of(model, request)]++;
 	cohort->min_ns = MIN(cohort->min_ns, request_duration_ns(request));
 	cohort->max_ns = MAX(cohort->max_ns, request_duration_ns(request));
 }
@@ -196,7 +204,7 @@ static bool waits_by_design(const struct cohort *cohort, bool dedicated, bool ot
 		return true;
 	if (!others)
 		return false;
-	if (!answered)
+	if (!cohort->max_ns)
 		return !cohort->holds_threads;
 	if (!dedicated)
 		return false;
@@ -239,7 +247,7 @@ bool *long_polls_find(const struct request_model *model)
 		struct cohort *own =
 			cohort_of(&connections, requests[id].service, requests[id].connection);
 
-		own->all += requests[id].count;
+		own->all += request_local_count(&requests[id]);
 		parkings[id] = parking_of(model, id);
 		if (parkings[id])
 			enrol(own, model, &requests[id], parkings[id]);

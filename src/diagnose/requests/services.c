@@ -28,7 +28,7 @@ bool requests_were_traced(const struct capture *capture)
 
 static bool is_shown(const struct view *view, const struct request *request)
 {
-	return (view->selected[request->thread] || !request->thread) &&
+	return request->rows && (view->selected[request->thread] || !request->thread) &&
 	       request->start_ns >= view->since_ns && request->start_ns <= view->until_ns;
 }
 
@@ -194,8 +194,8 @@ static void sort_out(struct service_report *report, const struct traffic *traffi
 		const struct request *request = &traffic->model->requests.items[ids.ids[i]];
 
 		if (traffic->long_polls[ids.ids[i]]) {
-			report->long_poll_count++;
-			report->long_poll_ns += request_duration_ns(request);
+			report->long_poll_count += request->rows;
+			report->long_poll_ns += request->rows * request_duration_ns(request);
 		} else if (request->outcome == OUTCOME_ANSWERED) {
 			vec_push(&report->answered, ids.ids[i]);
 		} else {
@@ -461,13 +461,15 @@ void service_losses_init(struct service_report *report, struct traffic *traffic,
 	size_t answered = report->answered.count;
 
 	add_stuck(report, traffic);
-	report->stuck = report->answered.count - answered;
 	for (size_t i = answered; i < report->answered.count; i++) {
 		struct latencies *times = &report->latencies;
+		const struct request *stuck =
+			&traffic->model->requests.items[report->answered.items[i]];
 
-		times->outcomes[OUTCOME_ANSWERED].total_ns += request_duration_ns(
-			&traffic->model->requests.items[report->answered.items[i]]);
-		times->mean_ns = times->outcomes[OUTCOME_ANSWERED].total_ns / ++times->count;
+		report->stuck += stuck->rows;
+		times->count += stuck->rows;
+		times->outcomes[OUTCOME_ANSWERED].total_ns += stuck->rows * request_duration_ns(stuck);
+		times->mean_ns = times->outcomes[OUTCOME_ANSWERED].total_ns / times->count;
 	}
 	explain_all(report, traffic);
 }

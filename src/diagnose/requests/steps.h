@@ -58,4 +58,5 @@ struct segment {
 struct ledger {
 	VEC(struct step) steps; /* 0 is the root, and a parent comes before its children */
 	VEC(struct segment) segments;
+	double rows; /* of the file, that one of its requests stands for on average */
 };

@@ -192,7 +192,7 @@ void workers_find_pools(struct request_model *model)
 	vec_for_each(call, &model->calls) {
 		uint64_t peer = peer_of(capture, call);
 		double chance = 1 - exp(-(double)map_value(&chance_ns, peer) /
-					(double)(capture->info.window_ns ?: 1));
+					(double)(capture->detail_ns ?: capture->info.window_ns ?: 1));
 
 		if ((double)map_value(&following, peer) <
 			    (MOST + (1 - MOST) * chance) * (double)map_value(&delayed, peer) ||

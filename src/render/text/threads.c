@@ -173,13 +173,13 @@ static int compare_rows(const void *left, const void *right)
 	return COMPARE(active_ns(&b->split), active_ns(&a->split)) ?: COMPARE(a->thread, b->thread);
 }
 
-struct table {
+struct thread_table {
 	VEC(struct row) rows;
 	bool throttled;
 };
 
 /* Where threads are many, "worker-1" and "worker-2" share a row. */
-static void fill_table(struct table *table, const struct view *view, const struct summary *summary)
+static void fill_table(struct thread_table *table, const struct view *view, const struct summary *summary)
 {
 	const struct capture *capture = view->capture;
 	_cleanup_(intern_deinit) struct intern names = {};
@@ -212,7 +212,7 @@ static void fill_table(struct table *table, const struct view *view, const struc
 	vec_sort(&table->rows, compare_rows);
 }
 
-static void print_shares(struct page *page, const struct table *table,
+static void print_shares(struct page *page, const struct thread_table *table,
 			 const struct time_split *split)
 {
 	for (int part = 0; part < PART_COUNT; part++) {
@@ -227,7 +227,7 @@ static void print_shares(struct page *page, const struct table *table,
 	}
 }
 
-static void print_row(struct page *page, const struct table *table, const struct row *row)
+static void print_row(struct page *page, const struct thread_table *table, const struct row *row)
 {
 	const struct capture_thread *thread = &page->view->capture->threads.items[row->thread];
 
@@ -245,7 +245,7 @@ static void print_row(struct page *page, const struct table *table, const struct
 
 void text_thread_table(struct page *page, const struct summary *summary)
 {
-	struct table table = {};
+	struct thread_table table = {};
 	struct row rest = {};
 
 	fill_table(&table, page->view, summary);

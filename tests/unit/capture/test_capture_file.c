@@ -86,7 +86,7 @@ static void test_columns_cover_every_field_of_their_rows(void **state)
 {
 	(void)state;
 	for (enum capture_table id = 0; id < TABLE_COUNT; id++) {
-		const struct table *table = &capture_tables[id];
+		const struct schema_table *table = &capture_tables[id];
 		/* The reader works out an event's request. */
 		size_t covered = id == TABLE_EVENTS ? sizeof(uint32_t) : 0;
 

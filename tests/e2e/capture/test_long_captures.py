@@ -1,0 +1,130 @@
+"""A capture that exceeds --memory is sampled. The same capture, read whole, is the truth."""
+
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+from harness import MS, ROOT, SECOND, Capture, wallprof
+from long_capture import lengthen
+from synthetic import WAKE_THREAD, Synthetic
+
+pytestmark = pytest.mark.clockless
+
+SMALL = ("--memory", "1M")
+US = MS // 1000
+STALL_AT_NS = 31 * SECOND
+
+
+def is_sampled(report):
+    return any("was read in full" in note for note in report["notes"])
+
+
+def by_resource(report):
+    return {finding["resource"]: finding for finding in report["findings"]}
+
+
+def chain_of(finding):
+    return [(link["comm"], link["kind"], link["function"]) for link in finding["chain"]]
+
+
+@pytest.fixture(scope="module")
+def locks(tmp_path_factory):
+    """A lock is held across a short sync all the time, and once another across many calls."""
+    made = Synthetic(tmp_path_factory.mktemp("long") / "locks.wallprof", window_ns=60 * SECOND)
+    front, writer, admin, loader = map(made.thread, ("front", "writer", "admin", "loader"))
+    dice = random.Random(1)
+    for at_ns in range(0, made.window_ns, 5 * MS):
+        ns = dice.randint(1000, 3000) * US
+        made.fsync(writer, ns, f"main;save_{dice.randint(1, 3)};append", "/log", start_ns=at_ns)
+        woken = {"wake_source": WAKE_THREAD, "waker": writer, "start_ns": at_ns}
+        made.lock(front, ns, "main;serve", "log_lock", **woken)
+        made.reply(loader, 4900 * US, "main;fetch", "127.0.0.1:9", start_ns=at_ns)
+    woken = {"wake_source": WAKE_THREAD, "waker": loader, "start_ns": STALL_AT_NS}
+    made.lock(admin, 60 * MS, "main;reload", "table_lock", **woken)
+    return made.finish()
+
+
+@pytest.fixture(scope="module")
+def proxied(tmp_path_factory):
+    """Requests through nginx to a gunicorn that sleeps."""
+    path = tmp_path_factory.mktemp("long") / "proxied.wallprof"
+    return Capture(lengthen(ROOT / "tests/fixtures/format-2.wallprof", path, 300))
+
+
+def test_only_a_capture_that_exceeds_the_limit_is_sampled(locks):
+    assert is_sampled(locks.json(*SMALL))
+    assert not is_sampled(locks.json())
+    assert "was read in full" in wallprof("diff", locks.path, locks.path, *SMALL).stderr
+
+
+def test_few_events_are_kept(locks):
+    assert len(locks.report("--format", "trace", *SMALL)) < len(locks.report("--format", "trace")) / 5
+
+
+def test_the_time_of_each_stack_and_thread_is_exact(locks):
+    assert locks.folded(*SMALL) == locks.folded()
+    assert locks.json(*SMALL)["threads"] == locks.json()["threads"]
+
+
+def test_a_frequent_wait_keeps_its_figures_and_its_root_cause(locks):
+    whole, sampled = (by_resource(locks.json(*options))["log_lock"] for options in ((), SMALL))
+
+    assert (sampled["ns"], sampled["max_ns"]) == (whole["ns"], whole["max_ns"])
+    assert sampled["count"] == pytest.approx(whole["count"], rel=0.03)
+    assert sampled["p50_ns"] == pytest.approx(whole["p50_ns"], rel=0.05)
+    assert chain_of(sampled) == chain_of(whole) == [("writer", "disk", "append")]
+    assert sampled["chain"][0]["share"] > 0.9
+
+
+def test_a_single_stall_keeps_its_root_cause(locks):
+    whole, sampled = (by_resource(locks.json(*options))["table_lock"] for options in ((), SMALL))
+
+    assert chain_of(whole) == [("loader", "network", "fetch")]
+    assert sampled == whole
+
+
+def test_a_short_range_is_read_in_full(locks):
+    span = ("--since", "30s", "--until", "32s")
+    sampled = locks.json(*span, *SMALL)
+
+    assert not is_sampled(sampled)
+    assert sampled["findings"] == locks.json(*span)["findings"]
+
+
+def test_requests_keep_their_figures_and_causes(proxied):
+    whole, sampled = (proxied.json(*options) for options in ((), ("--memory", "3M")))
+    assert is_sampled(sampled)
+    whole, sampled = whole["requests"], sampled["requests"]
+
+    assert (sampled["count"], sampled["mean_ns"]) == (whole["count"], whole["mean_ns"])
+    assert [each["ns"] for each in sampled["slowest"]] == [each["ns"] for each in whole["slowest"]]
+    first, truth = sampled["causes"][0], whole["causes"][0]
+    assert (first["kind"], first["comm"], first["via"]) == ("sleep", "gunicorn", truth["via"])
+    assert first["request_ns"] == pytest.approx(truth["request_ns"], rel=0.05)
+
+
+def test_timed_calls_keep_their_count_and_make_their_waits_harmful(tmp_path):
+    made = Synthetic(tmp_path / "calls.wallprof", window_ns=60 * SECOND)
+    worker = made.thread("worker")
+    labels = [made.intern("labels", text=text) for text in ("rare", "common")]
+    for turn, at_ns in enumerate(range(0, made.window_ns, 5 * MS)):
+        call = {"start_ns": at_ns, "duration_ns": 3 * MS, "blocked_ns": 3 * MS}
+        made.add("requests", thread=worker, label=labels[turn % 4000 > 0], **call)
+        stack = "event_loop;libc.so.6`epoll_wait"
+        made.wait(worker, 3 * MS, stack, "do_syscall_64;ep_poll", "epoll_wait", start_ns=at_ns)
+    report = made.finish().json(*SMALL)
+
+    assert is_sampled(report)
+    counts = {each["label"]: each["count"] for each in report["requests"]["labels"]}
+    assert counts == {"rare": 3, "common": 11_997}
+    assert report["idle_ns"] == 0
+
+
+def test_damage_is_found_in_a_row_that_is_left_out(locks, tmp_path):
+    path = tmp_path / "damaged.wallprof"
+    path.write_bytes(locks.path.read_bytes())
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE events SET waker = 99 WHERE id = 20000")
+
+    assert "events.waker is out of range" in wallprof("report", path, *SMALL, status=1).stderr
