@@ -177,7 +177,7 @@ static struct error *take_keyed(const struct bpf_map *map, uint32_t generation, 
 		if (key.generation == generation)
 			vec_push(&out->all, { .key = key });
 	for (size_t i = first; i < out->all.count; i++) {
-		struct tally *tally = &out->all.items[i];
+		struct tally_sum *tally = &out->all.items[i];
 		char *value = arena_alloc(&out->arena, size);
 
 		if (bpf_map_lookup_and_delete_elem(fd, &tally->key, value))
@@ -189,7 +189,7 @@ static struct error *take_keyed(const struct bpf_map *map, uint32_t generation, 
 	return NULL;
 }
 
-DEFINE_ORDER(compare_ids, struct tally, key.id)
+DEFINE_ORDER(compare_ids, struct tally_sum, key.id)
 
 struct error *collector_take_tallies(struct collector *collector, struct tallies *out)
 {

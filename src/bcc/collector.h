@@ -51,7 +51,7 @@ void collector_take_losses(struct collector *collector, uint64_t losses[TOOL_LOS
 void collector_deinit(struct collector *collector);
 
 /* One sum of bpf/bcc/tally.h. A dense one has only `key.id`, and no label. */
-struct tally {
+struct tally_sum {
 	struct tally_key key;
 	struct tally_label label;
 	void *counters; /* the program's TALLY_COUNTERS */
@@ -59,7 +59,7 @@ struct tally {
 
 /* Zero-initialise it. */
 struct tallies {
-	VEC(struct tally) all;
+	VEC(struct tally_sum) all;
 	struct arena arena;
 };
 

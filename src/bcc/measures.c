@@ -84,8 +84,8 @@ struct error *collect_interrupts(struct collector *collector, const struct targe
 
 static int compare_names(const void *a, const void *b)
 {
-	return strverscmp(((const struct tally *)a)->label.name,
-			  ((const struct tally *)b)->label.name);
+	return strverscmp(((const struct tally_sum *)a)->label.name,
+			  ((const struct tally_sum *)b)->label.name);
 }
 
 void name_interrupts(struct tallies *tallies)

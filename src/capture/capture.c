@@ -12,7 +12,8 @@ void capture_destroy(struct capture *capture)
 	free(capture);
 }
 
-uint32_t capture_append(struct capture *capture, enum capture_table table, const union capture_row *row)
+uint32_t capture_append(struct capture *capture, enum capture_table table,
+			const union capture_row *row)
 {
 	switch (table) {
 #define APPEND_CASE(constant, name, type)            \

@@ -31,18 +31,20 @@ struct capture {
 	 * recursion, is left out.
 	 */
 	VEC(uint32_t) request_order;
-	/* Of a sample: the times that have all their rows, in order. They hold one slice in so many. */
+	/* Of a sample: the times that have all their rows, in order. They hold one slice in so
+	 * many. */
 	VEC(struct time_span) detail;
 	uint64_t detail_ns, slice_stride; /* 0 if no row was left out */
-	struct intern text; /* owns all text; equal text has one address */
+	struct intern text;               /* owns all text; equal text has one address */
 };
 
 /* Reads a whole capture file. Needs no rights but to read it, and trusts nothing in it. */
 struct error *capture_load(const char *path, struct capture **out);
 
 struct capture_budget {
-	uint64_t bytes;              /* about what a report of it may take; 0 for the default */
-	uint64_t since_ns, until_ns; /* the range of time that matters; an until_ns of 0 is the end */
+	uint64_t bytes; /* about what a report of it may take; 0 for the default */
+	uint64_t since_ns,
+		until_ns; /* the range of time that matters; an until_ns of 0 is the end */
 };
 
 /*

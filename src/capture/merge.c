@@ -73,7 +73,8 @@ static const char *text_or(const char *text, const char *otherwise)
 	return text && *text ? text : otherwise;
 }
 
-static uint32_t merge_process(struct merger *merger, enum capture_table table, union capture_row *row)
+static uint32_t merge_process(struct merger *merger, enum capture_table table,
+			      union capture_row *row)
 {
 	const struct capture_process *new = &row->processes;
 	const uint64_t key[] = { new->pid, (uintptr_t) new->comm };
@@ -108,7 +109,8 @@ static void extend_thread(struct capture_thread *known, const struct capture_thr
 	known->comm = new->comm;
 }
 
-static uint32_t merge_thread(struct merger *merger, enum capture_table table, union capture_row *row)
+static uint32_t merge_thread(struct merger *merger, enum capture_table table,
+			     union capture_row *row)
 {
 	struct capture *whole = merger->whole;
 	struct capture_thread *new = &row->threads;
@@ -187,10 +189,13 @@ static void close_unjoined_waits(struct merger *merger)
 
 static uint32_t merge_line(struct merger *merger, enum capture_table table, union capture_row *row)
 {
-	return row->lines.frame >= merger->first_new_frame ? capture_append(merger->whole, table, row) : 0;
+	return row->lines.frame >= merger->first_new_frame
+		       ? capture_append(merger->whole, table, row)
+		       : 0;
 }
 
-static uint32_t merge_request(struct merger *merger, enum capture_table table, union capture_row *row)
+static uint32_t merge_request(struct merger *merger, enum capture_table table,
+			      union capture_row *row)
 {
 	row->requests.start_ns += merger->offset_ns;
 	return capture_append(merger->whole, table, row);
@@ -206,7 +211,8 @@ static uint32_t merge_socket_row(struct merger *merger, enum capture_table table
 	return capture_append(merger->whole, table, row);
 }
 
-static uint32_t merge_threshold(struct merger *merger, enum capture_table table, union capture_row *row)
+static uint32_t merge_threshold(struct merger *merger, enum capture_table table,
+				union capture_row *row)
 {
 	const struct capture *whole = merger->whole;
 	const struct capture_threshold *last =
@@ -253,7 +259,8 @@ static uint32_t merge_info(struct merger *merger, enum capture_table table, unio
 	return 1;
 }
 
-typedef uint32_t row_merger(struct merger *merger, enum capture_table table, union capture_row *row);
+typedef uint32_t row_merger(struct merger *merger, enum capture_table table,
+			    union capture_row *row);
 
 static void merge_table(struct merger *merger, enum capture_table table, const void *rows,
 			size_t count)
@@ -355,7 +362,8 @@ struct error *merger_add(struct merger *merger, const struct capture *window, ui
 
 void merger_add_note(struct merger *merger, const char *text)
 {
-	merge_note(merger, TABLE_NOTES, &(union capture_row){ .notes.text = keep_text(merger, text) });
+	merge_note(merger, TABLE_NOTES,
+		   &(union capture_row){ .notes.text = keep_text(merger, text) });
 }
 
 struct capture *merger_finish(struct merger *merger)

@@ -24,7 +24,8 @@ static void take(const char **at, void *to, size_t size)
 }
 
 /* Column by column, as like values compress best side by side. */
-static void put_table(byte_vec *bytes, const struct schema_table *table, const char *rows, size_t count)
+static void put_table(byte_vec *bytes, const struct schema_table *table, const char *rows,
+		      size_t count)
 {
 	for (size_t i = 0; i < table->column_count; i++) {
 		const struct schema_column *column = &table->columns[i];

@@ -8,7 +8,8 @@
 
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
 
-static bool in_range(const struct scanner *scanner, const struct schema_column *column, uint64_t value)
+static bool in_range(const struct scanner *scanner, const struct schema_column *column,
+		     uint64_t value)
 {
 	switch (column->type) {
 	case COLUMN_TIME:

@@ -40,7 +40,8 @@ static inline int table_since_version(enum capture_table table)
 	return table >= TABLE_SERVICES ? 2 : 1;
 }
 
-/* Whether its rows have a start_ns, and are as many as the recording is long. None is referred to. */
+/* Whether its rows have a start_ns, and are as many as the recording is long. None is referred to.
+ */
 static inline bool table_is_timed(enum capture_table table)
 {
 	return table == TABLE_EVENTS || table == TABLE_REQUESTS || table == TABLE_SOCKET_REQUESTS ||

@@ -97,7 +97,8 @@ struct capture_socket_request {
 	uint32_t route;
 	uint32_t thread;       /* made the first read; 0 if nobody did */
 	uint32_t reply_thread; /* made the first write; 0 if nobody in the target did */
-	/* No column: how many more rows it stands for after capture_load_within(), or CONTEXT_ONLY. */
+	/* No column: how many more rows it stands for after capture_load_within(), or CONTEXT_ONLY.
+	 */
 	int32_t left_out;
 	uint16_t flags;
 	uint8_t outcome; /* at most OUTCOME_OPEN_AT_END */

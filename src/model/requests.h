@@ -105,7 +105,8 @@ static inline uint64_t request_duration_ns(const struct request *request)
 	return request->end_ns - request->start_ns;
 }
 
-/* How many it stands for among its neighbours in time: without the rows that the reader left out. */
+/* How many it stands for among its neighbours in time: without the rows that the reader left out.
+ */
 static inline double request_local_count(const struct request *request)
 {
 	return request->rows ? request->count / request->rows : 1;

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "diagnose/requests/branches.h"
-#include "diagnose/requests/services.h"
+#include "diagnose/requests/traffic.h"
 
 /* What the stack does not show. */
 static const char *state_words(const struct step *step)

@@ -1,7 +1,7 @@
 /* The time that requests waited for, by stack: what `--kind request` shows. */
 #pragma once
 
-#include "diagnose/requests/services.h"
+#include "diagnose/requests/traffic.h"
 #include "profile/samples.h"
 
 /*

@@ -304,10 +304,11 @@ char *diff_describe_losses(const struct diff *diff)
 		_cleanup_free_ char *note = profile_loss_note(diff->sides[side].view->capture);
 		_cleanup_free_ char *part =
 			note ? xasprintf("%s: %s", side_name(side), note) : NULL;
-		_cleanup_free_ char *sampled = xasprintf(
-			"%s: 1/%" PRIu64 " of this long capture was read in full, and a sample of the "
-			"rest; see --memory",
-			side_name(side), diff->sides[side].view->capture->slice_stride);
+		_cleanup_free_ char *sampled =
+			xasprintf("%s: 1/%" PRIu64
+				  " of this long capture was read in full, and a sample of the "
+				  "rest; see --memory",
+				  side_name(side), diff->sides[side].view->capture->slice_stride);
 
 		if (part)
 			append(&text, "; ", part);

@@ -15,8 +15,8 @@ enum {
 };
 
 /* Returns false if the row needs an owner and there is none. */
-static bool read_column(struct cursor *input, const struct schema_column *column, const uint32_t *counts,
-			void *row)
+static bool read_column(struct cursor *input, const struct schema_column *column,
+			const uint32_t *counts, void *row)
 {
 	uint64_t value = 0;
 

@@ -50,7 +50,7 @@ static const char *order_choice(unsigned int index)
 	return index < ARRAY_SIZE(sort_orders) ? sort_orders[index].name : NULL;
 }
 
-static uint64_t rank(const struct tally *tally, const struct file_counters *weights)
+static uint64_t rank(const struct tally_sum *tally, const struct file_counters *weights)
 {
 	const struct file_counters *io = tally->counters;
 
@@ -93,13 +93,13 @@ static void report(struct tool *tool, struct tallies *tallies)
 	if (!tool->json)
 		print_heading(self);
 	if (tallies->all.count)
-		qsort_r(tallies->all.items, tallies->all.count, sizeof(struct tally), compare_ranks,
-			(void *)&sort_orders[self->order].weights);
+		qsort_r(tallies->all.items, tallies->all.count, sizeof(struct tally_sum),
+			compare_ranks, (void *)&sort_orders[self->order].weights);
 
 	struct table table = table_begin(tool, columns);
 
 	for (size_t i = 0; i < tallies->all.count && i < self->max_rows; i++) {
-		const struct tally *tally = &tallies->all.items[i];
+		const struct tally_sum *tally = &tallies->all.items[i];
 		const struct file_counters *io = tally->counters;
 		const char *type = S_ISREG(io->mode) ? "R" : S_ISSOCK(io->mode) ? "S" : "O";
 		bool cut = strlen(tally->label.name) == TALLY_NAME_SIZE - 1;

@@ -12,16 +12,16 @@ struct irq_tool {
 
 static int compare_totals(const void *a, const void *b)
 {
-	const struct histogram *first = ((const struct tally *)a)->counters;
-	const struct histogram *second = ((const struct tally *)b)->counters;
+	const struct histogram *first = ((const struct tally_sum *)a)->counters;
+	const struct histogram *second = ((const struct tally_sum *)b)->counters;
 
 	return COMPARE(first->total, second->total);
 }
 
 static int compare_counts(const void *a, const void *b)
 {
-	return COMPARE(histogram_count(((const struct tally *)a)->counters),
-		       histogram_count(((const struct tally *)b)->counters));
+	return COMPARE(histogram_count(((const struct tally_sum *)a)->counters),
+		       histogram_count(((const struct tally_sum *)b)->counters));
 }
 
 static void print_totals(const struct irq_tool *self, const char *kind, struct tallies *tallies)

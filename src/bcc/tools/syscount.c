@@ -73,8 +73,8 @@ static void list_calls(const struct tool *tool)
 /* Without -L every time is 0, so this is by count. */
 static int compare_largest_first(const void *a, const void *b)
 {
-	const struct syscall_counters *first = ((const struct tally *)a)->counters;
-	const struct syscall_counters *second = ((const struct tally *)b)->counters;
+	const struct syscall_counters *first = ((const struct tally_sum *)a)->counters;
+	const struct syscall_counters *second = ((const struct tally_sum *)b)->counters;
 
 	return COMPARE(second->total_ns, first->total_ns) ?: COMPARE(second->count, first->count);
 }
@@ -101,7 +101,7 @@ static void report(struct tool *tool, struct tallies *tallies)
 	struct table table = table_begin(tool, columns);
 
 	for (size_t i = 0; i < tallies->all.count && i < self->top; i++) {
-		const struct tally *tally = &tallies->all.items[i];
+		const struct tally_sum *tally = &tallies->all.items[i];
 		const struct syscall_counters *calls = tally->counters;
 
 		TABLE_ROW(&table, TEXT_CELL(call_name(tally->key.id).text),

@@ -17,11 +17,13 @@ enum {
 	FIRST_ALLOWANCE_DIVISOR = 4,
 };
 
-void detail_init(struct detail *detail, struct time_span range, uint64_t stride, uint64_t request_ns)
+void detail_init(struct detail *detail, struct time_span range, uint64_t stride,
+		 uint64_t request_ns)
 {
 	uint64_t length_ns = range.to_ns - range.from_ns;
-	uint64_t periods = MIN(length_ns / stride / MIN_SLICE_NS,
-			       MAX(length_ns / stride / SLICE_REQUESTS / (request_ns ?: 1), MIN_PERIODS));
+	uint64_t periods =
+		MIN(length_ns / stride / MIN_SLICE_NS,
+		    MAX(length_ns / stride / SLICE_REQUESTS / (request_ns ?: 1), MIN_PERIODS));
 
 	periods = MIN(MAX(periods, 1), MAX_PERIODS);
 
@@ -105,7 +107,8 @@ static void choose_bins(struct detail *detail, struct bins bins)
 
 static void choose_slices(struct detail *detail)
 {
-	for (size_t period = 0; period <= detail_period(detail, detail->range.to_ns - 1); period++) {
+	for (size_t period = 0; period <= detail_period(detail, detail->range.to_ns - 1);
+	     period++) {
 		struct time_span slice = slice_of(detail, period);
 
 		slice.to_ns = MAX(slice.to_ns - 1, detail->slice_ends_ns[period]);

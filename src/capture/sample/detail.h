@@ -22,7 +22,7 @@ struct wanted_span {
 
 struct detail {
 	struct time_span range; /* all of it lies in here */
-	uint64_t stride;   /* a period is so many slices long */
+	uint64_t stride;        /* a period is so many slices long */
 	uint64_t slice_ns;
 	uint64_t slice_ends_ns[MAX_PERIODS]; /* of the requests that start in each slice */
 	uint64_t bin_ns;
@@ -34,7 +34,8 @@ struct detail {
 };
 
 /* `request_ns` is how long the requests take that most of the time is in. */
-void detail_init(struct detail *detail, struct time_span range, uint64_t stride, uint64_t request_ns);
+void detail_init(struct detail *detail, struct time_span range, uint64_t stride,
+		 uint64_t request_ns);
 void detail_deinit(struct detail *detail);
 
 static inline bool span_holds(struct time_span span, uint64_t time_ns)

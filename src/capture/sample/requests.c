@@ -64,7 +64,8 @@ static struct request_facts probed_facts(uint32_t id, const struct capture_reque
 static struct request_facts served_facts(uint32_t id, const struct capture_socket_request *request)
 {
 	return (struct request_facts){ SPAN_OF(request), id, request->service,
-				       request->outcome << 1 | !(request->flags & SOCKET_INTERNAL) };
+				       request->outcome << 1 |
+					       !(request->flags & SOCKET_INTERNAL) };
 }
 
 void probed_survey(void *context, uint32_t id, const union capture_row *row)
@@ -115,7 +116,8 @@ void requests_index_events(struct request_sampler *sampler)
 }
 
 /* An event is judged by whether it lies in a probed request. */
-static bool holds_event(const struct request_sampler *sampler, const struct capture_request *request)
+static bool holds_event(const struct request_sampler *sampler,
+			const struct capture_request *request)
 {
 	const struct event_instant *all = sampler->instants.items;
 	const struct event_instant start = {
@@ -214,9 +216,8 @@ void calls_keep(void *context, uint32_t id, const union capture_row *row)
 {
 	struct request_sampler *sampler = context;
 	const struct capture_socket_call *call = &row->socket_calls;
-	uint64_t pair =
-		hash_number((uintptr_t)sampler->capture->resources.items[call->peer].name) +
-		map_pair(call->outcome, call->read_thread ?: call->thread);
+	uint64_t pair = hash_number((uintptr_t)sampler->capture->resources.items[call->peer].name) +
+			map_pair(call->outcome, call->read_thread ?: call->thread);
 
 	if (map_insert(&sampler->pairs, pair)->value++ < FIRST_CALLS ||
 	    detail_needs(sampler->detail, SPAN_OF(call), id, &sampler->call_allowance) ||

@@ -78,9 +78,9 @@ static uint64_t usual_request_ns(const struct scanner *scanner)
 /* The limit is for a damaged table, whose pages may repeat without end. */
 static uint64_t cost_of_range(const struct scanner *scanner, struct time_span range)
 {
-	_cleanup_free_ char *within =
-		xasprintf("LIMIT %" PRId64 ") WHERE start_ns >= %" PRIu64 " AND start_ns < %" PRIu64,
-			  scanner->text_left, range.from_ns, range.to_ns);
+	_cleanup_free_ char *within = xasprintf("LIMIT %" PRId64 ") WHERE start_ns >= %" PRIu64
+						" AND start_ns < %" PRIu64,
+						scanner->text_left, range.from_ns, range.to_ns);
 
 	return cost_by(scanner, "SELECT count(*) FROM (SELECT start_ns", within);
 }
@@ -98,26 +98,29 @@ static bool lay_out_slices(struct detail *detail, const struct scanner *scanner,
 	uint64_t since_ns = MIN(budget->since_ns, until_ns);
 	uint64_t margin_ns = MAX((until_ns - since_ns) / MARGIN_DIVISOR, 100 * NS_PER_MS);
 	struct time_span range = { since_ns - MIN(since_ns, margin_ns),
-			      MIN(until_ns + margin_ns, window_ns) + 1 };
+				   MIN(until_ns + margin_ns, window_ns) + 1 };
 	bool ranged = range.from_ns || range.to_ns <= window_ns;
 	uint64_t cost = ranged ? cost_of_range(scanner, range) : cost_of_all(scanner);
 	uint64_t slices_cost = cost_allowed(budget) / SLICES_DIVISOR;
 
 	detail_init(detail, range, cost <= 2 * slices_cost ? 1 : howmany(cost, slices_cost),
- usual_request_ns(scanner));
+		    usual_request_ns(scanner));
 	return ranged;
 }
 
 static void add_note(struct capture *capture, bool ranged)
 {
 	_cleanup_free_ char *note = xasprintf(
-		"the %s is long, so 1/%" PRIu64 " of it was read in full, and a sample of the rest: "
-		"%s, but what lay behind a wait or a request is an estimate; a shorter range (--since, "
+		"the %s is long, so 1/%" PRIu64
+		" of it was read in full, and a sample of the rest: "
+		"%s, but what lay behind a wait or a request is an estimate; a shorter range "
+		"(--since, "
 		"--until) or more --memory reads all",
 		ranged ? "range of time" : "capture", capture->slice_stride,
 		ranged ? "its totals are close" : "each thread's and stack's total is exact");
 
-	vec_push(&capture->notes, { intern_get(&capture->text, intern_text(&capture->text, note)) });
+	vec_push(&capture->notes,
+		 { intern_get(&capture->text, intern_text(&capture->text, note)) });
 }
 
 struct error *sample_read(struct scanner *scanner, const struct capture_budget *budget,

@@ -21,9 +21,9 @@ static uint64_t length_ns(const struct request_facts *request)
 static struct stratum *stratum_of(struct strata *strata, const struct request_facts *request)
 {
 	uint32_t kind = request->variety << 8 | octave_of(length_ns(request));
-	uint64_t key =
-		map_pair(request->service, kind << PERIOD_BITS |
-						   detail_period(strata->detail, request->span.from_ns));
+	uint64_t key = map_pair(request->service,
+				kind << PERIOD_BITS |
+					detail_period(strata->detail, request->span.from_ns));
 	struct map_entry *number = map_insert(&strata->numbers, key);
 
 	if (!number->value) {
@@ -197,7 +197,8 @@ void strata_share_out(struct strata *strata, uint64_t unexplained)
 		share_among_examples(*series, howmany(periods, unexplained ?: 1));
 	vec_for_each(stratum, &strata->all)
 		if (stratum->by_example)
-			map_insert(&strata->chosen, stratum->example.id)->value = stratum->by_example;
+			map_insert(&strata->chosen, stratum->example.id)->value =
+				stratum->by_example;
 }
 
 uint32_t strata_weight(struct strata *strata, const struct request_facts *request)

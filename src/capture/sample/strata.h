@@ -40,8 +40,8 @@ struct strata {
 	struct map numbers; /* 1 + the index in `all` */
 	VEC(struct stratum) all;
 	struct map slowest; /* by service */
-	struct map chosen;  /* a request's id: how many it stands for, beside any share of a slice */
-	struct map alone;   /* the ids of the slowest */
+	struct map chosen; /* a request's id: how many it stands for, beside any share of a slice */
+	struct map alone;  /* the ids of the slowest */
 	struct arena arena;
 };
 

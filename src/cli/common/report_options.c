@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "cli/common/output.h"
 #include "diagnose/judge/judge.h"
-#include "diagnose/requests/services.h"
+#include "diagnose/requests/traffic.h"
 #include "render/message.h"
 
 DECLARE_REGISTRY(formats, struct format);

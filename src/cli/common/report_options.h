@@ -21,7 +21,7 @@ struct report_options {
 		.text = &(options)->output
 
 /* The row for --memory, where a capture file is read. */
-#define OPTION_MEMORY(options)                                                              \
+#define OPTION_MEMORY(options)                                                                \
 	OPTION(0, "memory", "SIZE", "sample a capture that would take more than about this"), \
 		.by_default = "300M", .bytes = &(options)->memory, .min = MIB, .max = 1024 * GIB
 

@@ -90,7 +90,8 @@ static void claim_in_proportion(struct merger *merger)
 	for (uint32_t id = 1; id < count; id++) {
 		size_t end = vec_upper_bound(&claims, finding, of_event[id]);
 
-		if (merger->cause_of_event[id] || !end || claims.items[end - 1].finding != of_event[id])
+		if (merger->cause_of_event[id] || !end ||
+		    claims.items[end - 1].finding != of_event[id])
 			continue;
 
 		uint64_t drawn_ns = hash_number(id) % claims.items[end - 1].until_ns;

@@ -121,9 +121,9 @@ static bool loop_has_time(const struct request_model *model, const struct reques
 
 	for (uint64_t i = 0; i < INSTANTS; i++) {
 		uint64_t time_ns = capture_next_detail_ns(
-			model->facts->capture,
-			request->start_ns +
-				request_duration_ns(request) / (2 * INSTANTS) * (2 * i + 1));
+			model->facts->capture, request->start_ns + request_duration_ns(request) /
+									   (2 * INSTANTS) *
+									   (2 * i + 1));
 
 		if (time_ns >= request->end_ns)
 			break;

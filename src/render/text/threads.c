@@ -179,7 +179,8 @@ struct thread_table {
 };
 
 /* Where threads are many, "worker-1" and "worker-2" share a row. */
-static void fill_table(struct thread_table *table, const struct view *view, const struct summary *summary)
+static void fill_table(struct thread_table *table, const struct view *view,
+		       const struct summary *summary)
 {
 	const struct capture *capture = view->capture;
 	_cleanup_(intern_deinit) struct intern names = {};
