@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "capture/sample/detail.h"
+#include "capture/reader/detail.h"
 
 /* What matters here of a request, from sockets or from probes. */
 struct request_facts {

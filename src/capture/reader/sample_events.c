@@ -1,4 +1,4 @@
-#include "capture/sample/events.h"
+#include "capture/reader/sample_events.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 /* Keeps the requests that stand for the others, and the requests and calls that explain those. */
 #pragma once
 
-#include "capture/sample/strata.h"
+#include "capture/reader/strata.h"
 
 struct event_instant {
 	uint64_t flow, time_ns;

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/units.h"
-#include "capture/sample/sample.h"
+#include "capture/reader/sample.h"
 #include "capture/sockets.h"
 #include "capture/vfs.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "capture/sample/detail.h"
+#include "capture/reader/detail.h"
 
 enum {
 	OCTAVES = 61

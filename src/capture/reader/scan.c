@@ -1,4 +1,4 @@
-#include "capture/scan.h"
+#include "capture/reader/scan.h"
 
 #include <sys/param.h>
 

@@ -1,4 +1,4 @@
-#include "capture/sample/requests.h"
+#include "capture/reader/sample_requests.h"
 
 #include <sys/param.h>
 

@@ -1,11 +1,11 @@
-#include "capture/sample/sample.h"
+#include "capture/reader/sample.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "capture/sample/events.h"
-#include "capture/sample/requests.h"
+#include "capture/reader/sample_events.h"
+#include "capture/reader/sample_requests.h"
 
 #define DEFAULT_BYTES (300 * MIB)
 #define LAST_ROW "ORDER BY rowid DESC LIMIT 1"

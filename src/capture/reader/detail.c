@@ -1,4 +1,4 @@
-#include "capture/sample/detail.h"
+#include "capture/reader/detail.h"
 
 #include <sys/param.h>
 

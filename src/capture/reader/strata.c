@@ -1,8 +1,8 @@
-#include "capture/sample/strata.h"
+#include "capture/reader/strata.h"
 
 #include <sys/param.h>
 
-#include "capture/sample/events.h"
+#include "capture/reader/sample_events.h"
 
 enum {
 	/* A slice with less than its due, by this factor, has missed something. */

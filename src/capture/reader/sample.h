@@ -1,7 +1,7 @@
 /* Reads the timed tables of a long capture in two scans: one to count, and one to keep a sample. */
 #pragma once
 
-#include "capture/scan.h"
+#include "capture/reader/scan.h"
 
 /* Whether those tables would take more than the budget. */
 bool sample_is_needed(const struct scanner *scanner, const struct capture_budget *budget);
