@@ -1,9 +1,9 @@
 /* Reads the rings, and hands each record to the window that it belongs to. */
 #include "base/units.h"
 #include "record/events.h"
-#include "record/pace/thresholds.h"
 #include "record/stack_record.h"
 #include "record/state.h"
+#include "record/thresholds.h"
 
 /* Records go on naming a thread after its exit: as the one that had the CPU before, for one. */
 #define EXIT_GRACE_NS (100 * NS_PER_MS)

@@ -5,10 +5,10 @@
 #include "base/units.h"
 #include "base/version.h"
 #include "host/proc.h"
-#include "record/pace/thresholds.h"
 #include "record/recorder.h"
 #include "record/state.h"
 #include "record/threads.h"
+#include "record/thresholds.h"
 #include "trace/loader.h"
 
 #define POLL_NS (20 * NS_PER_MS)

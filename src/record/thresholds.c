@@ -1,4 +1,4 @@
-#include "record/pace/thresholds.h"
+#include "record/thresholds.h"
 
 #include "record/threads.h"
 
