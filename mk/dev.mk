@@ -32,9 +32,12 @@ node_modules/.package-lock.json: package.json package-lock.json
 
 # `make test-vm` boots each guest of tests/vm/plan.py. ONLY=NAME picks one, and TESTS="..." runs
 # those pytest arguments in place of its plan.
-.PHONY: test-vm
+.PHONY: test-vm test-vm-64cpus
 test-vm: all workloads $(BUILD)/workloads/calls_c
 	@/usr/bin/python3 -B tests/vm/run.py --build $(BUILD) $(ONLY:%=--only %) -- $(TESTS)
+
+test-vm-64cpus: all $(BUILD)/workloads/agent_load
+	@/usr/bin/python3 -B tests/vm/run.py --build $(BUILD) --only 64cpus -- $(TESTS)
 
 # `make bench` runs every bench/bench_NAME.py. ONLY=NAME or ONLY=NAME.SECTION picks some, and
 # QUICK=1 makes fewer and shorter runs. bench/NAME.c becomes build/bench/NAME.

@@ -42,7 +42,7 @@ void options_add_recorder(struct command_line *line, struct recorder_options *re
 			 "record every wait this long, and sample shorter ones"),
 		  .by_default = defaults.threshold, .ns = &recorder->threshold_ns, .min = NS_PER_US,
 		  .max = 60 * NS_PER_S },
-		{ OPTION(0, "max-rate", "N", "raise the threshold beyond N waits a second"),
+		{ OPTION(0, "max-rate", "N", "share N waits and samples a second among processes"),
 		  .by_default = defaults.max_rate, .number = &recorder->max_rate, .min = 10,
 		  .max = 10000000 },
 		{ OPTION(0, "frequency", "HZ", "on-CPU samples a second"),

@@ -8,7 +8,7 @@ struct recorder_options {
 	const struct target *target;
 	uint64_t threshold_ns;
 	uint64_t stack_size, ring_size;
-	uint64_t max_rate; /* waits a second, beyond which the threshold rises */
+	uint64_t max_rate; /* waits and on-CPU samples a second, for all processes together */
 	uint64_t frequency_hz;
 	const char *resume_hook;
 	const char *request; /* what to time, as probe/spec.h reads it; only in a single window */

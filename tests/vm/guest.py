@@ -10,15 +10,14 @@ import kernels
 
 HERE = Path(__file__).resolve().parent
 
-# The third CPU starts offline, so that a test can make a gap in the numbers and still have two.
 # With a thread for each CPU, QEMU 7.2 now and then hangs a kernel that patches its own code, as
 # switching a tracepoint on does.
 QEMU_OPTIONS = (
-    "-accel tcg,thread=single -smp 3 -m 2G"
+    "-accel tcg,thread=single -m 2G"
     " -object memory-backend-memfd,id=ram,size=2G,share=on -numa node,memdev=ram"
     " -nodefaults -nic none -display none -serial stdio -no-reboot"
 ).split()
-KERNEL_OPTIONS = "loglevel=4 maxcpus=2 mitigations=off init_on_alloc=0 panic=-1 softlockup_panic=1"
+KERNEL_OPTIONS = "loglevel=4 mitigations=off init_on_alloc=0 panic=-1 softlockup_panic=1"
 
 
 @contextmanager
@@ -47,13 +46,15 @@ def shared(tag, folder, work):
         ]
 
 
-def console_of(machine, kernel, job, folders, seconds):
+def console_of(machine, cpus, kernel, job, folders, seconds):
     """Runs the script `job`, and yields the console's lines. `folders` maps tags to paths."""
     with ExitStack() as stack:
         work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wallprof-vm-")))
         command = [
             *("timeout", "--foreground", str(seconds), *machine.qemu.split(), *QEMU_OPTIONS),
-            *("-kernel", kernel / "vmlinuz", "-append", f"{KERNEL_OPTIONS} {machine.options}"),
+            # One more CPU starts offline, so that a test can make a gap in the numbers.
+            *("-smp", str(cpus + 1), "-kernel", kernel / "vmlinuz"),
+            *("-append", f"{KERNEL_OPTIONS} maxcpus={cpus} {machine.options}"),
             *("-initrd", kernels.make_initramfs(machine, kernel, job, work)),
         ]
         for tag, folder in {"system": machine.root, **folders}.items():

@@ -16,6 +16,7 @@ class Guest(NamedTuple):
     package: str  # a meta-package of Debian's
     passes: list[Pass]  # the longest first
     machine: Machine = X86_64
+    cpus: int = 2
 
 
 def from_file(file, *names):
@@ -97,6 +98,9 @@ GUESTS = {
             Pass(FIRST_STACKS, SYS_EXIT),
         ],
     ),
+    "64cpus": Guest(
+        "linux-image-6.12-cloud-amd64", [Pass(["tests/e2e/record/test_many_cpus.py"])], cpus=64
+    ),
     "arm64": Guest(
         "linux-image-cloud-arm64",
         [
@@ -106,5 +110,5 @@ GUESTS = {
         ARM64,
     ),
 }
-# arm64 needs a build of its own, which `make test-vm-arm64` makes.
-BY_DEFAULT = [name for name, guest in GUESTS.items() if guest.machine == X86_64]
+# arm64 needs a build of its own, which `make test-vm-arm64` makes. 64 CPUs are slow to emulate.
+BY_DEFAULT = ["6.1", "6.12"]

@@ -58,7 +58,8 @@ def run_guest(name, kernel, command, build):
     counts, status = (0, 0, 0), None
     start = time.monotonic()
     job = script_for(command, folders)
-    for line in guest.console_of(GUESTS[name].machine, kernel, job, folders, GUEST_SECONDS):
+    machine, cpus = GUESTS[name].machine, GUESTS[name].cpus
+    for line in guest.console_of(machine, cpus, kernel, job, folders, GUEST_SECONDS):
         print(f"[{name}] {line}\n", end="", flush=True)
         if found := COUNTS.fullmatch(line):
             counts = map(int, found.groups())

@@ -1,5 +1,6 @@
 /* agent_load MODE NUMBER: what the agent is tested and soaked with. It runs until it is killed. */
 #include <stdatomic.h>
+#include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -257,35 +258,34 @@ static void run_shop(void)
 }
 
 enum {
-	RUNNERS = 400
+	RUNNERS = 200
 };
 
-static int batons[RUNNERS + 1][2];
+static sem_t batons[RUNNERS + 1];
 
 static FRAME void *pass_baton(void *from)
 {
-	int(*own)[2] = from;
+	sem_t *own = from;
 
-	for (char byte; read(own[0][0], &byte, 1) == 1;)
-		CHECK(write(own[1][1], &byte, 1) == 1);
+	for (;;)
+		if (!sem_wait(own))
+			sem_post(own + 1);
 	return NULL;
 }
 
 /* NUMBER context switches a second, among threads that all wait nearly all the time. */
 static void relay(void)
 {
-	char byte = 0;
-
 	name_thread("relay");
 	pin_to_cpu(sched_getcpu());
 	for (int i = 0; i <= RUNNERS; i++)
-		CHECK(!pipe(batons[i]));
+		sem_init(&batons[i], 0, 0);
 	for (int i = 0; i < RUNNERS; i++)
 		start_thread(pass_baton, &batons[i]);
 	await_go();
 	for (uint64_t due = now_ns();;) {
-		CHECK(write(batons[0][1], &byte, 1) == 1 &&
-		      read(batons[RUNNERS][0], &byte, 1) == 1);
+		sem_post(&batons[0]);
+		TEMP_FAILURE_RETRY(sem_wait(&batons[RUNNERS]));
 
 		uint64_t now = now_ns();
 

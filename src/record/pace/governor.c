@@ -21,8 +21,8 @@ uint32_t governor_steer(struct governor *governor, uint64_t elapsed_ns, uint32_t
 	governor->allowed = 0;
 	governor->debt = MIN(debt, burst);
 	if (debt > burst) {
-		for (; records > allowed && shift < governor->max_shift; records /= 2)
-			shift++;
+		for (; records > allowed && shift < governor->max_shift; shift++)
+			records /= 2;
 		return shift;
 	}
 	/* Halving the length at most doubles the rate, so this cannot swing back at once. */
