@@ -11,7 +11,7 @@ FROM debian:12-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates libcurl4 \
         libbpf1 libcapstone4 libdw1 libelf1 libevent-core-2.1-7 libevent-extra-2.1-7 \
-        libjansson4 libncursesw6 libprotobuf-c1 libsqlite3-0 libzstd1 libunistring2 \
+        libjansson4 libncursesw6 libprotobuf-c1 libsqlite3-0 libtinfo6 libzstd1 libunistring2 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /build/wallprof /usr/local/bin/wallprof
 # The captures, and the token that clients need.

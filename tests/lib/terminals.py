@@ -63,8 +63,9 @@ class Terminal:
         self.first_modes = self.modes()
         ours = ("LC_", "NO_COLOR", "LINES", "COLUMNS", "TERM")
         inherited = {name: text for name, text in os.environ.items() if not name.startswith(ours)}
+        # A run of the tests in the background ignores SIGINT and SIGQUIT, and would pass that on.
         self.popen = subprocess.Popen(
-            ["prlimit", "--core=0", "setsid", "--ctty", *map(str, command)],
+            [*"env --default-signal prlimit --core=0 setsid --ctty".split(), *map(str, command)],
             stdin=self.slave,
             stdout=self.slave,
             stderr=self.slave,

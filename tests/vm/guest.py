@@ -17,7 +17,10 @@ QEMU_OPTIONS = (
     " -object memory-backend-memfd,id=ram,size=2G,share=on -numa node,memdev=ram"
     " -nodefaults -nic none -display none -serial stdio -no-reboot"
 ).split()
-KERNEL_OPTIONS = "loglevel=4 mitigations=off init_on_alloc=0 panic=-1 softlockup_panic=1"
+# The kernel's check of its timer fails if the host holds QEMU up just then.
+KERNEL_OPTIONS = (
+    "loglevel=4 mitigations=off init_on_alloc=0 no_timer_check panic=-1 softlockup_panic=1"
+)
 
 
 @contextmanager

@@ -199,8 +199,8 @@ def test_profile_samples_in_proportion_to_cpu_time(lab):
 def test_a_duration_ends_the_run(lab):
     work = lab.isolate().work("tool_times", "repeat", "nap")
     start = time.monotonic()
-    profile = lab.tool("profile", 5)
+    profile = lab.tool("profile", 2)
     offcputime = lab.tool("offcputime", "-f", "-p", work.inner_pid, 1)
     assert list(offcputime.wait().folded().values()) == [1_000_000]
-    assert profile.wait().out.splitlines()[0].endswith(" for 5 secs.")
-    assert time.monotonic() - start >= 5
+    assert profile.wait().out.splitlines()[0].endswith(" for 2 secs.")
+    assert time.monotonic() - start >= 2

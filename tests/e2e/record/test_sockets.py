@@ -146,8 +146,9 @@ def test_requests_from_before_the_recording_have_no_latency(serve, record):
     server = serve()
     with HttpClient(server.where) as stuck, HttpClient(server.where) as slow:
         stuck.send("/never")
-        slow.send("/sleep/1500")
-        recording = record("-p", server.pid)
+        slow.send("/held")
+        recording = record("-p", server.ready().pid)
+        server.go()
         slow.read_head()
         capture = recording.stop()
 

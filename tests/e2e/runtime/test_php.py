@@ -38,16 +38,17 @@ def run(spawn, record):
     return start
 
 
-def record_fpm(record, server):
+def record_fpm(record, server, *flags):
     workers = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
-    return record("-p", ",".join([str(server.pid), *workers]))
+    return record("-p", ",".join([str(server.pid), *workers]), *flags)
 
 
 @pytest.mark.parametrize("settings", [(), ("-d", "opcache.enable=0"), JIT], ids=str)
 def test_a_running_server_shows_its_handler_in_nearly_all_of_its_time(record, settings):
     with PackagedPhpFpm(*settings, pages=[PAGE]) as server:
         server.get(PAGE.name)
-        recording = record_fpm(record, server)
+        # With few samples, the server's own share of them would vary too much.
+        recording = record_fpm(record, server, "--frequency", 999)
         waited_ns = sum(int(server.get(PAGE.name)[1].split()[1]) for _ in range(8))
         capture = recording.stop()
         page = server.folder / PAGE.name

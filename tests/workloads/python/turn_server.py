@@ -48,6 +48,9 @@ def answer(client, verb, argument):
         time.sleep(int(argument) / 1000)
     elif verb == "never":
         threading.Event().wait()
+    elif verb == "held":
+        print("ready", flush=True)
+        input()
     elif verb == "drop":
         raise ConnectionError
     elif verb == "call":
