@@ -68,7 +68,7 @@ int main(int argc, char **argv)
 {
 	(void)argc;
 	stack_top = (const uint8_t *)argv;
-	CHECK(!unwinder_create(&unwinder));
+	CHECK(!unwinder_create(WAKE_FOR_EACH_EVENT, &unwinder));
 	descend(12);
 	return 0;
 }

@@ -1,5 +1,7 @@
 #include "agent/agent.h"
 
+#include <sys/param.h>
+
 #include "agent/analyzer.h"
 #include "agent/http/server.h"
 #include "agent/http/token.h"
@@ -32,12 +34,15 @@ static struct error *cut(struct agent *agent, bool ends_interval, bool last)
 	return NULL;
 }
 
-static bool request_needs_cut(struct agent *agent, uint64_t now_ns)
+/* The interval's end, or that of a request for a profile before it. */
+static uint64_t next_cut_ns(struct agent *agent)
 {
 	uint64_t cut_ns = feed_cut_ns(agent->feed);
+	uint64_t wanted_ns =
+		MAX(mailbox_next_end_ns(&agent->mailbox, cut_ns), cut_ns + MIN_CHUNK_NS);
 
-	return now_ns >= cut_ns + MIN_CHUNK_NS && now_ns + MIN_CHUNK_NS <= agent->interval_end_ns &&
-	       mailbox_has_end_within(&agent->mailbox, cut_ns, now_ns);
+	return wanted_ns <= agent->interval_end_ns - MIN_CHUNK_NS ? wanted_ns
+								  : agent->interval_end_ns;
 }
 
 static struct error *record(struct agent *agent)
@@ -46,6 +51,7 @@ static struct error *record(struct agent *agent)
 	struct recorder_progress progress = {};
 
 	while (!stop_signal_is_pending()) {
+		feed_wake_at(agent->feed, next_cut_ns(agent));
 		TRY(feed_poll(agent->feed, &progress));
 		/* A name or a cgroup may come back, but an id will not. */
 		if (progress.target_gone && options->target.ids.count) {
@@ -56,7 +62,7 @@ static struct error *record(struct agent *agent)
 		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 		bool ends_interval = now_ns >= agent->interval_end_ns;
 
-		if (ends_interval || request_needs_cut(agent, now_ns))
+		if (now_ns >= next_cut_ns(agent))
 			TRY(cut(agent, ends_interval, false));
 		while (agent->interval_end_ns <= now_ns)
 			agent->interval_end_ns += options->interval_ns;
@@ -108,6 +114,7 @@ static struct error *start(struct agent *agent)
 		TRY(server_create(options, &agent->mailbox, &agent->self_metrics, &agent->server));
 
 	recorder.target = &options->target;
+	recorder.unattended = true;
 	TRY(feed_create(&recorder, &agent->feed));
 	if (options->keep_ns)
 		TRY(flight_create(options, &agent->self_metrics, &agent->sinks.flight));

@@ -450,7 +450,7 @@ struct error *attacher_create(const struct attacher_options *options, struct att
 	attacher->notices = ring_buffer__new(options->notice_ring_fd, take_notice, attacher, NULL);
 	if (attacher->stop_fd < 0 || !attacher->notices)
 		return loader_error(errno, "map a BPF ring buffer");
-	TRY(map_feed_create(&attacher->mappings));
+	TRY(map_feed_create(WAKE_FOR_EACH_EVENT, &attacher->mappings));
 	TRY(list_processes(attacher, false));
 	TRY(options->target->mode == TARGET_COMMAND ? prepare_command(attacher)
 						    : prepare_processes(attacher));

@@ -306,7 +306,6 @@ enum wake_source events_add_waker(struct window *window, const struct observatio
 	const struct stack_record *record = seen->record;
 	const struct identity *waker = &record->header.thread;
 	struct pending_wake wake = { .time_ns = record->header.time_ns };
-	const struct record_header woken = { .time_ns = wake.time_ns, .thread = record->other };
 	struct unwound kernel_stack;
 
 	name_kernel_stack(window, record, &kernel_stack);
@@ -318,6 +317,6 @@ enum wake_source events_add_waker(struct window *window, const struct observatio
 			wake.user_stack = add_user_stack(window, seen, (struct tally){});
 		wake.unix_peer_pid = wake_is_from_unix_socket(&kernel_stack) ? waker->pid : 0;
 	}
-	threads_get(window, &woken)->wake = wake;
+	threads_get_woken(window, &record->other, wake.time_ns)->wake = wake;
 	return wake.source;
 }

@@ -26,4 +26,5 @@ struct recorder_options {
 	bool no_source_lines;
 	bool lines_only_for_requests; /* none in a window that has no requests to explain */
 	bool continuous;              /* windows will follow the first */
+	bool unattended; /* nobody waits for a poll, so it may sleep longer while little happens */
 };

@@ -1,5 +1,4 @@
 /* The recorder's life: its windows, and the clock that drives it. */
-#include <poll.h>
 #include <sys/param.h>
 
 #include "base/units.h"
@@ -11,10 +10,7 @@
 #include "record/thresholds.h"
 #include "trace/loader.h"
 
-#define POLL_NS (20 * NS_PER_MS)
 #define CHECKPOINT_NS NS_PER_S
-/* At few records a second, most of the cost is in waking up with cold caches. */
-#define SPARING_POLL_NS (100 * NS_PER_MS)
 #define CONTINUOUS_CHECKPOINT_NS (5 * NS_PER_S)
 #define FOLLOW_SNAPSHOT_NS (20 * NS_PER_MS)
 /* Every CPU must know of a cut before its time comes. */
@@ -95,7 +91,8 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 	uname(&recorder->host);
 	TRY(loader_prepare());
 	/* First, as it reads the kernel's symbols while the programs load. */
-	TRY(unwinder_create(&recorder->unwinder));
+	TRY(unwinder_create(options->unattended ? WAKE_FOR_EACH_PROGRAM : WAKE_FOR_EACH_EVENT,
+			    &recorder->unwinder));
 
 	TRY(tracer_create(&recorder->tracer));
 	TRY(sources_create(&recorder->sources, recorder, true));
@@ -211,6 +208,15 @@ static struct error *checkpoint(struct recorder *recorder, uint64_t now_ns)
 	struct window *window = recorder->window;
 
 	priority_check_load(&recorder->priority);
+	/* Such a window is lost whole or not at all, and its cut will bring the ledgers. */
+	if (recorder->options.continuous) {
+		recorder->checkpoint_ns = now_ns;
+		losses_write(recorder, now_ns);
+		/* A process may have been renamed or moved into the target. */
+		return recorder->options.target->mode == TARGET_ALL
+			       ? NULL
+			       : dispatch_snapshot(recorder, SNAPSHOT_NEW);
+	}
 	TRY(dispatch_snapshot(recorder, SNAPSHOT_LEDGERS));
 	threads_retire_unseen(window, recorder->checkpoint_ns);
 	recorder->checkpoint_ns = now_ns;
@@ -220,23 +226,19 @@ static struct error *checkpoint(struct recorder *recorder, uint64_t now_ns)
 	return capture_writer_commit(window->writer, &window->info);
 }
 
-static void wait_for_records(const struct recorder *recorder)
+static void wait_for_records(struct recorder *recorder)
 {
-	struct pollfd fds[] = {
-		{ .fd = tracer_fd(recorder->tracer), .events = POLLIN },
-		{ .fd = unwinder_fd(recorder->unwinder), .events = POLLIN },
+	struct sleep_plan plan = {
+		.records_fd = tracer_fd(recorder->tracer),
+		.mappings_fd = unwinder_fd(recorder->unwinder),
+		.due_ns = sources_due_ns(&recorder->sources, recorder->window->end_ns),
+		.cpus_busy = recorder->pace.headroom.busy,
 	};
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	uint64_t left_ns =
-		MAX(sources_due_ns(&recorder->sources, recorder->window->end_ns), now_ns) - now_ns;
-	bool sparing = recorder->options.continuous || recorder->pace.headroom.busy;
-	uint64_t poll_ns = sparing ? SPARING_POLL_NS : POLL_NS;
 
-	if (recorder->wake_ns > now_ns)
-		left_ns = MIN(left_ns, recorder->wake_ns - now_ns);
+	if (recorder->wake_ns > recorder->dispatched_ns)
+		plan.due_ns = MIN(plan.due_ns, recorder->wake_ns);
 	drainer_set_away(recorder->drainer, false);
-	ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = (long)MIN(left_ns, poll_ns) },
-	      NULL);
+	sleeper_sleep(&recorder->sleeper, &recorder->options, &plan);
 	drainer_set_away(recorder->drainer, true);
 }
 
@@ -259,6 +261,7 @@ static bool target_is_gone(const struct recorder *recorder)
 struct error *recorder_poll(struct recorder *recorder, struct recorder_progress *progress)
 {
 	const struct window *window = recorder->window;
+	uint64_t events_before = window->event_count;
 
 	wait_for_records(recorder);
 	dispatch_records(recorder);
@@ -269,6 +272,10 @@ struct error *recorder_poll(struct recorder *recorder, struct recorder_progress 
 
 	if (pace_steer(&recorder->pace, recorder->dispatched_ns, recorder->tracer))
 		thresholds_note_all(recorder->window, now_ns, &recorder->pace.shares);
+	sleeper_note_poll(&recorder->sleeper, &recorder->options,
+			  window->event_count - events_before,
+			  tracer_control(recorder->tracer)->threshold_shift ||
+				  recorder->pace.any_threshold_raised);
 	if (now_ns - recorder->checkpoint_ns >= period_ns && now_ns < window->end_ns)
 		TRY(checkpoint(recorder, now_ns));
 	else if (recorder->follower.unconfirmed.count &&

@@ -38,7 +38,7 @@ struct error *recorder_start(struct recorder *recorder, struct capture_writer *w
 			     uint64_t duration_ns);
 /* How many of the target's threads are alive. */
 size_t recorder_thread_count(const struct recorder *recorder);
-/* Waits some milliseconds at most, and stores what has happened. */
+/* Waits some milliseconds, or half a second if `unattended`, and stores what has happened. */
 struct error *recorder_poll(struct recorder *recorder, struct recorder_progress *progress);
 /* No poll that begins before this instant waits beyond it. */
 void recorder_wake_at(struct recorder *recorder, uint64_t time_ns);

@@ -7,6 +7,7 @@
 #include "record/options.h"
 #include "record/pace/pace.h"
 #include "record/pace/priority.h"
+#include "record/pace/sleep.h"
 #include "record/window.h"
 #include "trace/drainer.h"
 
@@ -27,6 +28,7 @@ struct recorder {
 
 	struct pace pace;
 	struct priority priority;
+	struct sleeper sleeper;
 	struct follower follower;
 	VEC(struct ledger_record) ledgers; /* read, and not yet applied */
 	VEC(struct thread_exit) exits;

@@ -89,6 +89,16 @@ struct window_thread *threads_get(struct window *window, const struct record_hea
 	return get_thread(window, &about->thread, about->time_ns);
 }
 
+struct window_thread *threads_get_woken(struct window *window, const struct identity *identity,
+					uint64_t time_ns)
+{
+	struct window_thread *thread = map_pointer(&window->threads, identity->key);
+
+	return thread && thread->identity.role >= identity->role
+		       ? thread
+		       : get_thread(window, identity, time_ns);
+}
+
 uint32_t threads_mention(struct window *window, const struct identity *identity, uint64_t time_ns)
 {
 	return identity->pid ? get_thread(window, identity, time_ns)->id : 0;

@@ -43,7 +43,11 @@ struct window_thread {
 
 /* Finds or adds the thread, and brings its names up to date. */
 struct window_thread *threads_get(struct window *window, const struct record_header *about);
-/* Likewise for a thread that a record only mentions. 0 if it has no id in our PID namespace. */
+/* A waker's record has the names that the woken thread had when it was taken on, which may be old.
+ */
+struct window_thread *threads_get_woken(struct window *window, const struct identity *identity,
+					uint64_t time_ns);
+/* The id of a thread that a record only mentions. 0 if it has no id in our PID namespace. */
 uint32_t threads_mention(struct window *window, const struct identity *identity, uint64_t time_ns);
 
 /* Takes the period of the record that belongs to this window, if one does. */

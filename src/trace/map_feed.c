@@ -21,6 +21,8 @@
 #define RING_MIN_BYTES (64 * KIB)
 #define RING_MAX_BYTES (256 * KIB)
 #define MAX_SPILLED_BYTES (16 * MIB)
+/* A fork, an exec, and the mappings of a program, the loader and the C library. */
+#define PROGRAM_BYTES 512
 #define MAX_RECORD_BYTES (PATH_MAX + 128)
 /* A record is stamped a moment before it can be read. */
 #define PUBLISH_DELAY_NS (20 * NS_PER_US)
@@ -46,7 +48,7 @@ struct map_feed {
 	uint8_t record[UINT16_MAX];
 };
 
-static struct error *open_ring(struct map_feed *feed, int cpu)
+static struct error *open_ring(struct map_feed *feed, int cpu, enum map_wakeups wakeups)
 {
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -62,7 +64,7 @@ static struct error *open_ring(struct map_feed *feed, int cpu)
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
-		.wakeup_watermark = 1,
+		.wakeup_watermark = wakeups == WAKE_FOR_EACH_EVENT ? 1 : PROGRAM_BYTES,
 	};
 	_cleanup_close_ int fd =
 		(int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
@@ -105,7 +107,7 @@ static struct error *open_changes(struct map_feed *feed)
 	return NULL;
 }
 
-struct error *map_feed_create(struct map_feed **out)
+struct error *map_feed_create(enum map_wakeups wakeups, struct map_feed **out)
 {
 	_cleanup_(map_feed_destroyp) struct map_feed *feed = xcalloc(1, sizeof(*feed));
 	size_t online = sysconf(_SC_NPROCESSORS_ONLN);
@@ -120,7 +122,7 @@ struct error *map_feed_create(struct map_feed **out)
 	if (host_perf_refusal())
 		TRY(open_changes(feed));
 	for (int cpu = 0, limit = host_cpu_limit(); cpu < limit && !feed->changes; cpu++)
-		TRY(open_ring(feed, cpu));
+		TRY(open_ring(feed, cpu, wakeups));
 	*out = take_ptr(&feed);
 	return NULL;
 }

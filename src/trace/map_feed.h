@@ -9,7 +9,13 @@
 
 struct map_feed;
 
-struct error *map_feed_create(struct map_feed **out);
+/* When its descriptor polls readable. */
+enum map_wakeups {
+	WAKE_FOR_EACH_EVENT,
+	WAKE_FOR_EACH_PROGRAM, /* for about as many as it takes to start one */
+};
+
+struct error *map_feed_create(enum map_wakeups wakeups, struct map_feed **out);
 void map_feed_destroy(struct map_feed *feed);
 DEFINE_CLEANUP(struct map_feed *, map_feed_destroy)
 

@@ -12,10 +12,10 @@
 #define REFRESH_INTERVAL_NS NS_PER_S
 
 struct error *process_table_init(struct process_table *table, struct object_store *objects,
-				 struct notes *notes)
+				 struct notes *notes, enum map_wakeups wakeups)
 {
 	*table = (struct process_table){ .objects = objects, .notes = notes };
-	return map_feed_create(&table->feed);
+	return map_feed_create(wakeups, &table->feed);
 }
 
 /* Those before it go too. */

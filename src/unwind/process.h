@@ -36,7 +36,7 @@ struct process_table {
 };
 
 struct error *process_table_init(struct process_table *table, struct object_store *objects,
-				 struct notes *notes);
+				 struct notes *notes, enum map_wakeups wakeups);
 void process_table_deinit(struct process_table *table);
 /* Applies the events up to time_ns, and forgets the processes that ended well before it. */
 void process_table_advance(struct process_table *table, uint64_t time_ns);

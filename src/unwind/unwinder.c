@@ -2,13 +2,14 @@
 
 #include "unwind/state.h"
 
-struct error *unwinder_create(struct unwinder **out)
+struct error *unwinder_create(enum map_wakeups wakeups, struct unwinder **out)
 {
 	_cleanup_(unwinder_destroyp) struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
 
 	unwinder->objects.notes = unwinder->kernel.notes = &unwinder->notes;
 	kernel_names_read_ahead(&unwinder->kernel);
-	TRY(process_table_init(&unwinder->processes, &unwinder->objects, &unwinder->notes));
+	TRY(process_table_init(&unwinder->processes, &unwinder->objects, &unwinder->notes,
+			       wakeups));
 	*out = take_ptr(&unwinder);
 	return NULL;
 }

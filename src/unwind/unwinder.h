@@ -6,12 +6,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "trace/map_feed.h"
 #include "unwind/frame.h"
 
 struct unwinder;
 
 /* Starts following mappings. It is quick: symbols are read in the background, or when needed. */
-struct error *unwinder_create(struct unwinder **out);
+struct error *unwinder_create(enum map_wakeups wakeups, struct unwinder **out);
 void unwinder_destroy(struct unwinder *unwinder);
 DEFINE_CLEANUP(struct unwinder *, unwinder_destroy)
 

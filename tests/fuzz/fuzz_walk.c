@@ -35,7 +35,7 @@ static bool run(const uint8_t *data, size_t size)
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
 	if (!unwinder)
-		FUZZ_CHECK(fuzz_succeeded(unwinder_create(&unwinder)));
+		FUZZ_CHECK(fuzz_succeeded(unwinder_create(WAKE_FOR_EACH_EVENT, &unwinder)));
 	if (++runs % RUNS_BETWEEN_TRIMS == 0)
 		unwinder_trim(unwinder);
 

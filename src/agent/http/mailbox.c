@@ -58,14 +58,15 @@ bool mailbox_submit(struct mailbox *mailbox, struct profile_request *request, ui
 	return true;
 }
 
-bool mailbox_has_end_within(struct mailbox *mailbox, uint64_t after_ns, uint64_t until_ns)
+uint64_t mailbox_next_end_ns(struct mailbox *mailbox, uint64_t after_ns)
 {
+	uint64_t next_ns = UINT64_MAX;
 	HOLD(&mailbox->mutex);
 
 	vec_for_each(request, &mailbox->requests)
-		if ((*request)->end_ns > after_ns && (*request)->end_ns <= until_ns)
-			return true;
-	return false;
+		if ((*request)->end_ns > after_ns)
+			next_ns = MIN(next_ns, (*request)->end_ns);
+	return next_ns;
 }
 
 uint64_t mailbox_earliest_start_ns(struct mailbox *mailbox)

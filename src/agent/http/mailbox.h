@@ -43,8 +43,8 @@ void mailbox_write_metrics(struct mailbox *mailbox, FILE *out);
 
 /* Starts the request's time now, and takes it over; or returns false if there are too many. */
 bool mailbox_submit(struct mailbox *mailbox, struct profile_request *request, uint64_t duration_ns);
-/* Whether a request ends after after_ns, and by until_ns. */
-bool mailbox_has_end_within(struct mailbox *mailbox, uint64_t after_ns, uint64_t until_ns);
+/* The first end of a request after that time, or UINT64_MAX. */
+uint64_t mailbox_next_end_ns(struct mailbox *mailbox, uint64_t after_ns);
 /* The earliest instant that a request needs, or UINT64_MAX. */
 uint64_t mailbox_earliest_start_ns(struct mailbox *mailbox);
 /* A waiting request that ends by then, or NULL. The caller alone may write to it. */

@@ -2,9 +2,6 @@
 
 #include "base/units.h"
 
-/* Every mmap and fork on the host wakes the recorder, and a wake-up costs more than its work. */
-#define MIN_POLL_GAP_NS (10 * NS_PER_MS)
-
 struct feed {
 	struct recorder *recorder;
 	struct capture_writer *writer;
@@ -56,15 +53,7 @@ size_t feed_thread_count(const struct feed *feed)
 
 struct error *feed_poll(struct feed *feed, struct recorder_progress *progress)
 {
-	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
-
-	TRY(recorder_poll(feed->recorder, progress));
-
-	uint64_t took_ns = clock_ns(CLOCK_MONOTONIC) - began_ns;
-
-	if (took_ns < MIN_POLL_GAP_NS)
-		usleep((MIN_POLL_GAP_NS - took_ns) / NS_PER_US);
-	return NULL;
+	return recorder_poll(feed->recorder, progress);
 }
 
 void feed_wake_at(struct feed *feed, uint64_t time_ns)

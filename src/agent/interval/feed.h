@@ -15,7 +15,7 @@ struct error *feed_start(struct feed *feed);
 /* When the chunk that is being recorded began, on CLOCK_MONOTONIC. */
 uint64_t feed_cut_ns(const struct feed *feed);
 size_t feed_thread_count(const struct feed *feed);
-/* Stores what has happened. It sleeps, for about a tenth of a second at most: call it in a loop. */
+/* Stores what has happened. It sleeps, as recorder_poll() does: call it in a loop. */
 struct error *feed_poll(struct feed *feed, struct recorder_progress *progress);
 /* For a caller that wants to cut at this instant: no poll sleeps much beyond it. */
 void feed_wake_at(struct feed *feed, uint64_t time_ns);

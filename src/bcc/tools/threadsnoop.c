@@ -133,7 +133,7 @@ static struct error *run(struct tool *tool)
 	struct threads_bpf *bpf;
 
 	COLLECTOR_OPEN(&tool->collector, threads_bpf, bpf, &tool->target);
-	TRY(unwinder_create(&self->unwinder));
+	TRY(unwinder_create(WAKE_FOR_EACH_EVENT, &self->unwinder));
 	vec_for_each(pid, &tool->target.ids)
 		unwinder_watch(self->unwinder, *pid, *pid, clock_ns(CLOCK_MONOTONIC));
 	TRY(collector_start(&tool->collector));

@@ -383,9 +383,9 @@ int take_snapshot(struct bpf_iter__task *ctx)
 	if (!task)
 		return 0;
 
-	enum task_role role = wanted_role(task);
-	bool is_new = role != ROLE_UNTRACED && control.snapshot != SNAPSHOT_WAITS &&
-		      adopt(task, role, BY_SNAPSHOT);
+	enum task_role role =
+		control.snapshot == SNAPSHOT_WAITS ? ROLE_UNTRACED : wanted_role(task);
+	bool is_new = role != ROLE_UNTRACED && adopt(task, role, BY_SNAPSHOT);
 	const struct traced_thread *thread = traced(task);
 
 	if (!thread || thread->exited || (control.snapshot == SNAPSHOT_NEW && !is_new))

@@ -113,7 +113,10 @@ static __always_inline void copy_ledger(struct ledger *copy, const struct traced
 	}
 }
 
-/* Writes the ledger as it would stand if the thread made a transition now, and changes nothing. */
+/*
+ * Writes the ledger as it would stand if the thread made a transition now, and changes nothing.
+ * The pass for open waits wants only `cut_span`.
+ */
 static __noinline void write_ledger(struct seq_file *out, const struct task_struct *task,
 				    const struct traced_thread *thread, struct span *cut_span)
 {
@@ -124,12 +127,15 @@ static __noinline void write_ledger(struct seq_file *out, const struct task_stru
 
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	fill_ledger_record(record, task, thread, now_ns);
+	if (control.snapshot != SNAPSHOT_WAITS)
+		fill_ledger_record(record, task, thread, now_ns);
 	if (ledger.state == STATE_BLOCKED && thread->woken_early && !task_state(task))
 		ledger.state = STATE_RUNNABLE;
 	ledger_skip_to(&ledger, control.start_ns);
 	if (ledger.open.start_ns < control.cut_ns && now_ns >= control.cut_ns)
 		*cut_span = cut_through(&ledger, control.cut_ns, &record->closed);
+	if (control.snapshot == SNAPSHOT_WAITS)
+		return;
 	ledger_charge(&ledger, ledger.state, now_ns);
 	record->open = ledger.open;
 	bpf_seq_write(out, record, sizeof(*record));

@@ -35,6 +35,7 @@ struct socket_source {
 	VEC(uint32_t) bucket_ids;
 	uint64_t steered_ns, buckets_ns, scanned_unix_connections;
 	struct loss_counter reported[SOCKET_LOSS_COUNT];
+	bool busy; /* the budget of records must be renewed at every step */
 	struct tally nameless, late, uncounted;
 };
 
@@ -168,9 +169,15 @@ static void lower_threshold(struct socket_source *source, uint64_t now_ns)
 {
 	volatile struct socket_control *control = socket_tracer_control(source->sockets);
 	uint64_t allowed = burst_of(source->recorder) * (now_ns - source->steered_ns) / STEER_NS;
+	bool was_raised = control->threshold_shift;
 
-	if (control->threshold_shift && control->records < allowed / 4)
+	/* One step's budget had to last through a long sleep. */
+	if (source->recorder->sleeper.quiet && !source->busy &&
+	    now_ns - source->steered_ns >= 2 * STEER_NS)
+		control->threshold_shift = 0;
+	else if (was_raised && control->records < allowed / 4)
 		control->threshold_shift--;
+	source->busy = was_raised || control->records >= allowed / 8;
 	control->records = control->quiet_records = 0;
 	source->steered_ns = now_ns;
 }
@@ -212,6 +219,14 @@ static void poll_sockets(void *state)
 					   source);
 		source->buckets_ns = now_ns;
 	}
+}
+
+static uint64_t due_ns(void *state)
+{
+	const struct socket_source *source = state;
+
+	return source->busy && source->recorder->sleeper.quiet ? source->steered_ns + STEER_NS
+							       : UINT64_MAX;
 }
 
 static void write_losses(struct socket_source *source, struct window *window)
@@ -292,6 +307,7 @@ static const struct record_source socket_source = {
 	.start = find_services,
 	.poll = poll_sockets,
 	.spill = spill,
+	.due_ns = due_ns,
 	.end_window = end_window,
 };
 REGISTER(record_sources, socket_source);

@@ -27,7 +27,7 @@ long stock_counts[8] = { [5] = 55 };
 static int create(void **state)
 {
 	(void)state;
-	assert_null(unwinder_create(&unwinder));
+	assert_null(unwinder_create(WAKE_FOR_EACH_EVENT, &unwinder));
 	return 0;
 }
 

@@ -1,0 +1,24 @@
+/* How long the recorder sleeps. At few records a second, most of its cost is in waking up. */
+#pragma once
+
+#include "record/options.h"
+
+/* Zero-initialise it. */
+struct sleeper {
+	uint64_t polled_ns;
+	bool quiet;             /* the last poll found so little that the next may come late */
+	uint64_t deaf_until_ns; /* new mappings wake it no sooner */
+	uint64_t earned_ns;     /* when it will have earned the wake-ups that those have had */
+};
+
+struct sleep_plan {
+	int records_fd, mappings_fd;
+	uint64_t due_ns; /* the latest that it may end */
+	bool cpus_busy;
+};
+
+void sleeper_sleep(struct sleeper *sleeper, const struct recorder_options *options,
+		   const struct sleep_plan *plan);
+/* After each poll. While `steering`, a threshold is raised and has to be looked after. */
+void sleeper_note_poll(struct sleeper *sleeper, const struct recorder_options *options,
+		       uint64_t events, bool steering);
