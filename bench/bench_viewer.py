@@ -118,7 +118,7 @@ def measure(effort: Effort, stacks: int, events: int, usable_s: float | None) ->
 
 def bench_stacks(effort: Effort) -> Iterator[Figure]:
     """100,000 distinct stacks."""
-    yield from measure(effort, stacks=100_000, events=100_000, usable_s=2)
+    yield from measure(effort, stacks=100_000, events=100_000, usable_s=1)
 
 
 def bench_waits(effort: Effort) -> Iterator[Figure]:

@@ -393,7 +393,12 @@ def test_very_many_events_keep_their_total_in_a_small_page(page, tmp_path):
         f"SELECT {', '.join(varied.get(name, name) for name in columns)} FROM n, events"
     )
     report = ReportPage(page, made.finish(), "--idle")
-    assert report.total("wall") == 450_000 * 10_000
+    # Of so large a report, a graph is drawn only when it comes into sight.
+    assert report.texts("#wakeup .total") == []
+    for graph in ("wall", "wakeup"):
+        report.place(f"#{graph}")
+        page.until(lambda: report.texts(f"#{graph} .total"))
+        assert report.total(graph) == 450_000 * 10_000
     assert "[small stacks]" in report.text("#caveats")
     assert "are merged" in report.text("#about")
     assert report.path.stat().st_size < 2**21

@@ -40,12 +40,19 @@ function tellingFrames(model, stack, own) {
   return frames.slice(0, at < 0 ? undefined : at + 2).slice(-CALLERS_SHOWN);
 }
 
+/** @param {Model} model */
+function namesInStacks({ frames, text, tables }) {
+  const { frame } = tables.stacks;
+  const used = new Uint8Array(text.length);
+  for (let stack = 0; stack < frame.length; stack++) used[frames.name[frame[stack]]] = 1;
+  return new Set(text.filter((_, name) => used[name]));
+}
+
 /** A stack in brief. Each frame that a graph has is a link to it.
  * @param {Store} store @param {{stack: string[], tid?: number, function?: string}} place */
 export function stackTrail(store, place) {
   const { stack, function: own = "" } = place;
-  const { frames, text, tables } = store.model;
-  drawnNames ??= new Set(Array.from(new Set(tables.stacks.frame), (at) => text[frames.name[at]]));
+  drawnNames ??= namesInStacks(store.model);
   /** @param {string} name */
   const link = (name) => {
     const classes = name === own ? "frame own" : "frame";

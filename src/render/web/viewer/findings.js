@@ -12,8 +12,10 @@ import { GROUP } from "./model.js";
 const FINDINGS_AT_FIRST = 5;
 
 /** @param {Model} model */
-function taskFindings({ groups }) {
-  return new Set(groups.finding.filter((_, group) => groups.flags[group] & GROUP.task));
+function taskFindings({ groups, hasTasks }) {
+  return new Set(
+    hasTasks ? groups.finding.filter((_, group) => groups.flags[group] & GROUP.task) : [],
+  );
 }
 
 /** @param {Store} store @param {Finding} finding @param {number} rank @param {GraphKind} graph */
@@ -25,10 +27,17 @@ function rankedFinding(store, finding, rank, graph) {
     reveal(graph);
   };
   const amount = html("span", "amount");
-  const action = button("link show", show, "Show its frames");
-  const card = findingCard(store, finding, { rank, amount, action });
-  card.open = rank === 1;
-  return { finding, rank, card, amount };
+  /** Most cards are never listed, so this holds the place of one until it is. */
+  const standIn = html("div", { hidden: "" });
+  const entry = { finding, rank, amount, card: /** @type {HTMLElement} */ (standIn), list };
+  function list() {
+    if (entry.card !== standIn) return;
+    const action = button("link show", show, "Show its frames");
+    const card = findingCard(store, finding, { rank, amount, action });
+    card.open = rank === 1;
+    standIn.replaceWith((entry.card = card));
+  }
+  return entry;
 }
 
 /** @param {Store} store */
@@ -66,10 +75,13 @@ export function findingsSection(store) {
     );
     const longest = Math.max(1, ...times);
     let listed = 0;
-    entries.forEach(({ finding, rank, card, amount }, index) => {
+    entries.forEach((entry, index) => {
       const ns = times[index];
-      const present = !narrowed || ns > 0;
-      card.hidden = !present || ++listed > most;
+      const shown = (!narrowed || ns > 0) && ++listed <= most;
+      if (shown) entry.list();
+      const { finding, rank, card, amount } = entry;
+      card.hidden = !shown;
+      if (!shown) return;
       card.classList.toggle("chosen", state.finding === rank);
       const bar = splitBar([{ name: finding.kind, ns }], longest);
       const each =

@@ -17,7 +17,8 @@ export function formatTime(ns) {
 
 /** @param {number} count */
 export function formatCount(count) {
-  return Math.round(count).toLocaleString("en-US");
+  // toLocaleString() is slow, most of all the first time.
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 /** "1 wait", "2,000 waits". @param {number} count @param {string} noun */

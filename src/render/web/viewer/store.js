@@ -5,6 +5,11 @@ import { Selected } from "./selection.js";
 /** @import { GraphKind } from "./flame/tree.js" */
 /** @import { Model } from "./model.js" */
 
+/** With more groups than this, a picture takes long enough to put off while it is out of sight. */
+const MANY_GROUPS = 20000;
+/** How far outside the window a section still counts as in sight, in pixels. */
+const SIGHT_MARGIN = 100;
+
 /** @returns the state's filters when none is set */
 export function noFilters() {
   return {
@@ -60,6 +65,33 @@ export class Store {
    * @param {Topic[]} topics @param {() => void} redraw */
   watch(topics, redraw) {
     this.watchers.push({ topics, redraw });
+  }
+
+  /** As watch(), but in a large report a section is redrawn only when it is seen, used or printed.
+   * Returns a function that redraws it now, if it is out of date.
+   * @param {HTMLElement} section @param {Topic[]} topics @param {() => void} redraw */
+  watchInSight(section, topics, redraw) {
+    let stale = false;
+    const catchUp = () => {
+      if (!stale) return;
+      stale = false;
+      redraw();
+    };
+    const inSight = () => {
+      const { top, bottom } = section.getBoundingClientRect();
+      return bottom > -SIGHT_MARGIN && top < innerHeight + SIGHT_MARGIN;
+    };
+    const observer = new IntersectionObserver(() => stale && inSight() && this.around(catchUp), {
+      rootMargin: `${SIGHT_MARGIN - 1}px`,
+    });
+    this.watch(topics, () => {
+      stale = true;
+      if (this.model.groupCount <= MANY_GROUPS || inSight()) catchUp();
+    });
+    observer.observe(section);
+    section.addEventListener("focusin", catchUp);
+    addEventListener("beforeprint", catchUp);
+    return catchUp;
   }
 
   /** Call it once the sections are in the document, and so have their sizes. */

@@ -33,9 +33,10 @@ function readWideColumn(bytes, at, column) {
  * @param {Uint8Array} bytes @param {number} at @param {Int32Array} column */
 function readNarrowColumn(bytes, at, column) {
   for (let row = 0; row < column.length; row++) {
-    let shift = 0;
-    for (; bytes[at] >= 0x80; shift += 7) column[row] |= (bytes[at++] - 0x80) << shift;
-    column[row] |= bytes[at++] << shift;
+    let byte = bytes[at++];
+    let value = byte & 0x7f;
+    for (let shift = 7; byte >= 0x80; shift += 7) value |= ((byte = bytes[at++]) & 0x7f) << shift;
+    column[row] = value;
   }
   return at;
 }

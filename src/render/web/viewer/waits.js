@@ -146,8 +146,9 @@ function waitsDiagram(store, levels) {
 export function waitsSection(store) {
   const levels = partyLevels(store.model);
   const content = html("div");
-  store.watch(["selection"], () => refill(content, ...waitsDiagram(store, levels)));
   const caption =
     "An arrow leads from a waiter to what held its lock, ended its wait, or had its CPU.";
-  return panel("waits", "Who waits for whom", caption, content);
+  const section = panel("waits", "Who waits for whom", caption, content);
+  store.watchInSight(section, ["selection"], () => refill(content, ...waitsDiagram(store, levels)));
+  return section;
 }

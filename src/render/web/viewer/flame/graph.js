@@ -3,14 +3,14 @@ import { pointerAt } from "../canvas.js";
 import { button, fill, html, panel, reveal } from "../dom.js";
 import { describeFrame } from "./details.js";
 import { FLAME_ROW, layOutFlame, paintFlame } from "./paint.js";
-import { FlameTree } from "./tree.js";
+import { FlameNode, FlameTree } from "./tree.js";
 import { formatShare, formatTime } from "../format.js";
 import { legend, partsOf } from "../kinds.js";
 import { matchFrames } from "../matching.js";
 import { hideTooltip, showTooltip } from "../tooltip.js";
 
 /** @import { Box } from "./paint.js" */
-/** @import { FlameNode, GraphKind } from "./tree.js" */
+/** @import { GraphKind } from "./tree.js" */
 /** @import { Store } from "../store.js" */
 
 const FEW_ROWS = 24;
@@ -24,7 +24,8 @@ export class FlameGraph {
   constructor(store, kind, title, caption) {
     this.store = store;
     this.tree = new FlameTree(store, kind);
-    this.zoomed = this.tree.root;
+    /** Any root will do until it is drawn. */
+    this.zoomed = new FlameNode(null, 0, 0);
     /** @type {Box[]} */
     this.boxes = [];
     /** The box under the pointer or the keyboard. @type {Box | undefined} */
@@ -51,7 +52,11 @@ export class FlameGraph {
     this.#listen();
     store.graphs.set(kind, this);
 
-    store.watch(
+    // It takes its likely room before it is first drawn.
+    this.canvas.style.height = `${FEW_ROWS * FLAME_ROW}px`;
+    this.empty.hidden = true;
+    this.catchUp = store.watchInSight(
+      this.element,
       ["selection", "invert", "byThread", "kernelFrames", "search", "dark", "width"],
       () => {
         this.#regrow();
@@ -62,6 +67,7 @@ export class FlameGraph {
 
   /** Undoes the zoom, and takes the focus. */
   showAll() {
+    this.catchUp();
     this.#zoom(this.tree.root);
     this.canvas.focus({ preventScroll: true });
   }
@@ -71,6 +77,7 @@ export class FlameGraph {
   showMatch(group) {
     const matches = matchFrames(this.store.model, this.store.state.search);
     if (!matches) return false;
+    this.catchUp();
     group ??= this.tree.heaviestHolding(matches);
     if (group === undefined) return false;
     const node = this.tree.matchOn(group, matches);
@@ -84,9 +91,8 @@ export class FlameGraph {
 
   /** Builds the tree again if it is out of date, and keeps the zoom as far as its frames remain. */
   #regrow() {
-    if (this.tree.isCurrent(this.store)) return;
     const names = this.zoomed.path().map(({ name }) => name);
-    this.tree = new FlameTree(this.store, this.tree.kind);
+    if (!this.tree.isCurrent(this.store)) this.tree = new FlameTree(this.store, this.tree.kind);
     this.zoomed = this.tree.descend(names);
   }
 

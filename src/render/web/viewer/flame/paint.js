@@ -18,22 +18,24 @@ const DOMINANT_SHARE = 0.9;
  * @param {FlameTree} tree @param {FlameNode} zoomed @param {number} width @param {number} maxRows */
 export function layOutFlame(tree, zoomed, width, maxRows) {
   const spine = [tree.root, ...zoomed.path().slice(-ANCESTORS_SHOWN)];
-  /** @type {Box[]} */
-  const boxes = spine.map((node, row) => ({ node, row, x: 0, width, ancestor: node !== zoomed }));
+  /** @type {Box[][]} */
+  const rows = spine.map((node, row) => [{ node, row, x: 0, width, ancestor: node !== zoomed }]);
   const scale = width / zoomed.ns;
   let cut = false;
-  for (let next = boxes.length - 1; next < boxes.length; next++) {
-    const { node, row } = boxes[next];
-    let { x } = boxes[next];
+  /** Depth first, which finds a node's stacks still in the CPU's cache. @param {Box} parent */
+  const place = ({ node, row, x }) => {
     for (const child of tree.childrenOf(node)) {
-      const childWidth = child.ns * scale;
-      if (childWidth < NARROWEST_BOX) break;
-      if (row + 1 === maxRows) cut = true;
-      else boxes.push({ node: child, row: row + 1, x, width: childWidth, ancestor: false });
-      x += childWidth;
+      const box = { node: child, row: row + 1, x, width: child.ns * scale, ancestor: false };
+      if (box.width < NARROWEST_BOX) break;
+      cut ||= box.row === maxRows;
+      if (box.row === maxRows) break;
+      (rows[box.row] ??= []).push(box);
+      place(box);
+      x += box.width;
     }
-  }
-  return { boxes, cut };
+  };
+  place(rows[rows.length - 1][0]);
+  return { boxes: rows.flat(), cut };
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {string} text @param {number} room */

@@ -6,7 +6,8 @@
 
 export class FlamePaths {
   /** @param {Model} model @param {State} state @param {boolean} ofWakers */
-  constructor({ groups, groupCount, stackDepths, tables }, state, ofWakers) {
+  constructor(model, state, ofWakers) {
+    const { groups, groupCount } = model;
     const none = new Int32Array(groupCount);
     // A path is these four in turn: a frame, two stacks and a frame. Any may be 0.
     const roots = ofWakers ? groups.wakerRoot : state.byThread ? groups.root : none;
@@ -14,16 +15,25 @@ export class FlamePaths {
     const kernels = !state.kernelFrames ? none : ofWakers ? groups.wakerKernel : groups.kernel;
     const markers = ofWakers ? groups.wakerMarker : groups.marker;
     this.parts = { roots, users, kernels, markers };
+    this.model = model;
+  }
 
+  /** @type {{starts: Int32Array, frames: Int32Array | Uint16Array} | undefined} */
+  #layout;
+
+  #layOut() {
+    const { groupCount, stackDepths, tables } = this.model;
+    const { roots, users, kernels, markers } = this.parts;
     /** A group's path ends where that of the next starts. */
-    const starts = (this.starts = new Int32Array(groupCount + 1));
+    const starts = new Int32Array(groupCount + 1);
     for (let group = 0; group < groupCount; group++) {
       const ends = Math.sign(roots[group]) + Math.sign(markers[group]);
       starts[group + 1] =
         starts[group] + ends + stackDepths[users[group]] + stackDepths[kernels[group]];
     }
 
-    const frames = (this.frames = new Int32Array(starts[groupCount]));
+    const narrow = tables.frames.name.length <= 0x10000;
+    const frames = new (narrow ? Uint16Array : Int32Array)(starts[groupCount]);
     const { parentDistance, frame } = tables.stacks;
     /** Writes backwards from `end`, and returns the start. @param {number} leaf @param {number} end */
     const write = (leaf, end) => {
@@ -36,14 +46,16 @@ export class FlamePaths {
       end = write(users[group], write(kernels[group], end));
       if (roots[group]) frames[end - 1] = roots[group];
     }
+    return { starts, frames };
   }
 
   /** 0 past the path's end. @param {number} group @param {number} index @param {boolean} fromLeaf */
   frameAt(group, index, fromLeaf) {
-    const start = this.starts[group];
-    const end = this.starts[group + 1];
+    const { starts, frames } = (this.#layout ??= this.#layOut());
+    const start = starts[group];
+    const end = starts[group + 1];
     if (index >= end - start) return 0;
-    return this.frames[fromLeaf ? end - 1 - index : start + index];
+    return frames[fromLeaf ? end - 1 - index : start + index];
   }
 
   /** @param {number} group @param {Matches} matches */

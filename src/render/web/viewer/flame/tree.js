@@ -44,14 +44,24 @@ export class FlameNode {
 export class FlameTree {
   /** @param {Store} store @param {GraphKind} kind */
   constructor({ model, state, selection }, kind) {
-    const { groups } = model;
     this.model = model;
     this.selection = selection;
     this.kind = kind;
     this.inverted = state.invert;
     this.paths = pathsFor(model, state, kind === "wakeup");
+  }
 
-    this.root = new FlameNode(null, 0, 0);
+  /** @type {FlameNode | undefined} */
+  #root;
+
+  get root() {
+    return (this.#root ??= this.#gather());
+  }
+
+  #gather() {
+    const { kind, selection } = this;
+    const { groups } = this.model;
+    const root = new FlameNode(null, 0, 0);
     const only = ONLY_STATE[kind];
     const task = kind === "task" ? GROUP.task : 0;
     /** @type {Partial<Record<GraphKind, number[]>>} */
@@ -63,9 +73,10 @@ export class FlameTree {
     for (const group of own[kind] ?? selection.shown) {
       if ((groups.flags[group] & GROUP.task) !== task) continue;
       if (only !== undefined && groups.state[group] !== only) continue;
-      this.root.groups.push(group);
-      this.root.ns += selection.weights[group];
+      root.groups.push(group);
+      root.ns += selection.weights[group];
     }
+    return root;
   }
 
   /** @param {Store} store */

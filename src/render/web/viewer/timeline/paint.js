@@ -1,7 +1,6 @@
 /* Paints time from left to right: each column of a lane is a stack of the kinds of wait in it. */
 import { beginPainting, kindColours, themeColour } from "../canvas.js";
 import { formatMoment } from "../format.js";
-import { sum } from "../numbers.js";
 
 /** @import { Store } from "../store.js" */
 
@@ -68,9 +67,10 @@ export function paintLanes(canvas, store, lanes) {
   if (!width) return 0;
   const colours = kindColours(store.model.kinds);
   const cells = occupancy(store, lanes, width);
-  const totals = new Float32Array(lanes.count * width).map((_, at) =>
-    sum(cells.subarray(at * colours.length, (at + 1) * colours.length)),
-  );
+  const totals = new Float32Array(lanes.count * width);
+  for (let at = 0, cell = 0; at < totals.length; at++) {
+    for (let kind = 0; kind < colours.length; kind++) totals[at] += cells[cell++];
+  }
   const full = lanes.scaled ? totals.reduce((a, b) => Math.max(a, b), 0) : 1;
   const room = lanes.height - 3;
 

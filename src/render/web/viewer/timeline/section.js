@@ -129,8 +129,9 @@ function threadRows(store) {
     rest.hidden = ranked.length <= limit;
   }
 
-  store.watch(["selection", "dark", "width"], draw);
-  return [html("div", { id: "lanes", class: "track" }, labels, stage), rest];
+  const track = html("div", { id: "lanes", class: "track" }, labels, stage);
+  store.watchInSight(track, ["selection", "dark", "width"], draw);
+  return [track, rest];
 }
 
 /** @param {Store} store */
