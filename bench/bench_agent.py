@@ -78,10 +78,11 @@ def bench_soak(effort: Effort) -> Iterator[Figure]:
     # The interval in which the storm ended is counted one scrape later.
     counter = "process_switches_total"
     switches = calming.scrapes[-1].total(counter) - storm.scrapes[0].total(counter)
-    yield Figure("CPU, quiet: 500 threads, 10 new processes a second", before.cpu_percent(), "%", 1)
+    quiet = "CPU, quiet: 500 threads, 10 new processes a second"
+    yield Figure(quiet, before.cpu_percent(), "%", 0.5)
     yield Figure("CPU under a storm of switches", storm.cpu_percent(), "%", 5)
     yield Figure("  switches a second", switches / storm.seconds, "", at_least=95_000)
-    yield Figure("CPU, quiet again", after.cpu_percent(), "%", 1)
+    yield Figure("CPU, quiet again", after.cpu_percent(), "%", 0.5)
     yield Figure("peak resident memory", peak_mib, "MiB", 100)
     yield Figure("growth of memory", growth("process_resident_memory_bytes") / MIB, "MiB", 2)
     yield Figure("growth of descriptors", growth("process_open_fds"), "", 2)

@@ -289,6 +289,23 @@ char *table_select_sql(const struct schema_table *table)
 	return finish_sql(sql);
 }
 
+bool column_holds(const struct schema_column *column, uint64_t value,
+		  const size_t counts[TABLE_COUNT])
+{
+	switch (column->type) {
+	case COLUMN_TIME:
+		return value < COLUMN_MAX_TIME_NS;
+	case COLUMN_ID:
+		return value < counts[column->limit];
+	case COLUMN_OWNER:
+		return value && value < counts[column->limit];
+	default:
+		if (column->limit)
+			return value < column->limit;
+		return column->size == sizeof(value) || !(value >> column->size * 8);
+	}
+}
+
 uint64_t column_get(const struct schema_column *column, const void *row)
 {
 	const void *field = (const char *)row + column->offset;

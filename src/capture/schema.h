@@ -10,6 +10,8 @@ enum {
 	CAPTURE_FORMAT_VERSION = 2,
 };
 
+#define COLUMN_MAX_TIME_NS (1ULL << 60)
+
 enum column_type {
 	COLUMN_NUMBER, /* below `limit`, unless that is 0 */
 	COLUMN_TIME,   /* nanoseconds: far enough below 2^63 that adding a few cannot overflow */
@@ -62,11 +64,16 @@ char *table_insert_sql(const struct schema_table *table);
 char *table_select_sql(const struct schema_table *table);
 char *finish_sql(sqlite3_str *sql);
 
+/* Whether a number is within its range, given how many rows each table has so far. */
+bool column_holds(const struct schema_column *column, uint64_t value,
+		  const size_t counts[TABLE_COUNT]);
 uint64_t column_get(const struct schema_column *column, const void *row);
 const char *column_text(const struct schema_column *column, const void *row);
 void column_set(const struct schema_column *column, void *row, uint64_t value);
 
 /* The first value that `sql` gives, or 0. */
 int64_t query_number(sqlite3 *db, const char *sql);
+/* Once all rows are there and within range: checks them as a whole, and joins the requests. */
+struct error *capture_complete(struct capture *capture);
 /* Reads the capture in an open database. */
 struct error *capture_read(sqlite3 *db, struct capture **out);

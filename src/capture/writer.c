@@ -6,6 +6,7 @@
 
 #include "base/file/outfile.h"
 #include "capture/checksum.h"
+#include "capture/direct.h"
 #include "capture/replace.h"
 #include "capture/write_vfs.h"
 
@@ -25,6 +26,7 @@ struct capture_writer {
 	struct outfile file;
 	struct write_vfs *vfs; /* NULL without a file */
 	sqlite3 *db;
+	struct capture *direct; /* in place of the database */
 	struct error *failure;
 	bool committed;
 	bool called_off, yielded;
@@ -140,6 +142,14 @@ struct error *capture_writer_create_in_memory(struct capture_writer **out)
 	return NULL;
 }
 
+struct capture_writer *capture_writer_create_direct(void)
+{
+	struct capture_writer *writer = xcalloc(1, sizeof(*writer));
+
+	writer->direct = direct_create();
+	return writer;
+}
+
 /* Timed rows are most of a capture, and are never replaced: their CRCs need no memory. */
 static void add_to_checksum(struct capture_writer *writer, enum capture_table table, uint32_t id,
 			    const void *row)
@@ -161,7 +171,9 @@ void capture_put(struct capture_writer *writer, enum capture_table table, uint32
 {
 	sqlite3_stmt *insert = writer->tables[table].insert;
 
-	if (writer->failure)
+	if (writer->direct)
+		direct_put(writer->direct, table, id, row);
+	if (writer->direct || writer->failure)
 		return;
 	add_to_checksum(writer, table, id, row);
 	sqlite3_bind_int64(insert, 1, id);
@@ -316,6 +328,11 @@ static void close_database(struct capture_writer *writer)
 struct error *capture_writer_finish(struct capture_writer *writer, const struct capture_info *info,
 				    struct capture **loaded)
 {
+	if (writer->direct) {
+		TRY(error_wrap(direct_finish(writer->direct, info), "the capture is not sound"));
+		*loaded = take_ptr(&writer->direct);
+		return NULL;
+	}
 	sqlite3_busy_timeout(writer->db, 60 * 1000);
 	if (!try_commit(writer, info) || has_moved(writer))
 		note_failure(writer);
@@ -363,6 +380,7 @@ void capture_writer_destroy(struct capture_writer *writer)
 		outfile_keep(&writer->file);
 	outfile_deinit(&writer->file);
 	error_destroy(writer->failure);
+	capture_destroyp(&writer->direct);
 	vec_deinit(&writer->key);
 	free(writer->other_path);
 	free(writer);

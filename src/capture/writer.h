@@ -12,6 +12,8 @@ struct capture_writer;
 struct error *capture_writer_create(const char *path, struct capture_writer **out);
 /* As with a NULL path, but it never moves to a temporary file, on a disk that may be full. */
 struct error *capture_writer_create_in_memory(struct capture_writer **out);
+/* Far cheaper, as it makes no database. It takes no commit, and must be finished with `loaded`. */
+struct capture_writer *capture_writer_create_direct(void);
 /* Makes the rows so far survive a kill. Every row that they refer to must have been put. */
 struct error *capture_writer_commit(struct capture_writer *writer, const struct capture_info *info);
 /* Commits and puts the file in place. If `loaded` is not NULL, also reads the capture into it. */

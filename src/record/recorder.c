@@ -86,6 +86,8 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 		recorder->no_perf_events =
 			perf_events_check("take on-CPU stacks or name the files of page faults");
 	recorder->options.no_cpu_samples |= !!recorder->no_perf_events;
+	recorder->sleeper = (struct sleeper){ .continuous = options->continuous,
+					      .unattended = options->unattended };
 	pace_init(&recorder->pace, options->max_rate, !options->always_dense);
 	recorder->target_text = target_describe(options->target);
 	uname(&recorder->host);
@@ -238,7 +240,7 @@ static void wait_for_records(struct recorder *recorder)
 	if (recorder->wake_ns > recorder->dispatched_ns)
 		plan.due_ns = MIN(plan.due_ns, recorder->wake_ns);
 	drainer_set_away(recorder->drainer, false);
-	sleeper_sleep(&recorder->sleeper, &recorder->options, &plan);
+	sleeper_sleep(&recorder->sleeper, &plan);
 	drainer_set_away(recorder->drainer, true);
 }
 
@@ -272,8 +274,7 @@ struct error *recorder_poll(struct recorder *recorder, struct recorder_progress 
 
 	if (pace_steer(&recorder->pace, recorder->dispatched_ns, recorder->tracer))
 		thresholds_note_all(recorder->window, now_ns, &recorder->pace.shares);
-	sleeper_note_poll(&recorder->sleeper, &recorder->options,
-			  window->event_count - events_before,
+	sleeper_note_poll(&recorder->sleeper, window->event_count - events_before,
 			  tracer_control(recorder->tracer)->threshold_shift ||
 				  recorder->pace.any_threshold_raised);
 	if (now_ns - recorder->checkpoint_ns >= period_ns && now_ns < window->end_ns)

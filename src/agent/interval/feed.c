@@ -35,7 +35,7 @@ static void mark_cut(struct feed *feed)
 
 struct error *feed_start(struct feed *feed)
 {
-	TRY(capture_writer_create_in_memory(&feed->writer));
+	feed->writer = capture_writer_create_direct();
 	TRY(recorder_start(feed->recorder, feed->writer, 0));
 	mark_cut(feed);
 	return NULL;
@@ -69,7 +69,7 @@ struct error *feed_cut(struct feed *feed, bool last, struct chunk **out)
 	uint64_t unix_lead_ns = feed->unix_lead_ns;
 
 	if (!last)
-		TRY(capture_writer_create_in_memory(&next));
+		next = capture_writer_create_direct();
 	mark_cut(feed);
 
 	struct error *error = recorder_cut(feed->recorder, next, 0, &capture);

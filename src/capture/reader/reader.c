@@ -71,6 +71,15 @@ static struct error *check_totals(const struct capture *capture)
 	return overflow ? error_new("its times overflow") : NULL;
 }
 
+struct error *capture_complete(struct capture *capture)
+{
+	TRY(check_depths(capture));
+	TRY(check_totals(capture));
+	TRY(sockets_check(capture));
+	capture_join_requests(capture);
+	return NULL;
+}
+
 static struct error *read_within(sqlite3 *db, const struct capture_budget *budget,
 				 struct capture **out)
 {
@@ -90,11 +99,8 @@ static struct error *read_within(sqlite3 *db, const struct capture_budget *budge
 	capture->info = capture->infos.items[1];
 	TRY(budget && sample_is_needed(&scanner, budget) ? sample_read(&scanner, budget, capture)
 							 : read_tables(&scanner, capture, true));
-	TRY(check_depths(capture));
-	TRY(check_totals(capture));
 	TRY(scanner_check_sum(&scanner));
-	TRY(sockets_check(capture));
-	capture_join_requests(capture);
+	TRY(capture_complete(capture));
 	*out = take_ptr(&capture);
 	return NULL;
 }

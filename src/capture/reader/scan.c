@@ -4,26 +4,7 @@
 
 #include "capture/checksum.h"
 
-#define MAX_TIME_NS (1ULL << 60)
-
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
-
-static bool in_range(const struct scanner *scanner, const struct schema_column *column,
-		     uint64_t value)
-{
-	switch (column->type) {
-	case COLUMN_TIME:
-		return value < MAX_TIME_NS;
-	case COLUMN_ID:
-		return value < scanner->counts[column->limit];
-	case COLUMN_OWNER:
-		return value && value < scanner->counts[column->limit];
-	default:
-		if (column->limit)
-			return value < column->limit;
-		return column->size == sizeof(value) || !(value >> column->size * 8);
-	}
-}
 
 static void set_text(struct scanner *scanner, const struct schema_column *column, void *row,
 		     const void *text)
@@ -52,7 +33,7 @@ static struct error *read_row(struct scanner *scanner, const struct schema_table
 
 		uint64_t value = sqlite3_value_int64(cell);
 
-		if (!in_range(scanner, column, value))
+		if (!column_holds(column, value, scanner->counts))
 			return error_new("%s.%s is out of range", table->name, column->name);
 		column_set(column, row, value);
 	}

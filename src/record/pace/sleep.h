@@ -1,10 +1,12 @@
 /* How long the recorder sleeps. At few records a second, most of its cost is in waking up. */
 #pragma once
 
-#include "record/options.h"
+#include <stdbool.h>
+#include <stdint.h>
 
-/* Zero-initialise it. */
+/* Zero-initialise all but the first two, which are the recorder's options. */
 struct sleeper {
+	bool continuous, unattended;
 	uint64_t polled_ns;
 	bool quiet;             /* the last poll found so little that the next may come late */
 	uint64_t deaf_until_ns; /* new mappings wake it no sooner */
@@ -17,8 +19,6 @@ struct sleep_plan {
 	bool cpus_busy;
 };
 
-void sleeper_sleep(struct sleeper *sleeper, const struct recorder_options *options,
-		   const struct sleep_plan *plan);
+void sleeper_sleep(struct sleeper *sleeper, const struct sleep_plan *plan);
 /* After each poll. While `steering`, a threshold is raised and has to be looked after. */
-void sleeper_note_poll(struct sleeper *sleeper, const struct recorder_options *options,
-		       uint64_t events, bool steering);
+void sleeper_note_poll(struct sleeper *sleeper, uint64_t events, bool steering);

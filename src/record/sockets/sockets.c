@@ -274,7 +274,9 @@ static void end_window(void *state, struct window *window)
 		window_add_note(window, NO_SOCKETS_NOTE "%s", source->failure->message);
 		return;
 	}
-	scan(source, SCAN_CUT);
+	/* Even an empty table takes milliseconds to walk. */
+	if (tracer_control(source->recorder->tracer)->has_connections)
+		scan(source, SCAN_CUT);
 	write_turns(source, true);
 	socket_tracer_read_buckets(source->sockets, window->start_ns, true, write_bucket, source);
 	/* A service that had no request gets a row too. */

@@ -82,6 +82,42 @@ static void test_rows_are_read_as_they_were_written(void **state)
 	assert_int_equal(capture->frames.items[frames[1]].address, UINT64_MAX);
 }
 
+static void test_a_direct_writer_gives_the_same_rows_and_makes_the_same_checks(void **state)
+{
+	(void)state;
+	write_capture();
+
+	_cleanup_(capture_destroyp) struct capture *stored = load();
+	_cleanup_(capture_destroyp) struct capture *direct = NULL;
+	_cleanup_(capture_writer_destroyp) struct capture_writer *writer =
+		capture_writer_create_direct();
+	_cleanup_(capture_writer_destroyp) struct capture_writer *broken =
+		capture_writer_create_direct();
+	char comm[] = "late";
+
+	capture_add_all(writer, stored);
+
+	uint32_t reserved = capture_reserve(writer, TABLE_PROCESSES);
+
+	capture_add(writer, TABLE_PROCESSES, &(struct capture_process){ .comm = "\xff\n" });
+	capture_put(writer, TABLE_PROCESSES, reserved, &(struct capture_process){ .comm = comm });
+	comm[0] = 0;
+	assert_null(capture_writer_finish(writer, &info, &direct));
+	assert_int_equal(direct->info.window_ns, info.window_ns);
+	assert_memory_equal(&direct->events.items[1], &stored->events.items[1],
+			    sizeof(struct capture_event));
+	assert_string_equal(direct->frames.items[0].name, "");
+	assert_string_equal(direct->processes.items[reserved].comm, "late");
+	assert_ptr_equal(direct->processes.items[1].comm, direct->processes.items[3].comm);
+
+	capture_add_all(broken, stored);
+	capture_add(broken, TABLE_EVENTS, &(struct capture_event){ .thread = 2 });
+
+	_cleanup_error_ struct error *error = capture_writer_finish(broken, &info, &direct);
+
+	assert_true(error && strstr(error->message, "events.thread is out of range"));
+}
+
 static void test_columns_cover_every_field_of_their_rows(void **state)
 {
 	(void)state;
@@ -239,6 +275,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(test_rows_are_read_as_they_were_written,
 						empty_folder_enter, empty_folder_leave),
+		cmocka_unit_test_setup_teardown(
+			test_a_direct_writer_gives_the_same_rows_and_makes_the_same_checks,
+			empty_folder_enter, empty_folder_leave),
 		cmocka_unit_test(test_columns_cover_every_field_of_their_rows),
 		cmocka_unit_test_setup_teardown(test_equal_rows_and_stacks_are_stored_once,
 						empty_folder_enter, empty_folder_leave),
