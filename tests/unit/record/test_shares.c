@@ -46,8 +46,9 @@ static void send_for_step(struct shares *shares, struct load *load, uint64_t fir
 		uint32_t shift = load->kind == CLAIM_WAITS ? shifts.waits : shifts.samples;
 
 		load->highest_shift = shift > load->highest_shift ? shift : load->highest_shift;
-		for (load->due += load->rate / STEPS_PER_S / (1 << shift); load->due >= 1;
-		     load->due--) {
+		load->due += load->rate / STEPS_PER_S / (1 << shift);
+		while (load->due >= 1) {
+			load->due--;
 			shares_count(shares, &process, load->kind, shift);
 			load->sent++;
 		}
