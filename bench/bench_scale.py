@@ -1,4 +1,4 @@
-"""The costs of one record and of one thread: the inputs of performance.md's model of a large host."""
+"""The costs of a record and of a thread: the inputs of performance.md's model of a large host."""
 
 import signal
 import subprocess
@@ -44,7 +44,7 @@ def bench_records(effort: Effort) -> Iterator[Figure]:
                 own_s = cpu_seconds(recorder.pid) - before_s
                 kernel_ns = program_totals(recorder.pid)[0].total()
         events = number(path, ALL)
-        yield Figure("a recorded wait, with its waker: in the kernel", kernel_ns / events / 1e3, "us")
+        yield Figure("a wait with its waker: in the kernel", kernel_ns / events / 1e3, "us")
         yield Figure("  in the recorder's thread", own_s / events * 1e6, "us")
         yield Figure("  so that thread saturates at", events / own_s, "/s")
         yield Figure("  in the capture", path.stat().st_size / events, "bytes")
@@ -61,10 +61,10 @@ def cost_over(pid: int, seconds: float) -> tuple[float, float]:
 
 def parked_costs(threads: int, seconds: float) -> list[float]:
     with napping(threads) as workload:
-        with recording("-p", workload.pid, "--ring-size", "16M") as recorder:
-            recorded = cost_over(recorder.pid, seconds)
+        with recording("-p", workload.pid) as recorder:
+            recording_cpu, _ = cost_over(recorder.pid, seconds)
         with Agent("-p", workload.pid, "--interval", 1) as agent:
-            return [*recorded, *cost_over(agent.pid, seconds)]
+            return [recording_cpu, *cost_over(agent.pid, seconds)]
 
 
 def bench_threads(effort: Effort) -> Iterator[Figure]:
@@ -72,9 +72,8 @@ def bench_threads(effort: Effort) -> Iterator[Figure]:
     few, many = (parked_costs(threads, seconds) for threads in (FEW_THREADS, MANY_THREADS))
     each = [(more - less) / (MANY_THREADS - FEW_THREADS) for less, more in zip(few, many)]
     yield Figure("a parked thread: a recording's CPU time, each second", each[0] * 1e6, "us")
-    yield Figure("  its memory", each[1] * 1024, "KiB")
-    yield Figure("  the agent's CPU time, each interval", each[2] * 1e6, "us")
-    yield Figure("  its memory", each[3] * 1024, "KiB")
+    yield Figure("  the agent's CPU time, each interval", each[1] * 1e6, "us")
+    yield Figure("  its memory", each[2] * 1024, "KiB")
 
 
 def bench_neighbour(effort: Effort) -> Iterator[Figure]:

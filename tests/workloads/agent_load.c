@@ -1,6 +1,6 @@
 /* agent_load MODE NUMBER: what the agent is tested and soaked with. It runs until it is killed. */
-#include <stdatomic.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
