@@ -51,15 +51,20 @@ class Stream(pyte.ByteStream):
     events = pyte.ByteStream.events | {"repeat", "scroll_up", "scroll_down"}
 
 
-class Terminal:
-    """For `with`: the command leads a session on an 80x24 xterm. Keywords set its environment."""
+Size = tuple[int, int]  # columns and lines
 
-    def __init__(self, *command: object, cwd: object = None, **settings: str):
+
+class Terminal:
+    """For `with`: the command leads a session on an xterm. Other keywords set its environment."""
+
+    def __init__(
+        self, *command: object, cwd: object = None, size: Size = (80, 24), **settings: str
+    ):
         self.master, self.slave = os.openpty()
-        self.screen = Screen(80, 24)
+        self.screen = Screen(*size)
         self.stream = Stream(self.screen)
         self.output = b""
-        self.resize(80, 24)
+        self.resize(*size)
         self.first_modes = self.modes()
         ours = ("LC_", "NO_COLOR", "LINES", "COLUMNS", "TERM")
         inherited = {name: text for name, text in os.environ.items() if not name.startswith(ours)}

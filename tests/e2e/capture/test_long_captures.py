@@ -59,7 +59,8 @@ def test_only_a_capture_that_exceeds_the_limit_is_sampled(locks):
 
 
 def test_few_events_are_kept(locks):
-    assert len(locks.report("--format", "trace", *SMALL)) < len(locks.report("--format", "trace")) / 5
+    whole, sampled = (locks.report("--format", "trace", *options) for options in ((), SMALL))
+    assert len(sampled) < len(whole) / 5
 
 
 def test_the_time_of_each_stack_and_thread_is_exact(locks):

@@ -148,8 +148,7 @@ def test_keys_search_regroup_and_follow_the_size(spawn, tmp_path):
 def test_hostile_names_do_nothing_to_the_terminal(spawn):
     (server,) = serve(spawn, "\x1b]0;x\x07\udc9b\n", function="\x1b[5m\x9b6n\u202e\r漢字")
     plant(server)
-    with Terminal(*top(server), *FAST) as terminal:
-        terminal.resize(200, 50)
+    with Terminal(*top(server), *FAST, size=(200, 50)) as terminal:
         terminal.wait_for(r"^!\\x1b\]0;x\\x07\\x9b\\x0a :\d+ .* sleep in \\x1b\[5m.*\\x0d漢字")
         seen = {""}
         for key in "\r\t\t":
