@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
@@ -216,4 +217,9 @@ long proc_file_lock_owner(const char *locks, uint32_t waiter_pid, uint64_t inode
 			return owner;
 	}
 	return 0;
+}
+
+bool proc_is_gone(pid_t pid)
+{
+	return getpgid(pid) < 0 && errno == ESRCH;
 }

@@ -60,3 +60,5 @@ char *proc_read_file_locks(void);
 long proc_file_lock_owner(const char *locks, uint32_t waiter_pid, uint64_t inode);
 /* By that text, a pid other than `asker_pid` with a write lock on `inode`; or 0. */
 long proc_file_lock_writer(const char *locks, uint32_t asker_pid, uint64_t inode);
+/* Whether no process has this id: far quicker than not to find it in /proc. */
+bool proc_is_gone(pid_t pid);

@@ -17,6 +17,7 @@ struct collection {
 	struct recorder *recorder;
 	struct holders holders;
 	uint8_t *stack;
+	size_t most_copied;
 };
 
 static void take_open_wait(void *context, const struct record_header *header)
@@ -35,6 +36,7 @@ static void take_open_wait(void *context, const struct record_header *header)
 		.holder = holders_find(&collection->holders, record),
 	};
 
+	collection->most_copied = MAX(collection->most_copied, seen.stack_size);
 	/* If the thread has run since the iterator saw it, its own record is there by now, and
 	 * wins. */
 	dispatch_stacks(collection->recorder);
@@ -67,7 +69,7 @@ struct error *collect_open_waits(struct recorder *recorder)
 		tracer_snapshot(recorder->tracer, SNAPSHOT_WAITS, take_open_wait, &collection);
 
 	holders_deinit(&collection.holders);
-	explicit_bzero(stack, room);
+	explicit_bzero(stack, collection.most_copied);
 	for (int i = 0; i < MAX_STRAGGLER_WAITS; i++) {
 		usleep(i ? 1000 : 0);
 		dispatch_records(recorder);

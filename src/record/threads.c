@@ -4,13 +4,14 @@
 
 #include "host/cgroup.h"
 #include "host/command_line.h"
+#include "host/proc.h"
 
 static void describe_process(struct window *window, struct window_process *process,
 			     const struct identity *identity, uint64_t time_ns)
 {
 	pid_t pid = (pid_t)identity->pid;
 	bool traced = identity->role != ROLE_UNTRACED && !identity->kernel_thread;
-	_cleanup_free_ char *cgroup = traced ? cgroup_of_process(pid) : NULL;
+	_cleanup_free_ char *cgroup = traced && !proc_is_gone(pid) ? cgroup_of_process(pid) : NULL;
 	_cleanup_free_ char *command_line = window->command_lines && identity->role == ROLE_TARGET
 						    ? command_line_read(pid)
 						    : NULL;

@@ -178,7 +178,8 @@ static bool is_alive(const struct process *process)
 	struct stat status;
 
 	snprintf(path, sizeof(path), "/proc/%d/task", process->owner.pid);
-	return !stat(path, &status) && status.st_nlink > 2U + process->exited;
+	return !proc_is_gone(process->owner.pid) && !stat(path, &status) &&
+	       status.st_nlink > 2U + process->exited;
 }
 
 static void check_liveness(struct process_table *table, struct liveness_check check,
