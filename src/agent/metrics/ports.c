@@ -116,7 +116,8 @@ void ports_add(struct series_table *table, struct series *const *rows,
 {
 	const struct capture_service *addresses = interval->view->capture->services.items;
 	size_t port_count = expire_ports(table, interval), new_count = 0;
-	_cleanup_vec_ VEC(struct port *) assigned = {};
+	_cleanup_free_ struct port **assigned =
+		xcalloc(interval->listeners.count + 1, vec_item_size(&table->overflow.ports));
 	_cleanup_vec_ port_spikes found = {};
 
 	vec_for_each(listener, &interval->listeners) {
@@ -124,11 +125,11 @@ void ports_add(struct series_table *table, struct series *const *rows,
 		struct port *port = assign_port(table, rows[listener->service], name, &port_count);
 
 		port->seen_ns = chunk_end_ns(interval->chunk);
-		vec_push(&assigned, port);
+		assigned[listener - interval->listeners.items] = port;
 	}
 	vec_for_each(row, &table->rows)
-		add_row(*row, interval, assigned.items, &found);
-	add_row(&table->overflow, interval, assigned.items, &found);
+		add_row(*row, interval, assigned, &found);
+	add_row(&table->overflow, interval, assigned, &found);
 
 	vec_sort(&found, worst_first);
 	vec_for_each(each, &found) {

@@ -35,7 +35,8 @@ static void set_limit(struct usual_range *range)
 	qsort(sorted, range->count, sizeof(*sorted), fastest_first);
 	range->median_ns = sorted[range->count / 2].p99_ns;
 
-	double high_ns = (double)sorted[range->count * 9 / 10].p99_ns;
+	size_t high = range->count * 9 / 10;
+	double high_ns = (double)sorted[high].p99_ns;
 	double swing = high_ns / (double)MAX(range->median_ns, 1);
 
 	range->limit_ns = (uint64_t)fmin(

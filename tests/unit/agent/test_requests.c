@@ -54,6 +54,7 @@ static void sample(struct builder *builder, struct capture_socket_request row, c
 	builder_event(builder,
 		      (struct capture_event){ .thread = 1,
 					      .state = STATE_BLOCKED,
+					      .wake_source = WAKE_INTERRUPT,
 					      .start_ns = row.start_ns,
 					      .duration_ns = row.duration_ns,
 					      .call = builder_call(builder, call),
@@ -156,6 +157,27 @@ static void test_a_request_through_three_intervals_counts_once_with_the_causes_o
 	assert_cause("sleep", 0.6);
 }
 
+static void test_a_long_poll_is_left_out_even_if_it_is_counted_an_interval_later(void **state)
+{
+	NEW_TABLE(10);
+
+	(void)state;
+	for (int second = 0; second < 2; second++) {
+		struct builder *builder = begin();
+
+		count(builder, listen_on(builder, "0.0.0.0:80"), 50, MS, OUTCOME_ANSWERED);
+		count(builder, 1, 2 * second, 800 * MS, OUTCOME_ANSWERED);
+		sample(builder,
+		       (struct capture_socket_request){ .start_ns = MS,
+							.duration_ns = 800 * MS,
+							.flags = second ? 0 : SOCKET_PROVISIONAL },
+		       "epoll_wait", "main;libc.so.6`epoll_wait");
+		finish(&table, builder, second);
+	}
+	assert_value("request_duration_seconds_count", "port=\"80\"", 100);
+	assert_value("request_duration_seconds_sum", "port=\"80\"", 0.1);
+}
+
 static void test_ports_beyond_the_cap_share_a_series_and_closed_ones_expire(void **state)
 {
 	struct builder *builder = begin();
@@ -185,6 +207,8 @@ int main(void)
 			test_the_addresses_of_a_port_add_up_and_only_answers_have_a_latency),
 		cmocka_unit_test(
 			test_a_request_through_three_intervals_counts_once_with_the_causes_of_each),
+		cmocka_unit_test(
+			test_a_long_poll_is_left_out_even_if_it_is_counted_an_interval_later),
 		cmocka_unit_test(test_ports_beyond_the_cap_share_a_series_and_closed_ones_expire),
 	};
 
