@@ -42,7 +42,7 @@ static void unwind(struct window *window, const struct observation *seen, struct
 
 /* Returns the stack's id. `weight` is what to count against a stack that is not whole. */
 static uint32_t add_user_stack(struct window *window, const struct observation *seen,
-			       struct tally weight)
+			       struct amount weight)
 {
 	const struct stack_record *record = seen->record;
 	struct unwound stack;
@@ -57,7 +57,7 @@ static uint32_t add_user_stack(struct window *window, const struct observation *
 		seen->stack_size + ARCH_RED_ZONE >= window->stack_size ||
 		(record->flags & STACK_SPARSE && record->stack_extent > SPARSE_STACK_BYTES);
 	enum stack_end end = stack.end == STACK_PAST_COPY && !hit_limit ? STACK_NO_RULE : stack.end;
-	struct tally *tally =
+	struct amount *tally =
 		seen->stack_size || end == STACK_WHOLE ? &window->cut[end] : &window->unread;
 
 	/* An exec gives up the old stack before it has a new one: no flag would cure that. */
@@ -236,7 +236,7 @@ void events_add_spans(struct window *window, const struct observation *seen)
 {
 	const struct stack_record *record = seen->record;
 	const struct span *spans[MAX_SPANS];
-	struct tally weight = {};
+	struct amount weight = {};
 	struct unwound kernel_stack;
 
 	for (size_t i = 0; i < record->span_count && i < MAX_SPANS; i++) {
@@ -256,7 +256,7 @@ void events_add_spans(struct window *window, const struct observation *seen)
 	struct capture_event common = {
 		.thread = thread->id,
 		.user_stack = add_user_stack(window, seen,
-					     record->flags & STACK_USER_FOLLOWS ? (struct tally){}
+					     record->flags & STACK_USER_FOLLOWS ? (struct amount){}
 										: weight),
 		.kernel_stack = window_stack(window, &kernel_stack),
 		.call = window_call(window, record_syscall(record)),
@@ -278,7 +278,7 @@ void events_complete_held(struct window *window, const struct observation *seen)
 		return;
 	/* An exec or a signal's return leaves the thread with other registers. */
 	if (held_at_same_place(&thread->held, record)) {
-		struct tally weight = { .count = thread->held.events.count };
+		struct amount weight = { .count = thread->held.events.count };
 
 		vec_for_each(event, &thread->held.events)
 			weight.ns += event->weight_ns;
@@ -314,7 +314,7 @@ enum wake_source events_add_waker(struct window *window, const struct observatio
 	if (wake.source == WAKE_THREAD && waker->pid) {
 		wake.thread = threads_mention(window, waker, wake.time_ns);
 		if (waker->role == ROLE_TARGET || !window->no_outside_stacks)
-			wake.user_stack = add_user_stack(window, seen, (struct tally){});
+			wake.user_stack = add_user_stack(window, seen, (struct amount){});
 		wake.unix_peer_pid = wake_is_from_unix_socket(&kernel_stack) ? waker->pid : 0;
 	}
 	threads_get_woken(window, &record->other, wake.time_ns)->wake = wake;

@@ -29,11 +29,12 @@ void losses_write(struct recorder *recorder, uint64_t now_ns)
 		if (now.events == before->events)
 			continue;
 		window_add_loss(window, now_ns,
-				(struct tally){ now.events - before->events, now.ns - before->ns },
+				(struct amount){ now.events - before->events, now.ns - before->ns },
 				kernel_losses[cause][0], kernel_losses[cause][1]);
 		*before = now;
 	}
-	window_add_loss(window, now_ns, (struct tally){ unwinder_take_lost(recorder->unwinder), 0 },
+	window_add_loss(window, now_ns,
+			(struct amount){ unwinder_take_lost(recorder->unwinder), 0 },
 			"changes of memory mappings came faster than they were read",
 			"give wallprof more CPU, with nice");
 	for (char *note; (note = unwinder_take_note(recorder->unwinder)); free(note))
@@ -41,7 +42,7 @@ void losses_write(struct recorder *recorder, uint64_t now_ns)
 }
 
 /* The time of such events is kept, so they are no loss; but the user should know the cure. */
-static void explain_stacks(struct window *window, struct tally tally, const char *what)
+static void explain_stacks(struct window *window, struct amount tally, const char *what)
 {
 	if (tally.count)
 		window_add_note(

@@ -104,7 +104,7 @@ uint64_t window_offset_ns(const struct window *window, uint64_t time_ns)
 	return MIN(MAX(time_ns, window->start_ns), window->end_ns) - window->start_ns;
 }
 
-void window_add_loss(struct window *window, uint64_t time_ns, struct tally lost, const char *cause,
+void window_add_loss(struct window *window, uint64_t time_ns, struct amount lost, const char *cause,
 		     const char *cure)
 {
 	if (lost.count)

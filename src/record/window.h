@@ -8,7 +8,7 @@
 /* The end of a window that has none yet. */
 #define WINDOW_OPEN UINT64_MAX
 
-struct tally {
+struct amount {
 	uint64_t count, ns;
 };
 
@@ -53,9 +53,9 @@ struct window {
 
 	uint64_t event_count;
 	uint64_t base_threshold_ns;
-	uint64_t threshold_ns;               /* the last one written for every process */
-	struct tally cut[STACK_NO_RULE + 1]; /* events, by how their user stack ended */
-	struct tally unread;                 /* events whose user stack could not be copied */
+	uint64_t threshold_ns;                /* the last one written for every process */
+	struct amount cut[STACK_NO_RULE + 1]; /* events, by how their user stack ended */
+	struct amount unread;                 /* events whose user stack could not be copied */
 };
 
 /* Borrows the writer. The caller frees the threads before window_destroy(). */
@@ -74,7 +74,7 @@ uint32_t window_call(struct window *window, int syscall_number);
 void window_add_event(struct window *window, const struct capture_event *event);
 /* From the window's start, and within the window. */
 uint64_t window_offset_ns(const struct window *window, uint64_t time_ns);
-void window_add_loss(struct window *window, uint64_t time_ns, struct tally lost, const char *cause,
+void window_add_loss(struct window *window, uint64_t time_ns, struct amount lost, const char *cause,
 		     const char *cure);
 /* An equal note is written once. */
 _printf_(2, 3) void window_add_note(struct window *window, const char *format, ...);

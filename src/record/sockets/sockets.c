@@ -36,7 +36,7 @@ struct socket_source {
 	uint64_t steered_ns, buckets_ns, scanned_unix_connections;
 	struct loss_counter reported[SOCKET_LOSS_COUNT];
 	bool busy; /* the budget of records must be renewed at every step */
-	struct tally nameless, late, uncounted;
+	struct amount nameless, late, uncounted;
 };
 
 static uint32_t burst_of(const struct recorder *recorder)
@@ -102,7 +102,7 @@ static void queue_turn(void *context, const struct turn_record *record)
 	vec_push(&source->pending, { *record, 0 });
 }
 
-static void count_lost(struct tally *tally, uint64_t count, uint64_t ns)
+static void count_lost(struct amount *tally, uint64_t count, uint64_t ns)
 {
 	tally->count += count;
 	tally->ns += ns;
@@ -248,7 +248,7 @@ static void write_losses(struct socket_source *source, struct window *window)
 		struct loss_counter *before = &source->reported[cause];
 
 		window_add_loss(window, window->end_ns,
-				(struct tally){ now.events - before->events, now.ns - before->ns },
+				(struct amount){ now.events - before->events, now.ns - before->ns },
 				causes[cause][0], causes[cause][1]);
 		*before = now;
 	}
@@ -263,7 +263,7 @@ static void write_losses(struct socket_source *source, struct window *window)
 	window_add_loss(window, window->end_ns, source->late,
 			"some sampled requests were read after their window was written",
 			"give wallprof more CPU, with nice");
-	source->nameless = source->late = source->uncounted = (struct tally){};
+	source->nameless = source->late = source->uncounted = (struct amount){};
 }
 
 static void end_window(void *state, struct window *window)

@@ -60,7 +60,7 @@ static void end_window(void *state, struct window *window)
 					    .max_ns = lock->max_ns,
 				    });
 	}
-	window_add_loss(window, window->end_ns, (struct tally){ source->holds.left_out, 0 },
+	window_add_loss(window, window->end_ns, (struct amount){ source->holds.left_out, 0 },
 			"too many distinct locks to time", "record for a shorter time");
 }
 

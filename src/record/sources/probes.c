@@ -25,7 +25,7 @@ void probes_finish(struct prober *prober, struct window *window)
 	prober_read(prober, window->end_ns);
 	prober_visit_open(prober);
 	prober_detach(prober);
-	window_add_loss(window, window->end_ns, (struct tally){ prober_take_lost(prober), 0 },
+	window_add_loss(window, window->end_ns, (struct amount){ prober_take_lost(prober), 0 },
 			"probes fired faster than they were read, so some calls are missing",
 			"raise --ring-size, or time a function that is called less often");
 	prober_sum_up(prober, window->end_ns - window->start_ns);

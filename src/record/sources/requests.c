@@ -35,7 +35,7 @@ struct request_source {
 	struct intern labels;
 	VEC(uint32_t) label_ids;
 	uint64_t written;
-	struct tally too_many, threadless;
+	struct amount too_many, threadless;
 };
 
 static uint32_t label_of_text(struct request_source *source, const char *text, bool bounded)

@@ -42,7 +42,7 @@ struct runtime_source {
 	struct frame_store frames;
 	bool frames_stale; /* their window has ended */
 	uint64_t swept_ns, retry_ns;
-	struct tally lost;
+	struct amount lost;
 
 	/* From the record whose stack was amended last. */
 	struct runtime_facts facts;

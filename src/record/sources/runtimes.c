@@ -413,7 +413,7 @@ static void end_window(void *state, struct window *window)
 	window_add_loss(window, window->end_ns, source->lost,
 			"a runtime's task or frame changed, or made no sense, as it was read",
 			"a few such losses are normal");
-	source->lost = (struct tally){};
+	source->lost = (struct amount){};
 	if (!source->recorder->options.no_source_lines)
 		add_source_lines(source, window);
 	source->frames_stale = true;
