@@ -1,7 +1,5 @@
 #include "capture/capture.h"
 
-#include <sys/param.h>
-
 void capture_destroy(struct capture *capture)
 {
 #define FREE_TABLE(constant, name, type) vec_deinit(&capture->name);
@@ -26,14 +24,11 @@ uint32_t capture_append(struct capture *capture, enum capture_table table,
 	}
 }
 
-uint64_t capture_next_detail_ns(const struct capture *capture, uint64_t time_ns)
+bool capture_has_detail(const struct capture *capture, uint64_t from_ns, uint64_t to_ns)
 {
-	size_t ended = vec_upper_bound(&capture->detail, to_ns, time_ns);
+	size_t begun = vec_upper_bound(&capture->detail, from_ns, from_ns);
 
-	if (!capture->slice_stride)
-		return time_ns;
-	return ended < capture->detail.count ? MAX(time_ns, capture->detail.items[ended].from_ns)
-					     : UINT64_MAX;
+	return !capture->slice_stride || (begun && to_ns < capture->detail.items[begun - 1].to_ns);
 }
 
 size_t capture_stack_frames(const struct capture *capture, uint32_t stack,

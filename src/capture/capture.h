@@ -54,8 +54,8 @@ struct capture_budget {
  */
 struct error *capture_load_within(const char *path, const struct capture_budget *budget,
 				  struct capture **out);
-/* The first instant from then on that has all its rows, or UINT64_MAX. */
-uint64_t capture_next_detail_ns(const struct capture *capture, uint64_t time_ns);
+/* Whether no row of that time was left out. */
+bool capture_has_detail(const struct capture *capture, uint64_t from_ns, uint64_t to_ns);
 /* Returns the row's id. */
 uint32_t capture_append(struct capture *capture, enum capture_table table,
 			const union capture_row *row);

@@ -32,9 +32,9 @@ struct event_sampler {
 	struct allowance allowance;
 };
 
-/* The visitors of the first and the second scan. */
-void events_survey(void *sampler, uint32_t id, const union capture_row *row);
-void events_keep(void *sampler, uint32_t id, const union capture_row *row);
+/* The visitors of the first and the second scan. The context is the sampler. */
+void events_survey(void *context, uint32_t id, const union capture_row *row);
+void events_keep(void *context, uint32_t id, const union capture_row *row);
 /* Between the scans. Outside the detail, about `rows` events will be kept. */
 void events_plan(struct event_sampler *sampler, uint64_t rows);
 void event_sampler_deinit(struct event_sampler *sampler);

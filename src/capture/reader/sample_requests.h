@@ -26,13 +26,13 @@ void request_sampler_init(struct request_sampler *sampler, struct capture *captu
 			  struct detail *detail, uint64_t context_rows);
 void request_sampler_deinit(struct request_sampler *sampler);
 
-/* The visitors of the first scans. */
-void probed_survey(void *sampler, uint32_t id, const union capture_row *row);
-void served_survey(void *sampler, uint32_t id, const union capture_row *row);
-void calls_survey(void *sampler, uint32_t id, const union capture_row *row);
+/* The visitors of the first scans. The context is the sampler. */
+void probed_survey(void *context, uint32_t id, const union capture_row *row);
+void served_survey(void *context, uint32_t id, const union capture_row *row);
+void calls_survey(void *context, uint32_t id, const union capture_row *row);
 
 /* Once the events are kept. Those of the second scans follow, in this order. */
 void requests_index_events(struct request_sampler *sampler);
-void probed_keep(void *sampler, uint32_t id, const union capture_row *row);
-void served_keep(void *sampler, uint32_t id, const union capture_row *row);
-void calls_keep(void *sampler, uint32_t id, const union capture_row *row);
+void probed_keep(void *context, uint32_t id, const union capture_row *row);
+void served_keep(void *context, uint32_t id, const union capture_row *row);
+void calls_keep(void *context, uint32_t id, const union capture_row *row);

@@ -117,24 +117,39 @@ static bool loop_has_time(const struct request_model *model, const struct reques
 	enum {
 		INSTANTS = 8
 	};
-	int busy = 0, seen = 0;
+	int busy = 0;
 
 	for (uint64_t i = 0; i < INSTANTS; i++) {
-		uint64_t time_ns = capture_next_detail_ns(
-			model->facts->capture, request->start_ns + request_duration_ns(request) /
-									   (2 * INSTANTS) *
-									   (2 * i + 1));
-
-		if (time_ns >= request->end_ns)
-			break;
-		seen++;
-
+		uint64_t time_ns = request->start_ns +
+				   request_duration_ns(request) / (2 * INSTANTS) * (2 * i + 1);
 		uint32_t wait = flow_wait_at(&model->flows, request->reply_flow, time_ns);
 
 		busy += wait ? !is_event_loop_wait(model->facts, wait)
 			     : request_of_flow(model, request->reply_flow, time_ns) != 0;
 	}
-	return 2 * busy < seen || !seen;
+	return busy < INSTANTS / 2;
+}
+
+/* The same, from the weights of the loop's waits, where the reader has merged them. */
+static bool loop_seems_to_have_time(const struct request_model *model,
+				    const struct request *request)
+{
+	enum {
+		MAX_EVENTS = 256
+	};
+	const struct capture_event *events = model->facts->capture->events.items;
+	struct id_list list = flow_events(&model->flows, request->reply_flow);
+	size_t first = flow_position(&model->flows, request->reply_flow, request->start_ns);
+	uint64_t end_ns = request->end_ns, idle_ns = 0;
+
+	if (first + MAX_EVENTS < list.count)
+		end_ns = MIN(end_ns, events[list.ids[first + MAX_EVENTS]].start_ns);
+	for (size_t i = first; i < list.count && events[list.ids[i]].start_ns < end_ns; i++)
+		if (event_end_ns(&events[list.ids[i]]) > request->start_ns &&
+		    is_event_loop_wait(model->facts, list.ids[i]))
+			idle_ns += events[list.ids[i]].weight_ns;
+	/* Less than half will do, as the samples may be few. */
+	return idle_ns > (end_ns - request->start_ns) / 4;
 }
 
 static enum parking parking_of(const struct request_model *model, uint32_t id)
@@ -157,6 +172,9 @@ static enum parking parking_of(const struct request_model *model, uint32_t id)
 	uint32_t wait = flow_wait_at(&model->flows, request->reply_flow, middle_ns);
 	enum wait_kind kind = model->facts->events[wait].kind;
 
+	if (!capture_has_detail(model->facts->capture, request->start_ns, request->end_ns) &&
+	    (!wait || is_event_loop_wait(model->facts, wait)))
+		return loop_seems_to_have_time(model, request) ? PARKED_IN_LOOP : NOT_PARKED;
 	if (phases_within(&model->phases, id, middle_ns, middle_ns + 1).items->type ==
 		    PHASE_SHARED ||
 	    (wait && is_event_loop_wait(model->facts, wait)))
@@ -175,7 +193,7 @@ static void enrol(struct cohort *cohort, const struct request_model *model,
 	cohort->holds_threads |= parking == PARKED_ON_THREAD;
 	if (request->outcome != OUTCOME_ANSWERED)
 		return;
-	if (capture_next_detail_ns(model->facts->capture, request->reply_ns) == request->reply_ns)
+	if (capture_has_detail(model->facts->capture, request->reply_ns, request->reply_ns))
 		cohort->endings[ending_of(model, request)]++;
 	cohort->min_ns = MIN(cohort->min_ns, request_duration_ns(request));
 	cohort->max_ns = MAX(cohort->max_ns, request_duration_ns(request));
@@ -229,6 +247,32 @@ static bool preset_says_so(const struct request_model *model, const struct reque
 	return false;
 }
 
+static uint64_t likeness(const struct request *request)
+{
+	return map_pair(request->service, __builtin_clzll(request_duration_ns(request) | 1));
+}
+
+/* In a sample, a request may lack the neighbours that would show it. Then most of its like decide.
+ */
+static void judge_by_like_requests(const struct request_model *model, bool *found)
+{
+	_cleanup_(map_deinit) struct map leads = {}; /* of the long polls over the others */
+
+	for (uint32_t id = 1; id < model->requests.count; id++)
+		map_insert(&leads, likeness(&model->requests.items[id]))->value +=
+			found[id] ? 1 : -1;
+	for (uint32_t id = 1; id < model->requests.count; id++) {
+		const struct request *request = &model->requests.items[id];
+		uint32_t wait = flow_wait_at(&model->flows, request->reply_flow,
+					     request->start_ns + request_duration_ns(request) / 2);
+
+		found[id] |= (int64_t)map_value(&leads, likeness(request)) > 0 &&
+			     (!wait || is_event_loop_wait(model->facts, wait)) &&
+			     !capture_has_detail(model->facts->capture, request->start_ns,
+						 request->end_ns);
+	}
+}
+
 bool *long_polls_find(const struct request_model *model)
 {
 	const struct capture *capture = model->facts->capture;
@@ -265,6 +309,8 @@ bool *long_polls_find(const struct request_model *model)
 							    is_dedicated(own), service->all > 0);
 		found[id] |= parkings[id] == PARKED_IN_LOOP && preset_says_so(model, &requests[id]);
 	}
+	if (capture->slice_stride)
+		judge_by_like_requests(model, found);
 	map_deinit(&connections.places);
 	vec_deinit(&connections.items);
 	return found;

@@ -195,6 +195,17 @@ static void explain_slowest(struct service_report *report, struct traffic *traff
 	}
 }
 
+static uint64_t count_nested(const struct capture *capture)
+{
+	uint64_t count = 0;
+
+	for (size_t id = 1; id < capture->requests.count; id++)
+		count += capture->requests.items[id].left_out + 1;
+	vec_for_each(id, &capture->request_order)
+		count -= capture->requests.items[*id].left_out + 1;
+	return count;
+}
+
 void service_report_init(struct service_report *report, struct traffic *traffic,
 			 struct request_scope scope, size_t slowest_count)
 {
@@ -203,7 +214,7 @@ void service_report_init(struct service_report *report, struct traffic *traffic,
 
 	*report = (struct service_report){ .scope = scope };
 	if (scope.probed)
-		report->nested = MAX(capture->requests.count, 1) - 1 - capture->request_order.count;
+		report->nested = count_nested(capture);
 	traffic_list(traffic, scope, &ids);
 	measure(report, traffic, slice(&ids, 0, ids.count));
 	sort_out(report, traffic, slice(&ids, 0, ids.count));

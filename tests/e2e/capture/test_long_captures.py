@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from harness import MS, ROOT, SECOND, Capture, wallprof
 from long_capture import lengthen
-from synthetic import WAKE_THREAD, Synthetic
+from synthetic import RESOURCE_TCP, WAKE_THREAD, Synthetic
 
 pytestmark = pytest.mark.clockless
 
@@ -120,6 +120,34 @@ def test_timed_calls_keep_their_count_and_make_their_waits_harmful(tmp_path):
     counts = {each["label"]: each["count"] for each in report["requests"]["labels"]}
     assert counts == {"rare": 3, "common": 11_997}
     assert report["idle_ns"] == 0
+
+
+def test_long_polls_that_outlast_the_slices_are_still_left_out(tmp_path):
+    made = Synthetic(tmp_path / "polls.wallprof", window_ns=60 * SECOND)
+    loop = made.thread("loop")
+    service = made.add("services", process=1, type=RESOURCE_TCP, listen="127.0.0.1:80")
+
+    def serve(connection, starts_ns, ns):
+        row = {"service": service, "thread": loop, "reply_thread": loop, "connection": connection}
+        for at_ns in starts_ns:
+            times = {"start_ns": at_ns, "duration_ns": ns, "weight_ns": ns, "reply_ns": ns}
+            made.add("socket_requests", key=1 + at_ns, **row, **times)
+        count = {"count": len(starts_ns), "total_ns": len(starts_ns) * ns}
+        made.add("buckets", service=service, low_ns=ns, high_ns=ns + ns // 16, **count)
+
+    turns_ns = range(0, made.window_ns, 10 * MS)
+    serve(1, turns_ns, 100 * US)
+    for client in range(2, 12):
+        first_ns = client * 50 * MS + 200 * US
+        serve(client, range(first_ns, 57 * SECOND, 2 * SECOND), 1990 * MS + client)
+    for at_ns in turns_ns:
+        stack, kernel = "event_loop;libc.so.6`epoll_wait", "do_syscall_64;ep_poll"
+        made.wait(loop, 9700 * US, stack, kernel, "epoll_wait", start_ns=at_ns + 300 * US)
+    report = made.finish().json(*SMALL)
+
+    assert is_sampled(report)
+    assert report["requests"]["not_counted"]["long_polls"]["count"] == 290
+    assert (report["requests"]["count"], report["requests"]["mean_ns"]) == (6000, 100 * US)
 
 
 def test_damage_is_found_in_a_row_that_is_left_out(locks, tmp_path):

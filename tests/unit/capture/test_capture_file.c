@@ -120,11 +120,17 @@ static void test_a_direct_writer_gives_the_same_rows_and_makes_the_same_checks(v
 
 static void test_columns_cover_every_field_of_their_rows(void **state)
 {
+	/* The reader works out an event's request, and what a row of a sample stands for. */
+	static const size_t of_the_reader[TABLE_COUNT] = {
+		[TABLE_EVENTS] = 2 * sizeof(uint32_t),
+		[TABLE_REQUESTS] = sizeof(int32_t) + sizeof(bool),
+		[TABLE_SOCKET_REQUESTS] = sizeof(int32_t),
+	};
+
 	(void)state;
 	for (enum capture_table id = 0; id < TABLE_COUNT; id++) {
 		const struct schema_table *table = &capture_tables[id];
-		/* The reader works out an event's request. */
-		size_t covered = id == TABLE_EVENTS ? sizeof(uint32_t) : 0;
+		size_t covered = of_the_reader[id];
 
 		for (size_t i = 0; i < table->column_count; i++)
 			covered += table->columns[i].size;
