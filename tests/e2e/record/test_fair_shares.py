@@ -16,6 +16,12 @@ def rows(folder, query):
     return [tuple(row) for capture in captures(folder) for row in capture.sql(query)]
 
 
+def storm_is_steady(capture):
+    """If its onset filled the rings, that raised every threshold for a moment."""
+    report = capture.json()
+    return report["threshold_ns"] > 100 * MS and report["common_threshold_ns"] == MS
+
+
 def test_beside_200000_switches_a_second_a_quiet_service_keeps_its_lock_and_root_cause(
     spawn, agent, cgroup, tmp_path
 ):
@@ -27,9 +33,7 @@ def test_beside_200000_switches_a_second_a_quiet_service_keeps_its_lock_and_root
     cgroup(parent=host).add(apart.pid)
     running = agent("--cgroup", host.path, "--dir", tmp_path)
     noisy.go()
-    running.metrics_when(lambda now: now.total("wallprof_threshold_seconds") > 0.1)
-    # If the storm's onset filled the rings, that raised every threshold for a moment.
-    wait_until(lambda: running.settled() and not raised_for_all(captures(tmp_path)[-1]))
+    wait_until(lambda: any(map(storm_is_steady, captures(tmp_path)[-1:])))
     stolen_before_ns = stolen_ns()
     near.go()
     apart.go()
@@ -46,10 +50,6 @@ def test_beside_200000_switches_a_second_a_quiet_service_keeps_its_lock_and_root
     assert [raised["pid"] for raised in last.json()["raised"]] == [noisy.pid]
     assert "Every wait of 1.0 ms or more is recorded, except as below" in last.report()
     assert f"(pid {noisy.pid}) went over its share" in last.report()
-
-
-def raised_for_all(capture):
-    return capture.json().get("common_threshold_ns", MS) > MS
 
 
 def test_cpu_samples_are_under_the_budget_and_still_add_up(spawn, agent, tmp_path):
