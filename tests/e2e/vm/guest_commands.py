@@ -10,7 +10,7 @@ import pytest
 from agents import Agent
 from bcc import CPUS, perform
 from bcc_fixtures import lab_fixture  # noqa: F401
-from harness import ROOT, time_under, workload
+from harness import ROOT, time_under, wallprof, workload
 from probing import Tracing, play
 from procfs import wait_until
 
@@ -105,6 +105,12 @@ def test_agent_counts_the_waits_of_a_cgroup(lab):
         agent.stop()
 
     assert metrics.total("process_offcpu_seconds_total", reason="sleep") >= 0.9 * slept
+
+
+def test_top_names_a_contended_lock(contended):
+    tables = wallprof("top", "-p", contended.pid, "--no-sockets", "--interval", 1, "-d", 2).stdout
+
+    assert re.search(r"(?m)^!lock_faults .* (lock stock_lock|runqueue)", tables), tables
 
 
 def test_python_frames_are_read_in_the_kernel(spawn, record):
