@@ -35,7 +35,7 @@ struct short_text trend_print(glyphs *line, const struct trend *trend, uint64_t 
 {
 	static const char *const blocks[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇" };
 	float tallest_ns[2] = {}; /* by of_requests */
-	struct short_text label;
+	struct short_text label = {};
 
 	for (uint64_t number = first; number <= last; number++) {
 		const struct trend_point *point = find_point(trend, key, number);
@@ -60,7 +60,8 @@ struct short_text trend_print(glyphs *line, const struct trend *trend, uint64_t 
 		else
 			line_print(line, STYLE_DIM, "·");
 	}
-	snprintf(label.text, sizeof(label.text), "%s to %s", of_requests ? "p99" : "busy",
-		 format_duration((uint64_t)tallest_ns[of_requests]).text);
+	if (tallest_ns[of_requests] > 0)
+		snprintf(label.text, sizeof(label.text), "%s to %s", of_requests ? "p99" : "busy",
+			 format_duration((uint64_t)tallest_ns[of_requests]).text);
 	return label;
 }

@@ -120,7 +120,7 @@ def test_keys_search_regroup_and_follow_the_size(spawn, tmp_path):
     command = (*top(*servers), *FAST, "--dir", tmp_path / "missing")
     with Terminal(*command, LANG="C", NO_COLOR="1", TERM="xterm-unheard-of") as terminal:
         terminal.wait_until(lambda: len(rows_of(terminal.lines)) == 2, "two services")
-        settle(terminal, " /BET\r")
+        settle(terminal, " /BETA on\r")
         assert f"beta :{beta.port}" in terminal.text and "alpha :" not in terminal.text
         terminal.press(ESCAPE)
         terminal.wait_for("alpha :")

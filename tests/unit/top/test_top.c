@@ -29,7 +29,7 @@ static void add_next(struct history *history, struct chunk *chunk)
 static void assert_same_rows(enum capture_table id, const void *rows, const void *others,
 			     size_t count)
 {
-	const struct table *table = &capture_tables[id];
+	const struct schema_table *table = &capture_tables[id];
 
 	for (size_t at = 0; at < count * table->row_size; at += table->row_size)
 		assert_int_equal(checksum_of_row(table, 1, (const char *)rows + at),
