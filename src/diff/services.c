@@ -27,6 +27,19 @@ static void judge(const struct diff_service *service, const struct request_serie
 	time->unclear &= time->change == CHANGE_SAME;
 }
 
+/* A cause that came in mid-capture is uneven, but no less sure than a change that is mostly its. */
+static void settle_by_mean(struct comparison *cause, const struct comparison *mean)
+{
+	double rest_ns = fabs(comparison_delta_ns(mean) - comparison_delta_ns(cause));
+
+	if (!cause->unclear || !comparison_changed(mean) ||
+	    2 * rest_ns > fabs(comparison_delta_ns(mean)))
+		return;
+	cause->noise_ns = fmin(cause->noise_ns, mean->noise_ns + rest_ns);
+	comparison_decide(cause);
+	cause->unclear = !comparison_changed(cause);
+}
+
 static void compare(struct diff_service *service, const struct comparing *comparing)
 {
 	struct request_series whole[SIDE_COUNT] = {};
@@ -42,10 +55,12 @@ static void compare(struct diff_service *service, const struct comparing *compar
 		for (enum side side = 0; side < SIDE_COUNT; side++)
 			request_series_merge(&whole[side], &cause->series[side]);
 	}
-	vec_sort(&service->causes, largest_change_first);
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		service->mean.ns[side] = (double)service->sides[side].report.latencies.mean_ns;
 	judge(service, whole, &service->mean);
+	vec_for_each(cause, &service->causes)
+		settle_by_mean(&cause->time, &service->mean);
+	vec_sort(&service->causes, largest_change_first);
 	for (size_t i = 0; i < ARRAY_SIZE(request_percentiles); i++) {
 		service->percentiles[i] = diff_compare_percentile(service->sides, &service->noise,
 								  request_percentiles[i].permille);

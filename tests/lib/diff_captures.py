@@ -75,8 +75,13 @@ def noisy_service(path, seed, reply_ms=30, requests=True):
     return made.finish()
 
 
-def queueing_service(path, workers=1, reply_ms=31, clients=12, listen="127.0.0.1:8000", seed=0):
-    """Five seconds of a server that asks a backend once a request, for clients that never rest."""
+def queueing_service(
+    path, workers=1, reply_ms=31, clients=12, listen="127.0.0.1:8000", seed=0, audit_from=None
+):
+    """
+    Five seconds of a server that asks a backend once a request, for clients that never rest.
+    From the time `audit_from` on, it then waits 200 ms for another.
+    """
     chance, made = random.Random(seed), Synthetic(path, window_ns=5 * SECOND)
     threads = [made.thread("worker") for _ in range(workers)]
     service = made.add("services", process=1, type=RESOURCE_TCP, listen=listen)
@@ -84,10 +89,14 @@ def queueing_service(path, workers=1, reply_ms=31, clients=12, listen="127.0.0.1
     for key in itertools.count(1):
         start, thread = heapq.heappop(arrivals), min(free, key=free.get)
         read, reply_ns = max(start, free[thread]), int(reply_ms * MS * chance.uniform(0.9, 1.1))
-        free[thread] = end = read + reply_ns
+        audit_ns = 200 * MS if audit_from and read >= audit_from else 0
+        free[thread] = end = read + reply_ns + audit_ns
         if end > made.window_ns:
             return made.finish()
         made.reply(thread, reply_ns, "main;handle;ask", "10.0.0.7:5432", start_ns=read)
+        if audit_ns:
+            asked = read + reply_ns
+            made.reply(thread, audit_ns, "main;handle;audit", "10.0.0.9:80", start_ns=asked)
         whole = dict.fromkeys(("duration_ns", "weight_ns", "reply_ns"), end - start)
         instants = dict.fromkeys(("read_ns", "handover_ns"), read - start)
         row = {"thread": thread, "reply_thread": thread, "key": key, "connection": key}

@@ -22,6 +22,7 @@ def runs(tmp_path_factory):
         "again": {"seed": 1, "listen": "127.0.0.1:8001"},
         "slower": {"reply_ms": 62},
         "twelve": {"workers": 12},
+        "audited": {"workers": 12, "audit_from": 1000 * MS},
         "lighter": {"workers": 12, "clients": 4},
     }
     made = {name: queueing_service(folder / name, **own) for name, own in options.items()}
@@ -65,6 +66,12 @@ def test_a_slower_backend_fails_the_gate_though_thread_time_is_the_same(diff):
     assert (cause["before_ns"], cause["after_ns"]) == approx((360 * MS, 695 * MS), rel=0.05)
     assert "the mean of app on 127.0.0.1" in diff("one", "slower", "--fail-above", 10, status=1)
     diff("one", "slower", "--fail-above", 10, "--wait-kind", "lock")
+
+
+def test_a_cause_that_began_in_mid_capture_is_as_sure_as_the_mean(diff):
+    text = diff("twelve", "audited")
+    assert "times slower on average" in text
+    assert re.search(r"request:\nnew .* network .*10.0.0.9:80 in audit", text)
 
 
 def test_a_service_is_the_same_on_another_port(diff):
