@@ -159,8 +159,10 @@ def test_hostile_names_do_nothing_to_the_terminal(spawn):
         terminal.press("q")
         assert terminal.wait_for_exit() == 0
 
+    # ncurses itself resets the palette when it takes the terminal up again.
+    output = terminal.output.decode().replace("\x1b]104\x07", "")
     for active in ("\x1b]", "\x07", "\x9b", "\x1b[5m", "\u202e"):
-        assert active not in terminal.output.decode()
+        assert active not in output
     assert terminal.screen.title == ""
 
 
