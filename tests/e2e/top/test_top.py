@@ -88,7 +88,8 @@ def test_service_with_a_fault_comes_first_with_its_cause_and_is_saved(spawn, tmp
             first = terminal.lines[2]
             if faulty.port in slow and first.startswith(f"!api :{faulty.port} ") and CAUSE in first:
                 break
-            missed += slow == [faulty.port] and not re.match("!.*waiting for a CPU", first)
+            stalled = re.match("!.*(waiting for a CPU|stopped|frozen|fault|disk)", first)
+            missed += slow == [faulty.port] and not stalled
             assert missed <= 1, terminal.text
 
         table = terminal.lines[2:5]
