@@ -13,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from procfs import POLL_SECONDS
+
 BUILD = Path(os.environ.get("WALLPROF_BUILD", Path(__file__).resolve().parents[2] / "build"))
 WALLPROF = os.environ.get("WALLPROF", str(BUILD / "wallprof"))
 PATIENCE_SECONDS = 60
@@ -96,7 +98,7 @@ class Agent:
         while not condition():
             if self.popen.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"it never happened; the agent said: {self.messages()}")
-            time.sleep(pause)
+            time.sleep(max(pause, POLL_SECONDS))
 
     def await_message(self, text: str) -> None:
         self._await(lambda: text in self.messages(), 0.01)
