@@ -66,7 +66,7 @@ struct error *collector_start(struct collector *collector)
 	kernel_types_deinit(&collector->types);
 	if (code)
 		return loader_error(code, "load the BPF programs");
-	TRY(target_fill_ids(collector->target, collector_map(collector, "target_ids")));
+	TRY(target_fill_maps(collector->target, *collector->skeleton->obj));
 	bpf_object__for_each_program(program, *collector->skeleton->obj)
 		if (runs_as(program, BPF_TRACE_RAW_TP))
 			TRY(links_add(&collector->links, program, bpf_program__attach(program)));

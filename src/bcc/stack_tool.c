@@ -22,7 +22,7 @@ char *stack_tool_subject(const struct stack_tool *tool)
 
 	char *subject = target_describe(target);
 
-	for (char *at = subject; target->ids.count && *at; at++)
+	for (char *at = subject; target->ids.count && !target->containers.list && *at; at++)
 		*at = (char)toupper(*at);
 	return subject;
 }

@@ -14,6 +14,8 @@ struct error *tool_main(struct tool *tool, const struct command_option *options,
 	const struct command_option common[] = {
 		{ OPTION(0, "cgroup", "PATH", "trace only this cgroup and those below it"),
 		  .target = TARGET_CGROUP },
+		{ OPTION(0, "container", "NAME|ID[,...]", "trace only these containers or pods"),
+		  .target = TARGET_CONTAINER },
 		{ OPTION(0, "json", NULL, "print JSON, one object a line"), .flag = &tool->json },
 		{ OPTION(0, "ebpf", NULL,
 			 "the BPF programs are compiled in; their source is in src/bpf"),

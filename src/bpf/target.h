@@ -19,6 +19,14 @@ struct {
 	__type(value, __u8);
 } target_ids SEC(".maps");
 
+/* Those of containers. A name outlasts a restart, and is the same in every cgroup namespace. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, TARGET_MAX_CGROUPS);
+	__type(key, struct cgroup_name);
+	__type(value, __u8);
+} target_cgroups SEC(".maps");
+
 static __always_inline const struct upid *pid_at_level(const struct pid *pid, __u32 level)
 {
 	return (const void *)&pid->numbers[0] + (__u64)level * bpf_core_type_size(struct upid);
@@ -79,13 +87,24 @@ static __always_inline const struct cgroup *task_cgroup(const struct task_struct
 	return NULL;
 }
 
-/* Whether the task is in the filter's cgroup, or one below it. */
+static __always_inline bool is_wanted_cgroup(const struct cgroup *cgroup)
+{
+	if (target_filter.cgroup_id)
+		return BPF_CORE_READ(cgroup, kn, id) == target_filter.cgroup_id;
+
+	struct cgroup_name name = {};
+
+	bpf_probe_read_kernel_str(name.text, sizeof(name.text), BPF_CORE_READ(cgroup, kn, name));
+	return bpf_map_lookup_elem(&target_cgroups, &name);
+}
+
+/* Whether the task is in a cgroup of the filter, or one below it. */
 __noinline int task_in_cgroup(__u64 address)
 {
 	const struct cgroup *cgroup = task_cgroup((const void *)address);
 
 	for (int i = 0; i < MAX_CGROUP_DEPTH && cgroup; i++) {
-		if (BPF_CORE_READ(cgroup, kn, id) == target_filter.cgroup_id)
+		if (is_wanted_cgroup(cgroup))
 			return true;
 		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
 	}

@@ -90,6 +90,10 @@ static uint32_t merge_process(struct merger *merger, enum capture_table table,
 	known->cgroup = text_or(new->cgroup, known->cgroup);
 	known->runtime = text_or(new->runtime, known->runtime);
 	known->command_line = text_or(new->command_line, known->command_line);
+	known->container = text_or(new->container, known->container);
+	known->container_id = text_or(new->container_id, known->container_id);
+	known->pod = text_or(new->pod, known->pod);
+	known->namespace = text_or(new->namespace, known->namespace);
 	return id;
 }
 

@@ -34,6 +34,8 @@ struct capture_process {
 	const char *cgroup;       /* its path in the unified hierarchy, or else in the cpu one */
 	const char *runtime;      /* such as "go1.19", where one was recognised */
 	const char *command_line; /* abridged; only of `-- COMMAND` and its descendants */
+	/* The name is the start of the id if the engine gave none. A namespace is Kubernetes'. */
+	const char *container, *container_id, *pod, *namespace;
 };
 
 enum thread_role {

@@ -26,8 +26,9 @@ static const struct schema_column infos_columns[] = {
 
 #define ROW struct capture_process
 static const struct schema_column processes_columns[] = {
-	NUMBER(pid),  NUMBER(parent_pid), TEXT(comm),         TEXT(executable),
-	TEXT(cgroup), TEXT(runtime),      TEXT(command_line),
+	NUMBER(pid),        NUMBER(parent_pid), TEXT(comm),         TEXT(executable),
+	TEXT(cgroup),       TEXT(runtime),      TEXT(command_line), TEXT(container),
+	TEXT(container_id), TEXT(pod),          TEXT(namespace),
 };
 #undef ROW
 

@@ -53,7 +53,7 @@ static inline bool table_is_timed(enum capture_table table)
 /* How many of the table's columns a file of that version has. New ones come last. */
 static inline size_t table_column_count(enum capture_table table, int64_t version)
 {
-	size_t since_2 = table == TABLE_PROCESSES ? 1 : table == TABLE_THRESHOLDS ? 2 : 0;
+	size_t since_2 = table == TABLE_PROCESSES ? 5 : table == TABLE_THRESHOLDS ? 2 : 0;
 
 	return capture_tables[table].column_count - (version < 2 ? since_2 : 0);
 }

@@ -39,7 +39,8 @@ static void print_help(void)
 	     "usage: wallprof TARGET [-d SECONDS] [-o FILE]   record, then print the report\n"
 	     "       wallprof COMMAND ...                     see `wallprof COMMAND --help`\n"
 	     "\n"
-	     "TARGET is -p PID[,PID], -t TID, --comm NAME, --cgroup PATH, -a, or -- COMMAND...\n"
+	     "TARGET is -p PID[,PID], -t TID, --comm NAME, --cgroup PATH, --container NAME, -a,\n"
+	     "or -- COMMAND...\n"
 	     "`wallprof run --help` has the other options.");
 	list_commands("\ncommands:\n", false);
 	list_commands("\nBCC's tools, with BCC's flags:\n", true);

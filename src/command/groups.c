@@ -18,6 +18,8 @@ void options_add_target(struct command_line *line, struct target *target)
 		{ OPTION(0, "comm", "NAME", "every process of this name"), .target = TARGET_COMM },
 		{ OPTION(0, "cgroup", "PATH", "a cgroup (v1 or v2) and those below it"),
 		  .target = TARGET_CGROUP },
+		{ OPTION(0, "container", "NAME|ID[,...]", "these running containers or pods"),
+		  .target = TARGET_CONTAINER },
 		{ OPTION('a', "all", NULL, "every process"), .target = TARGET_ALL },
 		{ OPTION(0, "no-children", NULL, "with -p or a command: leave out the descendants"),
 		  .flag = &target->no_children },

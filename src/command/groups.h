@@ -4,7 +4,7 @@
 #include "command/options.h"
 #include "record/recorder.h"
 
-/* -p, -t, -a, --comm, --cgroup and --no-children. */
+/* -p, -t, -a, --comm, --cgroup, --container and --no-children. */
 void options_add_target(struct command_line *line, struct target *target);
 
 /* As one would type them. */

@@ -4,6 +4,7 @@
 #include <getopt.h>
 
 #include "base/units.h"
+#include "container/select.h"
 
 enum {
 	POSITIONAL = 1, /* what getopt_long() returns for one, given a leading '-' */
@@ -80,6 +81,8 @@ struct error *option_store(struct command_line *line, const struct command_optio
 		*option->flag = true;
 	if (option->parse)
 		return option->parse(option->into, flag, text);
+	if (option->target == TARGET_CONTAINER)
+		return containers_select(line->target, flag, text);
 	if (option->target)
 		return target_add(line->target, option->target, flag, text);
 	if (option->number)

@@ -9,11 +9,6 @@
 #include "base/text_file.h"
 #include "base/units.h"
 
-enum {
-	CONTAINER_ID_LENGTH = 64,
-	SHORT_ID_LENGTH = 12
-};
-
 DEFINE_CLEANUP(FILE *, endmntent)
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -136,54 +131,81 @@ pid_list cgroup_list_processes(const char *directory)
 	return pids;
 }
 
-char *cgroup_cpu_path(pid_t pid, bool unified)
+/* The process's lines for the unified hierarchy and for v1's cpu one. Free what this returns. */
+static char *read_memberships(pid_t pid, struct membership *unified, struct membership *cpu)
 {
-	_cleanup_free_ char *text = text_file_read("/proc/%d/cgroup", pid);
+	char *text = text_file_read("/proc/%d/cgroup", pid);
 	struct membership line;
 
+	*unified = *cpu = (struct membership){};
 	for (char *rest = text; next_membership(&rest, &line);)
 		for (const char *name; (name = strsep(&line.controllers, ","));)
-			if (strcmp(name, unified ? "" : "cpu") == 0)
-				return xstrdup(line.path);
-	return NULL;
+			if (!*name || !strcmp(name, "cpu"))
+				*(*name ? cpu : unified) = line;
+	return text;
 }
 
-char *cgroup_of_process(pid_t pid)
+char *cgroup_cpu_path(pid_t pid, bool unified)
 {
-	_cleanup_free_ char *unified = cgroup_cpu_path(pid, true);
+	struct membership v2, v1;
+	_cleanup_free_ char *text = read_memberships(pid, &v2, &v1);
+	const char *path = unified ? v2.path : v1.path;
 
-	if (unified && strcmp(unified, "/") != 0)
-		return take_ptr(&unified);
-	return cgroup_cpu_path(pid, false) ?: take_ptr(&unified);
+	return path ? xstrdup(path) : NULL;
 }
 
-char *cgroup_container(const char *path)
+char *cgroup_of_process(pid_t pid, uint32_t *hierarchy)
 {
-	static const char *const engines[][2] = {
-		{ "containerd", "containerd" }, { "crio", "cri-o" },         { "libpod", "podman" },
-		{ "docker", "docker" },         { "kubepods", "container" },
-	};
-	const char *id = NULL;
+	struct membership v2, v1;
+	_cleanup_free_ char *text = read_memberships(pid, &v2, &v1);
+	struct container_cgroup found;
+	/* On a host with both, an older engine leaves its containers in its own unified cgroup. */
+	bool v1_says_more =
+		v1.path &&
+		(!v2.path || !strcmp(v2.path, "/") ||
+		 (cgroup_container(v1.path, &found) && !cgroup_container(v2.path, &found)));
+	const struct membership *line = v1_says_more ? &v1 : &v2;
 
-	/* The engines name a container's cgroup after its id; the innermost one counts. */
-	for (const char *at = path; *at;) {
+	if (hierarchy)
+		*hierarchy = line->hierarchy;
+	return line->path ? xstrdup(line->path) : NULL;
+}
+
+/* As in ID, libpod-ID and cri-containerd-ID.scope. */
+static const char *find_container_id(const char *name)
+{
+	for (const char *at = name; *at;) {
 		size_t digits = strspn(at, "0123456789abcdef");
 
 		if (digits == CONTAINER_ID_LENGTH)
-			id = at;
+			return at;
 		at += digits ?: 1;
 	}
-	for (size_t i = 0; id && i < ARRAY_SIZE(engines); i++)
-		if (strstr(path, engines[i][0]))
-			return xasprintf("%s %.*s", engines[i][1], SHORT_ID_LENGTH, id);
+	return NULL;
+}
 
-	const char *lxc = strstr(path, "/lxc.payload.");
+bool cgroup_container(const char *path, struct container_cgroup *out)
+{
+	static const char lxc[] = "lxc.payload.";
+	_cleanup_free_ char *copy = xstrdup(path);
 
-	if (lxc) {
-		lxc += strlen("/lxc.payload.");
-		return xasprintf("lxc %.*s", (int)strcspn(lxc, "/"), lxc);
+	/* The innermost one counts. */
+	for (char *slash; (slash = strrchr(copy, '/')); *slash = '\0') {
+		const char *name = slash + 1;
+		bool is_lxc = !strncmp(name, lxc, strlen(lxc));
+		const char *id = is_lxc ? name + strlen(lxc) : find_container_id(name);
+
+		/* A monitor's cgroup has its container's id, or lies in one with its pod's. */
+		if (!strcmp(name, "conmon") || strstr(name, "-conmon-"))
+			return false;
+		if (!id || !*id)
+			continue;
+		out->id_is_name = is_lxc;
+		snprintf(out->id, sizeof(out->id), "%s", id);
+		snprintf(out->name, sizeof(out->name), "%s", name);
+		return true;
 	}
-	return id ? xasprintf("container %.*s", SHORT_ID_LENGTH, id) : NULL;
+	return false;
 }
 
 const char *cgroup_cpu_mount(struct arena *arena, bool *unified)

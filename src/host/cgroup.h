@@ -1,6 +1,7 @@
 /* Cgroups, of v1 and v2. */
 #pragma once
 
+#include <limits.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -18,11 +19,26 @@ struct error *cgroup_directory_of(const char *path, char **out);
 /* Those in it and below it. A pid may come twice, and is 0 if it is outside our namespace. */
 pid_list cgroup_list_processes(const char *directory);
 
-/* The process's cgroup in the unified hierarchy, or else in the cpu one; or NULL. Free it. */
-char *cgroup_of_process(pid_t pid);
+/*
+ * The process's cgroup in the unified hierarchy, or in the cpu one if that says more; or NULL. Free
+ * it. `hierarchy` may be NULL.
+ */
+char *cgroup_of_process(pid_t pid, uint32_t *hierarchy);
 
-/* Such as "docker 3f2a9c1b7d44", if the cgroup's path is a container's; or NULL. Free it. */
-char *cgroup_container(const char *path);
+enum {
+	CONTAINER_ID_LENGTH = 64,
+	CONTAINER_SHORT_ID = 12, /* as much as the engines show of one */
+};
+
+/* The engines name a container's cgroup after its id. */
+struct container_cgroup {
+	char name[NAME_MAX + 1]; /* of the cgroup, without its parents */
+	char id[CONTAINER_ID_LENGTH + 1];
+	bool id_is_name; /* as with LXC */
+};
+
+/* Whether the path is that of a container's cgroup, or of one below it. */
+bool cgroup_container(const char *path, struct container_cgroup *out);
 
 /* From cpu.stat. */
 struct cgroup_throttling {

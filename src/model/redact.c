@@ -122,6 +122,9 @@ void redacted_capture_init(struct redacted_capture *redacted, const struct captu
 		redact_mentioned_name(&redactor, &process->comm);
 		if (redact_name(&redactor, &process->command_line) || process->comm != comm)
 			process->command_line = "";
+		redact_mentioned_name(&redactor, &process->container);
+		redact_mentioned_name(&redactor, &process->pod);
+		redact_mentioned_name(&redactor, &process->namespace);
 	}
 	vec_for_each(label, &capture->labels)
 		redact_mentioned_name(&redactor, &label->text);

@@ -78,7 +78,7 @@ static struct error *load(struct prober *prober)
 	TRY(kernel_types_subset(&types, bpf->obj));
 	if (probes_bpf__load(bpf))
 		return loader_error(errno, "load BPF programs");
-	return target_fill_ids(options->target, bpf->maps.target_ids);
+	return target_fill_maps(options->target, bpf->obj);
 }
 
 static struct error *attach(struct prober *prober)

@@ -10,6 +10,7 @@
 #include "record/thresholds.h"
 #include "trace/loader.h"
 
+#define CONTAINER_NAMES_NS (60 * NS_PER_S)
 #define CHECKPOINT_NS NS_PER_S
 #define CONTINUOUS_CHECKPOINT_NS (5 * NS_PER_S)
 #define FOLLOW_SNAPSHOT_NS (20 * NS_PER_MS)
@@ -133,6 +134,8 @@ void recorder_destroy(struct recorder *recorder)
 	tracer_destroyp(&recorder->tracer);
 	unwinder_destroyp(&recorder->unwinder);
 	follower_deinit(&recorder->follower);
+	containers_deinit(&recorder->containers);
+	container_watch_deinit(&recorder->container_watch);
 	vec_deinit(&recorder->ledgers);
 	vec_deinit(&recorder->exits);
 	pace_deinit(&recorder->pace);
@@ -148,7 +151,13 @@ static struct window *open_window(struct recorder *recorder, struct capture_writ
 	struct window *window = window_create(writer, recorder->unwinder, start_ns);
 	uint32_t shift = tracer_control(recorder->tracer)->threshold_shift;
 
+	/* Containers end, and are renamed. A window that begins meets each process anew. */
+	if (start_ns - recorder->containers_since_ns >= CONTAINER_NAMES_NS) {
+		containers_deinit(&recorder->containers);
+		recorder->containers_since_ns = start_ns;
+	}
 	window->sources = &recorder->sources;
+	window->containers = &recorder->containers;
 	window->stack_size = recorder->options.stack_size;
 	window->command_lines = recorder->options.target->mode == TARGET_COMMAND;
 	window->no_outside_stacks =
@@ -203,6 +212,17 @@ struct error *recorder_start(struct recorder *recorder, struct capture_writer *w
 size_t recorder_thread_count(const struct recorder *recorder)
 {
 	return recorder->window->live_targets;
+}
+
+/* Containers are replaced by others of their name. */
+static struct error *renew_containers(struct recorder *recorder, uint64_t now_ns)
+{
+	const struct target *target = recorder->options.target;
+
+	if (!recorder->options.continuous)
+		return NULL;
+	target = container_watch_poll(&recorder->container_watch, target, now_ns);
+	return target ? tracer_renew_containers(recorder->tracer, target) : NULL;
 }
 
 static struct error *checkpoint(struct recorder *recorder, uint64_t now_ns)
@@ -272,6 +292,7 @@ struct error *recorder_poll(struct recorder *recorder, struct recorder_progress 
 	uint64_t period_ns =
 		recorder->options.continuous ? CONTINUOUS_CHECKPOINT_NS : CHECKPOINT_NS;
 
+	TRY(renew_containers(recorder, now_ns));
 	if (pace_steer(&recorder->pace, recorder->dispatched_ns, recorder->tracer))
 		thresholds_note_all(recorder->window, now_ns, &recorder->pace.shares);
 	sleeper_note_poll(&recorder->sleeper, window->event_count - events_before,

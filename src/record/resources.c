@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "host/cgroup.h"
 #include "host/proc.h"
 #include "record/stack_record.h"
 #include "trace/wait_calls.h"
@@ -220,9 +219,10 @@ static uint32_t intern_cgroup(struct window *window, struct draft *draft, const 
 {
 	join_path(components, size, draft->name);
 
-	_cleanup_free_ char *container = cgroup_container(draft->name);
+	const struct container *container = containers_find(window->containers, draft->name);
+	_cleanup_free_ char *name = container ? container_full_name(container) : NULL;
 
-	snprintf(draft->detail, NAME_SIZE, "%s", container ?: "");
+	snprintf(draft->detail, NAME_SIZE, "%s", name ?: "");
 	return intern_draft(window, draft);
 }
 

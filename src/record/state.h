@@ -3,6 +3,7 @@
 
 #include <sys/utsname.h>
 
+#include "container/select.h"
 #include "record/follow.h"
 #include "record/options.h"
 #include "record/pace/pace.h"
@@ -30,6 +31,9 @@ struct recorder {
 	struct priority priority;
 	struct sleeper sleeper;
 	struct follower follower;
+	struct containers containers;
+	uint64_t containers_since_ns;
+	struct container_watch container_watch;
 	VEC(struct ledger_record) ledgers; /* read, and not yet applied */
 	VEC(struct thread_exit) exits;
 	uint64_t checkpoint_ns, snapshot_ns;

@@ -11,7 +11,10 @@ static void describe_process(struct window *window, struct window_process *proce
 {
 	pid_t pid = (pid_t)identity->pid;
 	bool traced = identity->role != ROLE_UNTRACED && !identity->kernel_thread;
-	_cleanup_free_ char *cgroup = traced && !proc_is_gone(pid) ? cgroup_of_process(pid) : NULL;
+	_cleanup_free_ char *cgroup =
+		traced && !proc_is_gone(pid) ? cgroup_of_process(pid, NULL) : NULL;
+	const struct container *container =
+		cgroup ? containers_meet(window->containers, pid, cgroup, identity->nested) : NULL;
 	_cleanup_free_ char *command_line = window->command_lines && identity->role == ROLE_TARGET
 						    ? command_line_read(pid)
 						    : NULL;
@@ -33,6 +36,10 @@ static void describe_process(struct window *window, struct window_process *proce
 			.cgroup = cgroup,
 			.runtime = runtime,
 			.command_line = command_line,
+			.container = container ? container->name : NULL,
+			.container_id = container ? container->id : NULL,
+			.pod = container ? container->pod : NULL,
+			.namespace = container ? container->namespace : NULL,
 		});
 }
 

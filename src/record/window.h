@@ -3,6 +3,7 @@
 
 #include "bpf/events.h"
 #include "capture/writer.h"
+#include "container/container.h"
 #include "record/source.h"
 
 /* The end of a window that has none yet. */
@@ -29,6 +30,7 @@ struct window {
 	struct capture_writer *writer;
 	struct unwinder *unwinder;
 	const struct sources *sources;
+	struct containers *containers;
 	uint64_t start_ns, end_ns; /* CLOCK_MONOTONIC */
 	struct capture_info info;
 	uint32_t stack_size;    /* the most that is copied */

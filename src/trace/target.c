@@ -34,7 +34,7 @@ struct error *target_add(struct target *target, enum target_mode mode, const cha
 {
 	bool by_id = mode == TARGET_PIDS || mode == TARGET_TIDS;
 
-	if (target->mode && (target->mode != mode || !by_id))
+	if (target->mode && (target->mode != mode || !by_id || target->containers.list))
 		return error_hint(error_usage("%s gives a second target", flag), "give only one");
 	target->mode = mode;
 	if (by_id)
@@ -94,7 +94,9 @@ struct error *target_make_filter(const struct target *target, struct target_filt
 	/* The kernel cuts every name to this length, so a longer one matches by its start. */
 	if (target->mode == TARGET_COMM)
 		snprintf(filter->comm, sizeof(filter->comm), "%s", target->name);
-	if (target->mode == TARGET_CGROUP) {
+	if (target->containers.list) {
+		filter->cgroup_hierarchy = target->containers.hierarchy;
+	} else if (target->mode == TARGET_CGROUP) {
 		struct cgroup_ref cgroup;
 
 		TRY(cgroup_find(target->name, &cgroup));
@@ -104,14 +106,38 @@ struct error *target_make_filter(const struct target *target, struct target_filt
 	return NULL;
 }
 
-struct error *target_fill_ids(const struct target *target, const struct bpf_map *target_ids)
+static void drop_other_cgroups(const struct target *target, const struct bpf_map *map)
 {
+	_cleanup_vec_ VEC(struct cgroup_name) held = {};
+	struct cgroup_name name;
+
+	while (!bpf_map__get_next_key(map, held.count ? &held.items[held.count - 1] : NULL, &name,
+				      sizeof(name)))
+		vec_push(&held, name);
+	vec_for_each(old, &held) {
+		bool wanted = false;
+
+		vec_for_each(cgroup, &target->containers.cgroups)
+			wanted |= !strcmp(cgroup->text, old->text);
+		if (!wanted)
+			bpf_map__delete_elem(map, old, sizeof(*old), 0);
+	}
+}
+
+struct error *target_fill_maps(const struct target *target, const struct bpf_object *programs)
+{
+	const struct bpf_map *ids = bpf_object__find_map_by_name(programs, "target_ids");
+	const struct bpf_map *cgroups = bpf_object__find_map_by_name(programs, "target_cgroups");
 	const uint8_t listed = 1;
 
 	vec_for_each(id, &target->ids)
-		if (bpf_map__update_elem(target_ids, id, sizeof(*id), &listed, sizeof(listed),
-					 BPF_ANY))
+		if (bpf_map__update_elem(ids, id, sizeof(*id), &listed, sizeof(listed), BPF_ANY))
 			return error_from_errno("cannot give id %d to the BPF programs", *id);
+	drop_other_cgroups(target, cgroups);
+	vec_for_each(name, &target->containers.cgroups)
+		if (bpf_map__update_elem(cgroups, name, sizeof(*name), &listed, sizeof(listed),
+					 BPF_ANY))
+			return error_from_errno("cannot give a container to the BPF programs");
 	return NULL;
 }
 
@@ -125,6 +151,9 @@ char *target_describe(const struct target *target)
 		[TARGET_COMMAND] = "command",
 	};
 
+	if (target->containers.list)
+		return xasprintf("container%s %s", strchr(target->containers.list, ',') ? "s" : "",
+				 target->containers.list);
 	if (!words[target->mode])
 		return xstrdup("all processes");
 	if (target->name)
@@ -143,4 +172,7 @@ char *target_describe(const struct target *target)
 void target_deinit(struct target *target)
 {
 	vec_deinit(&target->ids);
+	free(take_ptr(&target->containers.list));
+	vec_deinit(&target->containers.cgroups);
+	vec_deinit(&target->containers.first_pids);
 }

@@ -6,12 +6,22 @@
 #include "base/error.h"
 #include "base/vec.h"
 #include "bpf/target_filter.h"
+#include "host/proc.h"
+
+/* What container/select.h made of --container. */
+struct target_containers {
+	char *list;                      /* as it was given; NULL for any other target */
+	VEC(struct cgroup_name) cgroups; /* with TARGET_CGROUP */
+	uint32_t hierarchy;
+	pid_list first_pids;
+};
 
 /* Zero-initialise it. */
 struct target {
 	enum target_mode mode;
 	VEC(pid_t) ids;
 	const char *name; /* borrowed: the comm, the cgroup's path or the command */
+	struct target_containers containers;
 	bool no_children;
 };
 
@@ -23,8 +33,11 @@ struct error *target_add(struct target *target, enum target_mode mode, const cha
 			 const char *value);
 /* Checks that the target exists, and fills the program's `target_filter` before it is loaded. */
 struct error *target_make_filter(const struct target *target, struct target_filter *filter);
-/* Fills the program's `target_ids` map, after it is loaded and before it is attached. */
-struct error *target_fill_ids(const struct target *target, const struct bpf_map *target_ids);
+/*
+ * Fills the programs' maps, after they are loaded and before they are attached. A later call
+ * replaces the cgroups of containers.
+ */
+struct error *target_fill_maps(const struct target *target, const struct bpf_object *programs);
 /* Such as "pid 4121" or "cgroup /shop". The caller frees it. */
 char *target_describe(const struct target *target);
 void target_deinit(struct target *target);

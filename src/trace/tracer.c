@@ -202,7 +202,7 @@ static struct error *load_with_hook(struct tracer *tracer, const struct tracer_o
 		return loader_error(errno, "load BPF programs");
 	tracer->bpf->bss->control.cut_ns = tracer->bpf->bss->control.stop_ns = UINT64_MAX;
 	tracer->bpf->bss->control.raise_at_fill = tracer->layout.ring_size / 2;
-	TRY(target_fill_ids(options->target, tracer->bpf->maps.target_ids));
+	TRY(target_fill_maps(options->target, tracer->bpf->obj));
 	return attach(tracer, options);
 }
 
@@ -369,6 +369,11 @@ bool tracer_set_shifts(struct tracer *tracer, uint64_t key, struct share_shifts 
 		return !bpf_map_update_elem(fd, &key, &shifts, BPF_ANY);
 	bpf_map_delete_elem(fd, &key);
 	return true;
+}
+
+struct error *tracer_renew_containers(struct tracer *tracer, const struct target *target)
+{
+	return target_fill_maps(target, tracer->bpf->obj);
 }
 
 bool tracer_follow(struct tracer *tracer, uint64_t key)

@@ -53,3 +53,5 @@ bool tracer_set_shifts(struct tracer *tracer, uint64_t key, struct share_shifts 
 /* The next snapshot takes on the thread. False if MAX_FOLLOWED are followed already. */
 bool tracer_follow(struct tracer *tracer, uint64_t key);
 void tracer_unfollow(struct tracer *tracer, uint64_t key);
+/* Traces this target's containers in place of the earlier ones, from the next snapshot on. */
+struct error *tracer_renew_containers(struct tracer *tracer, const struct target *target);

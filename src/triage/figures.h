@@ -81,7 +81,8 @@ struct figures {
 	 * the load average, the cores and the interrupts are confined to.
 	 */
 	const char *scope;
-	const char *cgroup; /* as --cgroup gave it, or NULL */
+	const char *cgroup;     /* as --cgroup gave it, or NULL */
+	const char *containers; /* likewise for --container */
 	double load_average[3];
 	VEC(struct core_figures) cores;
 	VEC(struct named_rate) interrupts;

@@ -54,7 +54,7 @@ static void begin(struct measurement *measurement)
 {
 	measurement->begun = true;
 	measurement->cpus = cpu_times_read();
-	snapshot_take(&measurement->first, measurement->directory);
+	snapshot_take(&measurement->first, measurement->target, measurement->directory);
 	quotas_begin(&measurement->quotas, &measurement->first);
 	count_waiters(measurement, &measurement->first);
 	measurement->on_start(measurement->duration_ns);
@@ -66,7 +66,7 @@ static void look_if_due(struct measurement *measurement)
 
 	if (clock_ns(CLOCK_MONOTONIC) < measurement->next_look_ns)
 		return;
-	snapshot_take(&snapshot, measurement->directory);
+	snapshot_take(&snapshot, measurement->target, measurement->directory);
 	count_waiters(measurement, &snapshot);
 }
 
@@ -95,7 +95,7 @@ static void end(struct measurement *measurement)
 
 	measurement->ended = true;
 	add_cores(measurement);
-	snapshot_take(&last, measurement->directory);
+	snapshot_take(&last, measurement->target, measurement->directory);
 	figures->window_ns = last.time_ns - measurement->first.time_ns;
 	quotas_end(&measurement->quotas, figures);
 	count_waiters(measurement, &last);
@@ -168,6 +168,13 @@ static struct error *find_scope(struct measurement *measurement)
 	struct target_filter filter;
 
 	TRY(target_make_filter(target, &filter));
+	if (target->containers.list) {
+		_cleanup_free_ char *words = target_describe(target);
+
+		figures->containers = target->containers.list;
+		figures->scope = arena_strdup(&figures->arena, words);
+		return NULL;
+	}
 	if (target->mode != TARGET_CGROUP) {
 		figures->scope = filter_takes_everything(&filter) ? NULL : "this PID namespace";
 		return NULL;

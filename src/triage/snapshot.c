@@ -1,6 +1,7 @@
 #include "triage/snapshot.h"
 
 #include "base/units.h"
+#include "container/select.h"
 #include "host/cgroup.h"
 
 static void add_task(struct snapshot_tasks *tasks, const struct proc_task *task)
@@ -25,13 +26,14 @@ static void add_process(struct snapshot *snapshot, pid_t pid)
 			add_task(&snapshot->threads, &task);
 }
 
-void snapshot_take(struct snapshot *snapshot, const char *directory)
+void snapshot_take(struct snapshot *snapshot, const struct target *target, const char *directory)
 {
 	snapshot->time_ns = clock_ns(CLOCK_MONOTONIC);
 	snapshot->boot_ticks = clock_ns(CLOCK_BOOTTIME) / ticks_to_ns(1);
 
-	_cleanup_vec_ pid_list pids =
-		directory ? cgroup_list_processes(directory) : proc_list_processes();
+	_cleanup_vec_ pid_list pids = target->containers.list ? containers_list_processes(target)
+				      : directory             ? cgroup_list_processes(directory)
+							      : proc_list_processes();
 
 	vec_for_each(pid, &pids)
 		add_process(snapshot, *pid);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "host/proc.h"
+#include "trace/target.h"
 #include "triage/figures.h"
 
 struct snapshot_tasks {
@@ -17,8 +18,8 @@ struct snapshot {
 	struct snapshot_tasks processes, threads;
 };
 
-/* Of every process but our own, or of those in the cgroup at `directory` and below it. */
-void snapshot_take(struct snapshot *snapshot, const char *directory);
+/* Of the target's processes but our own. `directory` is that of --cgroup, or NULL. */
+void snapshot_take(struct snapshot *snapshot, const struct target *target, const char *directory);
 void snapshot_deinit(struct snapshot *snapshot);
 
 /* Counts each thread that is stuck or waits for a mutex now as 1 in its process's figures. */

@@ -71,7 +71,7 @@ static double machine_busy(const struct rule_context *context)
 static const char *shell_word(struct arena *arena, const char *text)
 {
 	static const char plain[] =
-		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-:@";
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-:@,";
 	const char *word = "'";
 
 	if (!text[strspn(text, plain)])
@@ -84,8 +84,11 @@ static const char *shell_word(struct arena *arena, const char *text)
 /* Keeps a command to what triage was asked about. */
 static const char *same_scope(const struct rule_context *context)
 {
-	const char *cgroup = context->figures->cgroup;
+	const char *cgroup = context->figures->cgroup, *containers = context->figures->containers;
 
+	if (containers)
+		return arena_printf(context->arena, " --container %s",
+				    shell_word(context->arena, containers));
 	return cgroup ? arena_printf(context->arena, " --cgroup %s",
 				     shell_word(context->arena, cgroup))
 		      : "";
@@ -354,7 +357,7 @@ static bool is_healthy(struct rule_context *context)
 	if (machine_busy(context) >= FULL_SHARE)
 		STATE(context, "the CPUs are %.0f%% busy, but with work outside %s",
 		      100 * machine_busy(context), context->figures->scope ?: "these processes");
-	if (context->figures->cgroup)
+	if (*same_scope(context))
 		ADVISE(context, "%s -d 10", same_scope(context) + 1);
 	else
 		ADVISE(context, "-p PID -d 10");

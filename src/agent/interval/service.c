@@ -21,7 +21,7 @@ struct namer {
 	const struct capture *capture;
 	const char *pod_logs;
 	struct map by_pid;
-	struct intern places; /* a comm and a cgroup */
+	struct intern places; /* a comm, a cgroup and a container */
 	VEC(uint32_t) place_services;
 };
 
@@ -118,50 +118,56 @@ static uint32_t add_service(struct services *services, struct service *service)
 	return id;
 }
 
-static uint32_t name_service(struct namer *namer, const char *comm, const char *cgroup)
+/* A capture of format 1 has only the cgroup. */
+static const char *name_container(struct services *services, const struct capture_process *place)
+{
+	struct container_cgroup found;
+
+	if (*place->container || !cgroup_container(place->cgroup, &found))
+		return keep(services, place->container, SIZE_MAX);
+	return keep(services, found.id, found.id_is_name ? SIZE_MAX : CONTAINER_SHORT_ID);
+}
+
+static uint32_t name_service(struct namer *namer, const char *comm,
+			     const struct capture_process *place)
 {
 	struct services *services = namer->services;
-	_cleanup_free_ char *container = cgroup_container(cgroup);
-	struct service service = { .labels = {
-					   [LABEL_COMM] = keep(services, *comm ? comm : "[unnamed]",
-							       SIZE_MAX),
-					   [LABEL_UNIT] = find_unit(services, cgroup),
-					   /* It is "ENGINE ID". */
-					   [LABEL_CONTAINER] =
-						   container ? keep(services,
-								    strchr(container, ' ') + 1,
-								    SIZE_MAX)
-							     : "",
-					   [LABEL_POD] = "",
-					   [LABEL_NAMESPACE] = "",
-				   } };
+	struct service service = {};
 	char uid[POD_UID_LENGTH + 1];
 
-	if (find_pod_uid(cgroup, uid))
+	service.labels[LABEL_COMM] = keep(services, *comm ? comm : "[unnamed]", SIZE_MAX);
+	service.labels[LABEL_UNIT] = find_unit(services, place->cgroup);
+	service.labels[LABEL_CONTAINER] = name_container(services, place);
+	service.labels[LABEL_POD] = keep(services, place->pod, SIZE_MAX);
+	service.labels[LABEL_NAMESPACE] = keep(services, place->namespace, SIZE_MAX);
+	if (!*place->pod && find_pod_uid(place->cgroup, uid))
 		name_pod(namer, uid, &service);
 	return add_service(services, &service);
 }
 
 /* A process that was gone before its cgroup could be read was born into its parent's. */
-static const char *cgroup_of(const struct namer *namer, const struct capture_process *process)
+static const struct capture_process *place_of(const struct namer *namer,
+					      const struct capture_process *process)
 {
 	for (int i = 0; i < MAX_ANCESTORS && !*process->cgroup && process->parent_pid; i++)
 		process = &namer->capture->processes
 				   .items[map_value(&namer->by_pid, process->parent_pid)];
-	return process->cgroup;
+	return process;
 }
 
 static uint32_t service_of(struct namer *namer, uint32_t thread)
 {
 	const struct capture_process *process = capture_thread_process(namer->capture, thread);
 	bool kernel = namer->capture->threads.items[thread].kernel_thread;
+	const struct capture_process *place =
+		kernel ? &namer->capture->processes.items[0] : place_of(namer, process);
 	/* Equal text has one address. Kernel workers change their names all the time. */
-	const char *place[] = { kernel ? "[kernel]" : process->comm,
-				kernel ? "" : cgroup_of(namer, process) };
-	uint32_t number = intern_bytes(&namer->places, place, sizeof(place));
+	const char *key[] = { kernel ? "[kernel]" : process->comm, place->cgroup, place->container,
+			      place->container_id };
+	uint32_t number = intern_bytes(&namer->places, key, sizeof(key));
 
 	if (number > namer->place_services.count)
-		vec_push(&namer->place_services, name_service(namer, place[0], place[1]));
+		vec_push(&namer->place_services, name_service(namer, key[0], place));
 	return namer->place_services.items[number - 1];
 }
 

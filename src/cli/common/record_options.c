@@ -63,7 +63,8 @@ struct error *record_options_finish(struct record_options *options)
 	if (!options->target.mode)
 		return error_hint(
 			error_usage("no target given"),
-			"give -p PID, -t TID, --comm NAME, --cgroup PATH, -a, or -- COMMAND");
+			"give -p PID, -t TID, --comm NAME, --cgroup PATH, --container NAME, -a, or "
+			"-- COMMAND");
 	if (session->recorder.literals && !session->recorder.request)
 		return error_hint(error_usage("--literals is about queries"),
 				  "add --request postgres or --request mysql");

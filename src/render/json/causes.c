@@ -24,10 +24,12 @@ json_t *json_count(uint64_t number)
 
 json_t *json_thread(const struct capture *capture, uint32_t thread)
 {
-	return json_pack("{sI sI so}", "pid",
-			 (json_int_t)capture_thread_process(capture, thread)->pid, "tid",
-			 (json_int_t)capture->threads.items[thread].tid, "comm",
-			 json_text(capture->threads.items[thread].comm));
+	const struct capture_process *process = capture_thread_process(capture, thread);
+
+	return json_with_container(json_pack("{sI sI so}", "pid", (json_int_t)process->pid, "tid",
+					     (json_int_t)capture->threads.items[thread].tid, "comm",
+					     json_text(capture->threads.items[thread].comm)),
+				   process);
 }
 
 static json_t *json_blocker(const struct capture *capture, const struct blocker *blocker)

@@ -64,11 +64,27 @@ json_t *json_stack(const struct capture *capture, uint32_t user_stack, uint32_t 
 	return names;
 }
 
+json_t *json_with_container(json_t *object, const struct capture_process *process)
+{
+	const char *const names[][2] = {
+		{ "container", process->container },
+		{ "container_id", process->container_id },
+		{ "pod", process->pod },
+		{ "namespace", process->namespace },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (*names[i][1])
+			json_set_text(object, names[i][0], names[i][1]);
+	return object;
+}
+
 void json_set_thread(json_t *object, const struct capture *capture, uint32_t thread)
 {
 	json_set_number(object, "pid", capture_thread_process(capture, thread)->pid);
 	json_set_number(object, "tid", capture->threads.items[thread].tid);
 	json_set_text(object, "comm", thread ? capture->threads.items[thread].comm : "[interrupt]");
+	json_with_container(object, capture_thread_process(capture, thread));
 }
 
 static void set_link(json_t *object, const struct view *view, const struct chain_link *link)

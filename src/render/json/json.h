@@ -19,7 +19,9 @@ json_t *json_stack(const struct capture *capture, uint32_t user_stack, uint32_t 
 void json_set_number(json_t *object, const char *key, uint64_t number);
 void json_set_text(json_t *object, const char *key, const char *raw);
 void json_set_flag(json_t *object, const char *key, bool flag);
-/* "pid", "tid" and "comm". */
+/* Adds "container", "container_id", "pod" and "namespace", where it has them. Returns `object`. */
+json_t *json_with_container(json_t *object, const struct capture_process *process);
+/* "pid", "tid" and "comm", and the container. */
 void json_set_thread(json_t *object, const struct capture *capture, uint32_t thread);
 /* Each adds an empty child, which its parent owns. */
 json_t *json_add_array(json_t *object, const char *key);

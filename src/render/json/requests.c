@@ -148,9 +148,12 @@ void json_add_requests(json_t *report, const struct view *view, size_t slowest_o
 						      workers->queue_length));
 		json_array_append_new(
 			services,
-			json_pack("{so so so sb so}", "pid", json_count(process->pid), "comm",
-				  json_text(process->comm), "listen", json_text(service->listen),
-				  "internal", load.ns > 0 && !load.outside, "requests", requests));
+			json_with_container(
+				json_pack("{so so so sb so}", "pid", json_count(process->pid),
+					  "comm", json_text(process->comm), "listen",
+					  json_text(service->listen), "internal",
+					  load.ns > 0 && !load.outside, "requests", requests),
+				process));
 	}
 	json_object_set_new(report, "requests",
 			    json_scope(traffic, traffic_main_scope(traffic), SLOWEST_COUNT));

@@ -80,6 +80,13 @@ void text_path(struct page *page, size_t indent, const char *label, uint32_t sta
 		print_line(page, indent, STYLE_CYAN, label, path);
 }
 
+void text_container(struct page *page, enum style style, const struct capture_process *process)
+{
+	if (*process->container)
+		page_print(page, style, " in container %s%s%s", process->pod,
+			   *process->pod ? "/" : "", process->container);
+}
+
 void text_thread(struct page *page, uint32_t id, uint32_t beside, uint32_t count)
 {
 	const struct capture *capture = page->view->capture;
@@ -96,6 +103,9 @@ void text_thread(struct page *page, uint32_t id, uint32_t beside, uint32_t count
 	else
 		page_print(page, STYLE_PLAIN, "tid %u of %s, pid %u)", thread->tid, process->comm,
 			   process->pid);
+	if (thread->tid == process->pid ||
+	    thread->process != capture->threads.items[beside].process)
+		text_container(page, STYLE_PLAIN, process);
 	if (count > 1)
 		page_print(page, STYLE_PLAIN, " and %u more", count - 1);
 }

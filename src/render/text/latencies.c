@@ -62,9 +62,11 @@ void text_latency_heading(struct page *page, const struct service_report *report
 	const struct capture_process *process = &capture->processes.items[service->process];
 	const struct latencies *times = &report->latencies;
 
-	if (!report->scope.probed)
-		page_print(page, STYLE_BOLD, "%s (pid %u) on %s, ", process->comm, process->pid,
-			   service->listen);
+	if (!report->scope.probed) {
+		page_print(page, STYLE_BOLD, "%s (pid %u)", process->comm, process->pid);
+		text_container(page, STYLE_BOLD, process);
+		page_print(page, STYLE_BOLD, " on %s, ", service->listen);
+	}
 	page_print(page, STYLE_BOLD, "%" PRIu64 " request%s", times->count, plural(times->count));
 	if (report->scope.probed && *capture->info.request)
 		page_print(page, STYLE_PLAIN, " (%s)", capture->info.request);

@@ -50,6 +50,8 @@ void text_finding_subject(struct page *page, const struct finding *finding);
 void text_chain(struct page *page, const struct finding *finding);
 /* A line with the call path of a user stack, if it has one. */
 void text_path(struct page *page, size_t indent, const char *label, uint32_t stack);
+/* " in container [POD/]NAME", if the process is in one. */
+void text_container(struct page *page, enum style style, const struct capture_process *process);
 /* One of `count` threads. If it is of the same process as `beside`, it goes by its tid alone. */
 void text_thread(struct page *page, uint32_t id, uint32_t beside, uint32_t count);
 /* `top` bounds the findings, the labels and the slowest requests; 0 gives the defaults. */

@@ -105,10 +105,12 @@ static void print_target(struct page *page)
 		map_insert(&processes, capture->threads.items[id].process);
 		first = first ?: capture_thread_process(capture, id);
 	}
-	if (first && processes.count == 1)
+	if (first && processes.count == 1) {
 		page_print(page, STYLE_BOLD, "%s (pid %u)", first->comm, first->pid);
-	else
+		text_container(page, STYLE_BOLD, first);
+	} else {
 		page_print(page, STYLE_BOLD, "%s", capture->info.target);
+	}
 	if (view->ranged)
 		page_print(page, STYLE_PLAIN, ", from %s to %s of",
 			   format_duration(view->since_ns).text,

@@ -1,11 +1,12 @@
 /* One finding of the JSON report: where it waited, the chain to its root cause, and the advice. */
 import { button, html } from "./dom.js";
-import { counted, formatCount, formatShare, formatTime, shorten } from "./format.js";
+import { containerWords, counted, formatCount, formatShare, formatTime, shorten } from "./format.js";
 import { goToFrame } from "./frame_finder.js";
 import { kindBadge } from "./kinds.js";
 import { KERNEL_FRAME } from "./model.js";
 
 /** @import { Child } from "./dom.js" */
+/** @import { Contained } from "./model.js" */
 /** @import { Branch, Finding, Model, Source } from "./model.js" */
 /** @import { Store } from "./store.js" */
 
@@ -83,11 +84,13 @@ function relationTo({ kind, operation }) {
     : "held up by";
 }
 
-/** @param {{comm: string, tid: number, pid: number, threads: number}} place */
-function threadWords({ comm, tid, pid, threads }) {
+/** @param {{comm: string, tid: number, pid: number, threads: number} & Contained} place */
+function threadWords(place) {
+  const { comm, tid, pid, threads } = place;
   const id = tid === pid ? `pid ${pid}` : `tid ${tid}`;
   const others = threads > 1 ? ` and ${threads - 1} more` : "";
-  return [html("strong", {}, comm), tid > 0 && html("span", "muted", `${id}${others}`)];
+  const about = `${id}${containerWords(place)}${others}`;
+  return [html("strong", {}, comm), tid > 0 && html("span", "muted", about)];
 }
 
 /** @param {string | undefined} reason */

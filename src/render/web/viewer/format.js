@@ -26,6 +26,11 @@ export function counted(count, noun) {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** " in container NAME", or nothing. @param {{container?: string, pod?: string}} place */
+export function containerWords({ container, pod }) {
+  return container ? ` in container ${pod ? `${pod}/` : ""}${container}` : "";
+}
+
 /** @param {number} part @param {number} whole */
 export function formatShare(part, whole) {
   const percent = whole ? (100 * part) / whole : 0;

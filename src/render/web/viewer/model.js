@@ -11,7 +11,8 @@ import { indexes } from "./numbers.js";
 
 /**
  * Parts of the JSON report, which the manual describes.
- * @typedef {{pid: number, tid: number, comm: string, threads: number, kind: string,
+ * @typedef {{container?: string, pod?: string}} Contained
+ * @typedef {Contained & {pid: number, tid: number, comm: string, threads: number, kind: string,
  *   resource: string, operation: string, function: string, idle: boolean, stack: string[]}} Place
  * @typedef {Place & {share: number, doubt?: string}} Link
  * @typedef {Place & {ns: number, count: number, p50_ns: number, p99_ns: number, max_ns: number,
@@ -20,7 +21,7 @@ import { indexes } from "./numbers.js";
  *   other_callers: {ns: number, stack: string[]}[], tasks?: number, critical_ns?: number,
  *   predicted?: {mean_ns?: number, elapsed_ns?: number}} & Partial<OfRequests>} Finding
  * @typedef {{function: string, file: string, line: number}} Source
- * @typedef {{pid: number, tid: number, comm: string, kind: string, resource: string,
+ * @typedef {Contained & {pid: number, tid: number, comm: string, kind: string, resource: string,
  *   stack: string[], depth: number, source?: Source}} Step
  * @typedef {Link & {depth: number, ns: number, request_ns?: number, source?: Source}} Branch
  * @typedef {Step & {type: string, start_ns: number, ns: number, queued: boolean,
@@ -38,7 +39,7 @@ import { indexes } from "./numbers.js";
  *   histogram: Bucket[], not_counted: Record<string, {count: number}>, causes: Cause[],
  *   labels: {label: string, count: number, p50_ns: number, p99_ns: number, ns: number}[],
  *   median: RequestGroup, tail: RequestGroup, slowest: SlowRequest[]}} Requests
- * @typedef {{pid: number, comm: string, listen: string, internal: boolean,
+ * @typedef {Contained & {pid: number, comm: string, listen: string, internal: boolean,
  *   requests: Requests}} Service
  * @typedef {{target: string, hostname: string, start_unix_ns: number, complete: boolean,
  *   healthy: boolean,

@@ -1,6 +1,6 @@
 /* A section for the requests of --request, and one for each listening socket. */
 import { button, fill, html, panel, table } from "../dom.js";
-import { counted, formatCount, formatMoment, formatTime, shorten } from "../format.js";
+import { containerWords, counted, formatCount, formatMoment, formatTime, shorten } from "../format.js";
 import { averageCauses, causeBar, tailCauses } from "./causes.js";
 import { latencyHistogram } from "./histogram.js";
 import { waterfallOf } from "./waterfall.js";
@@ -139,8 +139,8 @@ function socketScopes(services) {
   return services
     .filter(({ requests }) => requests.count || leftOutNotes(requests).length)
     .sort((a, b) => Number(a.internal) - Number(b.internal) || busyNs(b) - busyNs(a))
-    .map(({ comm, pid, listen, internal, requests }) => ({
-      title: `${comm} on ${listen}`,
+    .map(({ comm, pid, listen, internal, requests, ...place }) => ({
+      title: `${comm}${containerWords(place)} on ${listen}`,
       about: `pid ${pid}${internal ? ", called only from within the target" : ""}`,
       requests,
     }));

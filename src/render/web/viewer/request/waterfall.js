@@ -1,7 +1,7 @@
 /* One request from its start to its end, across threads and processes. */
 import { button, html, reveal } from "../dom.js";
 import { stackTrail } from "../finding_card.js";
-import { formatMoment, formatShare, formatTime } from "../format.js";
+import { containerWords, formatMoment, formatShare, formatTime } from "../format.js";
 import { kindClass, swatch } from "../kinds.js";
 import { indexes } from "../numbers.js";
 import { stepSubject } from "./causes.js";
@@ -65,7 +65,7 @@ function stepRow(store, request, { segments, ns, children }) {
     html("strong", {}, formatTime(ns)),
   );
   const facts = [
-    first.tid > 0 && `${first.comm} (pid ${first.pid}, tid ${first.tid})`,
+    first.tid > 0 && `${first.comm} (pid ${first.pid}, tid ${first.tid})${containerWords(first)}`,
     segments.length > 1 && `${segments.length} times`,
     `${formatShare(ns, request.ns)} of the request`,
     first.queued && "for the requests ahead of it",
