@@ -59,7 +59,7 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             seccompProfile:
-              type: RuntimeDefault
+              type: Unconfined # the default one of CRI-O and Podman may refuse bpf without SYS_ADMIN
             appArmorProfile:
               type: Unconfined # the default one forbids reading the host's processes
             capabilities:

@@ -1,7 +1,7 @@
 # Tests, linters and benchmarks.
 .PHONY: test-programs e2e-programs tidy-inputs
 test-programs: e2e-programs unit $(BUILD)/wallprof-asan
-e2e-programs: all workloads examples
+e2e-programs: all workloads examples node_modules/.package-lock.json
 
 # `make tidy/FILE` is clang-tidy on one file.
 # A smaller budget of paths a function keeps the analyzer to about a second a file.

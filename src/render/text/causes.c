@@ -1,4 +1,5 @@
 #include "render/text/causes.h"
+#include "host/cgroup.h"
 
 #include "diagnose/call_path.h"
 #include "render/text/prediction.h"
@@ -126,6 +127,25 @@ static void print_place(struct page *page, const struct cause *cause)
 	text_path(page, INDENT, "", cause->finding.user_stack);
 }
 
+/* Whether both ends are containers, and the command can name them. Ids are safe in a shell. */
+static bool print_wider_containers(struct page *page, const struct cause *cause)
+{
+	const struct capture *capture = page->view->capture;
+	const char *own = capture_thread_process(capture, cause->finding.thread)->container_id;
+	const char *hex = "0123456789abcdef";
+
+	vec_for_each(peer, &capture->processes) {
+		if (peer->pid != cause->peer_pid || strspn(own, hex) != CONTAINER_ID_LENGTH ||
+		    strspn(peer->container_id, hex) != CONTAINER_ID_LENGTH ||
+		    !strcmp(own, peer->container_id))
+			continue;
+		page_print(page, STYLE_GREEN, "--container %.*s,%.*s", CONTAINER_SHORT_ID, own,
+			   CONTAINER_SHORT_ID, peer->container_id);
+		return true;
+	}
+	return false;
+}
+
 static void print_wider_command(struct page *page, const struct cause *cause)
 {
 	const struct capture *capture = page->view->capture;
@@ -133,7 +153,13 @@ static void print_wider_command(struct page *page, const struct cause *cause)
 	const char *target = capture->info.target, *pids = strchr(target, ' ');
 
 	page_pad(page, INDENT);
-	page_print(page, STYLE_GREEN, "To follow the call into its peer: wallprof -p ");
+	page_print(page, STYLE_GREEN, "To follow the call into its peer: wallprof ");
+	if (!strncmp(target, "container ", strlen("container ")) &&
+	    print_wider_containers(page, cause)) {
+		page_newline(page);
+		return;
+	}
+	page_print(page, STYLE_GREEN, "-p ");
 	if (pids && !strncmp(target, "pid", 3) && !pids[1 + strspn(pids + 1, "0123456789,")])
 		page_print(page, STYLE_GREEN, "%s", pids + 1);
 	else

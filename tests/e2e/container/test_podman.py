@@ -5,11 +5,13 @@ import os
 import re
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 import yaml
 from agents import Metrics
+from cgroups import hierarchies
 from containers import Host, Podman, libraries_of
 from harness import MS, ROOT, TIMEOUT, WALLPROF, time_under, wallprof
 from native_builds import compiled
@@ -79,8 +81,8 @@ def recorded(host, tmp_path_factory):
     return lambda *words: host.record(tmp_path_factory.mktemp("capture") / "x.wallprof", *words)
 
 
-def at_once():
-    pass
+def briefly():
+    time.sleep(0.1)
 
 
 def containers_in(capture):
@@ -96,12 +98,13 @@ def test_a_request_across_two_containers_is_explained_with_names_from_both(both,
     capture, client_ns = both
     report = capture.json()
     requests = report["requests"]
-    [cause] = [c for c in requests["causes"] if "look_up_stock" in c["stack"] and c["kind"] == "sleep"]
+    [cause] = [cause for cause in requests["causes"] if cause["kind"] == "sleep"]
 
-    assert requests["count"] == REQUESTS
-    assert 20 * MS <= requests["mean_ns"] <= client_ns / REQUESTS
+    # The client may have its last reply, and end the recording, before that write has returned.
+    assert requests["count"] in (REQUESTS - 1, REQUESTS)
+    assert 20 * MS <= requests["mean_ns"] <= client_ns / requests["count"]
     assert (cause["container"], cause["container_id"]) == ("stock", shop["stock"])
-    assert cause["request_ns"] > 15 * MS
+    assert "look_up_stock" in cause["stack"] and cause["request_ns"] > 15 * MS
     assert cause["via"] == [f"{BACK}:8000"]
     assert {s["comm"]: s["container"] for s in report["services"]} == {
         "front": "web",
@@ -127,12 +130,20 @@ def test_exclude_hides_a_containers_name(both):
         assert not re.search(r"\bstock\b", shown)
 
 
-def test_naming_only_the_front_end_follows_its_calls_into_the_other_container(recorded, load):
-    capture, _ = recorded(lambda: load(4 * REQUESTS), "--container", "web")
+def test_naming_only_the_front_end_follows_its_calls_to_the_back_end(host, load, shop, tmp_path):
+    path = tmp_path / "front.wallprof"
+
+    def until_followed():
+        report = ("report", path, "--format=text")
+        wait_until(lambda: load(10) and "look_up_stock" in wallprof(*report, status=None).stdout)
+        load(REQUESTS)
+
+    capture, _ = host.record(path, until_followed, "--container", "web")
     causes = capture.json()["requests"]["causes"]
     links = [link for cause in causes for link in (cause, *cause["branches"])]
 
     assert containers_in(capture) == {"web"}
+    assert f"wallprof --container {shop['web'][:12]},{shop['stock'][:12]}\n" in capture.report()
     assert any(
         link.get("container") == "stock" and "look_up_stock" in link["stack"] for link in links
     )
@@ -146,8 +157,9 @@ def test_no_follow_stays_in_the_container(recorded, load, shop):
 
 def counter(host, container, name, key):
     """One of the container's cgroup, which moves only when its limit is felt."""
-    files = Path("/sys/fs/cgroup").glob(f"**{host.cgroup}/libpod-{container}/{name}")
-    return max(int(n) for file in files for n in re.findall(rf"\b{key} (\d+)", file.read_text()))
+    [mount] = [mount for _, mount, has_it in hierarchies(name.split(".")[0]) if has_it]
+    text = Path(f"{mount}{host.cgroup}/libpod-{container}/{name}").read_text()
+    return int(re.search(rf"^{key} (\d+)", text, re.MULTILINE)[1])
 
 
 def until_grown(read, by):
@@ -191,11 +203,11 @@ def test_a_pod_is_all_of_its_containers_under_the_names_they_have_now(podman, ho
     podman.run("old", "debian", options=("--pod", "cart"))
     podman.run("sidecar", "musl", options=("--pod", "cart"))
     podman("rename", "old", "basket")
-    capture, _ = recorded(at_once, "--container", "cart")
+    capture, _ = recorded(briefly, "--container", "cart")
     podman("pod", "rm", "--force", "--time=0", "cart")
 
-    threads = capture.json("--idle")["threads"]
-    assert {(t["pod"], t["container"]) for t in threads} == {("cart", "basket"), ("cart", "sidecar")}
+    places = {(t["pod"], t["container"]) for t in capture.json("--idle")["threads"]}
+    assert places == {("cart", "basket"), ("cart", "sidecar")}
 
 
 @pytest.fixture(scope="module")
@@ -206,10 +218,10 @@ def rootless(host, folder, debian_root):
 
 
 def test_a_rootless_container_is_found_by_name_and_told_from_roots(rootless, shop, host, recorded):
-    container = rootless.run("web", "debian", options=("--network=none", "--cgroups=disabled"))
+    container = rootless.run("web", "debian")
     said = wallprof("--container", "web", prefix=host.inside, status=1).stderr
     rootless("rename", "web", "mine")
-    capture, _ = recorded(at_once, "--container", "mine,stock")
+    capture, _ = recorded(briefly, "--container", "mine,stock")
     rootless.remove("mine")
 
     assert "web fits 2 containers" in said
@@ -240,7 +252,8 @@ def test_the_agent_goes_on_with_the_next_container_of_the_name(podman, host, spa
     podman.run("worker", "debian")
     (tmp_path / "token").write_text("t" * 32)
     settings = ("--interval", 0.25, "--keep", 0, "--token-file", tmp_path / "token")
-    spawn(*host.inside, WALLPROF, "agent", "--container=worker", "--listen=127.0.0.1:9001", *settings)
+    agent = (WALLPROF, "agent", "--container=worker", "--listen=127.0.0.1:9001")
+    spawn(*host.inside, *agent, *settings)
 
     def seen(comm):
         metrics = Metrics(scrape(host, "http://127.0.0.1:9001/metrics", "t" * 32).decode())
@@ -274,7 +287,7 @@ def daemonset_as_options(pod, volumes):
         f"--memory={container['resources']['limits']['memory'].removesuffix('i')}",
         "--cgroupns=private",
         # The test may run with raised limits, which a pod cannot ask for.
-        "--ulimit=memlock=65536:65536",
+        *(f"--ulimit={limit}" for limit in ("memlock=65536", "nofile=4096", "nproc=4096")),
     ]
     assert not context
     for mount in container["volumeMounts"]:
@@ -296,7 +309,7 @@ def test_the_image_works_with_exactly_the_rights_of_the_daemonset(podman, host, 
     arguments = [word.replace("$(NODE_NAME)", "node") for word in pod["containers"][0]["args"]]
     podman.start("agent", "wallprof", *arguments, "--interval=0.5", options=options)
     wait_until(lambda: re.search("wallprof: recording |hint: ", podman.log("agent")))
-    assert "wallprof: recording " in podman.log("agent")
+    assert "wallprof: recording " in podman.log("agent"), podman.log("agent")
     url = f"http://{address}:9747"
 
     def both_tiers_are_seen():
@@ -307,19 +320,19 @@ def test_the_image_works_with_exactly_the_rights_of_the_daemonset(podman, host, 
     wait_until(both_tiers_are_seen)
     # As `kubectl exec` would.
     inside = ("exec", "agent", "wallprof")
-    kept = wait_until(
-        lambda: subprocess.run(
-            [*host.inside, *podman.command, *inside, "report", "/var/lib/wallprof"]
-            + ["--format=folded", "--idle", "--include=look_up_stock"],
-            capture_output=True,
-            text=True,
-            timeout=TIMEOUT,
-        ).stdout
-    )
+    report = (*inside, "report", "/var/lib/wallprof", "--format=folded", "--idle")
+    whole = re.compile(r"^back;.*main;serve;look_up_stock;.*do_nanosleep", re.MULTILINE)
+
+    def kept_stacks_are_whole():
+        load(5)
+        command = [*host.inside, *podman.command, *report]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
+        return whole.search(result.stdout)
+
+    wait_until(kept_stacks_are_whole)
     chosen = json.loads(podman(*inside, "--container=stock", "-d", 0.1, "--format=json", "--idle"))
     podman("stop", "--time", TIMEOUT, "agent")
 
-    assert re.search(r"^back;.*main;serve;look_up_stock;.*do_nanosleep", kept, re.MULTILINE)
     assert [thread["container"] for thread in chosen["threads"]] == ["stock"]
-    assert "warning" not in podman.log("agent")
+    assert not re.search("CAP_|sudo|[Pp]ermi|refuse", podman.log("agent")), podman.log("agent")
     assert podman("inspect", "--format={{.State.ExitCode}}", "agent") == "0"

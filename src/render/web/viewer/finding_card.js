@@ -1,6 +1,13 @@
 /* One finding of the JSON report: where it waited, the chain to its root cause, and the advice. */
 import { button, html } from "./dom.js";
-import { containerWords, counted, formatCount, formatShare, formatTime, shorten } from "./format.js";
+import {
+  containerWords,
+  counted,
+  formatCount,
+  formatShare,
+  formatTime,
+  shorten,
+} from "./format.js";
 import { goToFrame } from "./frame_finder.js";
 import { kindBadge } from "./kinds.js";
 import { KERNEL_FRAME } from "./model.js";

@@ -1,6 +1,13 @@
 /* A section for the requests of --request, and one for each listening socket. */
 import { button, fill, html, panel, table } from "../dom.js";
-import { containerWords, counted, formatCount, formatMoment, formatTime, shorten } from "../format.js";
+import {
+  containerWords,
+  counted,
+  formatCount,
+  formatMoment,
+  formatTime,
+  shorten,
+} from "../format.js";
 import { averageCauses, causeBar, tailCauses } from "./causes.js";
 import { latencyHistogram } from "./histogram.js";
 import { waterfallOf } from "./waterfall.js";
