@@ -10,6 +10,8 @@ enum {
 	/* A shorter slice would cut too many requests from their neighbours. */
 	SLICE_REQUESTS = 16,
 	MIN_PERIODS = 4,
+	/* A slice is rounded up to whole bins, which must not add much to it. */
+	SLICE_BINS = 16,
 	MAX_BINS = 1 << 18,
 	/* A longer span, or one that takes more of the cost, has enough samples within it. */
 	MAX_SPAN_BINS = 4096,
@@ -21,16 +23,16 @@ void detail_init(struct detail *detail, struct time_span range, uint64_t stride,
 		 uint64_t request_ns)
 {
 	uint64_t length_ns = range.to_ns - range.from_ns;
-	uint64_t periods =
-		MIN(length_ns / stride / MIN_SLICE_NS,
-		    MAX(length_ns / stride / SLICE_REQUESTS / (request_ns ?: 1), MIN_PERIODS));
+	uint64_t bin_ns = MAX(howmany(length_ns, MAX_BINS), NS_PER_MS);
+	uint64_t slices_ns = length_ns / stride;
+	uint64_t for_requests = MAX(slices_ns / SLICE_REQUESTS / (request_ns ?: 1), MIN_PERIODS);
+	uint64_t periods = MIN(slices_ns / MAX(MIN_SLICE_NS, SLICE_BINS * bin_ns), for_requests);
 
 	periods = MIN(MAX(periods, 1), MAX_PERIODS);
-
 	*detail = (struct detail){ .range = range,
 				   .stride = stride,
 				   .slice_ns = howmany(length_ns, periods * stride),
-				   .bin_ns = MAX(howmany(length_ns, MAX_BINS), NS_PER_MS) };
+				   .bin_ns = bin_ns };
 	detail->bin_count = howmany(length_ns, detail->bin_ns);
 	detail->costs = xcalloc(detail->bin_count, sizeof(*detail->costs));
 	detail->chosen = xcalloc(detail->bin_count, sizeof(*detail->chosen));
