@@ -7,7 +7,7 @@ FUZZ_CFLAGS := -std=gnu11 -O1 -g -MD -MP -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all -Wno-gnu
 # For a process that is only a fuzzer's input, tests/fuzz/ answers in place of these functions.
 FUZZ_WRAPS := $(patsubst %,-Xlinker --wrap=%,process_vm_readv module_find_symbol unwind_user \
-	python_minor_version unwinder_frame_at unwinder_next_module)
+	python_minor_version unwinder_frame_at unwinder_next_module unwinder_find_generated)
 
 FUZZ_SEEDS := $(addprefix $(BUILD)/fuzz/seeds/,dwarf.so debug-frame.so no-index.so mini.so \
 	zstd.so zlib-gnu.so split.so)

@@ -3,6 +3,7 @@
 
 #include "bpf/layouts/chain.h"
 #include "bpf/layouts/go.h"
+#include "bpf/layouts/jvm.h"
 #include "bpf/layouts/python.h"
 
 enum runtime_kind {
@@ -11,6 +12,7 @@ enum runtime_kind {
 	RUNTIME_PYTHON,
 	RUNTIME_PHP,
 	RUNTIME_RUBY,
+	RUNTIME_JVM,
 };
 
 struct runtime_layout {
@@ -19,6 +21,7 @@ struct runtime_layout {
 		struct go_thread_layout go;
 		struct python_layout python;
 		struct chain_layout chain;
+		struct jvm_layout jvm;
 	};
 };
 

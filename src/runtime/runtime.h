@@ -19,7 +19,7 @@ struct runtime_process {
 	struct frame_store *frames;
 	pid_t pid, parent_pid;
 	size_t stack_size; /* the most to copy of one stack */
-	/* The runtime sets these. */
+	/* The runtime sets these as it attaches. A look at its tasks may yet set the layout. */
 	char name[24]; /* such as "go1.19" */
 	struct runtime_layout layout;
 	uint64_t lost_samples, lost_ns;

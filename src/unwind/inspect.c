@@ -65,6 +65,19 @@ const struct frame *unwinder_frame_at(struct unwinder *unwinder, pid_t pid, uint
 	return &object_site(object, mapped_file_offset(mapping->file, address))->frame;
 }
 
+bool unwinder_find_generated(struct unwinder *unwinder, pid_t pid, const struct jit_query *query,
+			     struct jit_code *out)
+{
+	struct process *process = find_process(unwinder, pid);
+
+	if (!process)
+		return false;
+
+	struct jit_process described = jit_process_of(unwinder, process);
+
+	return jit_find_in_source(&process->jit, &described, query, out);
+}
+
 struct notes *unwinder_notes(struct unwinder *unwinder)
 {
 	return &unwinder->notes;

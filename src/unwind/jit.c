@@ -166,6 +166,13 @@ static bool is_starting(const struct jit_state *jit, const struct jit_process *p
 	return source && source->open;
 }
 
+bool jit_find_in_source(struct jit_state *jit, const struct jit_process *process,
+			const struct jit_query *query, struct jit_code *out)
+{
+	seek_source(jit, process, query->time_ns);
+	return jit->source && jit->source->find(jit->source_state, process, query, out);
+}
+
 void jit_find(struct jit_state *jit, struct jit_process *process, const struct jit_query *query,
 	      struct jit_code *out)
 {
@@ -174,7 +181,7 @@ void jit_find(struct jit_state *jit, struct jit_process *process, const struct j
 	seek_source(jit, process, query->time_ns);
 	if (!jit->advised && !is_starting(jit, process, query->time_ns))
 		advise(jit, process);
-	if (jit->source && jit->source->find(jit->source_state, process, query, out))
+	if (jit_find_in_source(jit, process, query, out))
 		return;
 
 	uint32_t number = jit->map ? function_from_map(jit, process, query->address) : 0;

@@ -19,6 +19,9 @@ void jit_deinit(struct jit_state *jit);
 
 /* For when it maps anonymous code: its first stack through that may reach us after its end. */
 void jit_open_perf_map(struct jit_state *jit, const struct file_owner *owner, uint64_t time_ns);
+/* False unless the process's runtime knows the code. */
+bool jit_find_in_source(struct jit_state *jit, const struct jit_process *process,
+			const struct jit_query *query, struct jit_code *out);
 /* Code that has no name gives the frame "[jit]". */
 void jit_find(struct jit_state *jit, struct jit_process *process, const struct jit_query *query,
 	      struct jit_code *out);

@@ -12,3 +12,14 @@ struct unwinder {
 	struct kernel_names kernel;
 	struct object_lines lines;
 };
+
+static inline struct jit_process jit_process_of(struct unwinder *unwinder,
+						const struct process *process)
+{
+	return (struct jit_process){ .owner = &process->owner,
+				     .space = process->space,
+				     .since_ns = process->since_ns,
+				     .has_perf_map = process->jit.map,
+				     .frames = &unwinder->generated,
+				     .notes = &unwinder->notes };
+}

@@ -29,25 +29,13 @@ static void push(struct unwound *out, const struct frame *frame, uint64_t stack_
 	out->frames[out->depth++] = frame;
 }
 
-static struct jit_process jit_process_of(const struct walk *walk)
-{
-	const struct process *process = walk->process;
-
-	return (struct jit_process){ .owner = &process->owner,
-				     .space = process->space,
-				     .since_ns = process->since_ns,
-				     .has_perf_map = process->jit.map,
-				     .frames = &walk->unwinder->generated,
-				     .notes = &walk->unwinder->notes };
-}
-
 /* With a `frame`, the code is in the runtime's own file. */
 static const struct rule *add_generated_frames(struct walk *walk, uint64_t address,
 					       const struct frame *frame, struct unwound *out)
 {
 	const struct jit_query query = { address, walk->snapshot->time_ns, &walk->registers,
 					 &walk->stack, walk->is_exact };
-	struct jit_process process = jit_process_of(walk);
+	struct jit_process process = jit_process_of(walk->unwinder, walk->process);
 
 	if (frame) {
 		walk->generated->count = 1;

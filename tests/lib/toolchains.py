@@ -32,6 +32,7 @@ JAVAS = (
     if os.environ.get("WALLPROF_TEST_ALL_VERSIONS")
     else (OLDEST_JAVA, DEBIAN_JAVA, NEWEST_JAVA)
 )
+VIRTUAL_THREAD_JAVAS = [version for version in JAVAS if int(version) >= 21]
 OLDEST_NODE, NEWEST_NODE = "18", "26"
 NODES = (
     ("system", OLDEST_NODE, "20", "22", "24", "25", NEWEST_NODE)

@@ -3,6 +3,7 @@
 
 #include "bpf/runtime/chain.h"
 #include "bpf/runtime/go.h"
+#include "bpf/runtime/jvm.h"
 #include "bpf/runtime/python.h"
 
 struct mm_struct___code {
@@ -39,6 +40,8 @@ __noinline int add_runtime_context(__u32 slot)
 		add_python_context(slot, index);
 	else if (record->runtime == RUNTIME_PHP || record->runtime == RUNTIME_RUBY)
 		top_known = add_chain_context(slot, index);
+	else if (record->runtime == RUNTIME_JVM)
+		add_jvm_context(slot, index);
 	record_grow(record, record->runtime_size);
 	return top_known;
 }

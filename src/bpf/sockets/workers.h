@@ -1,6 +1,7 @@
 /* The thread behind a read or a write, and the request that it works for. */
 #pragma once
 
+#include "bpf/runtime/jvm_walk.h"
 #include "bpf/sockets/calls.h"
 #include "bpf/sockets/kernel_sockets.h"
 #include "bpf/traced_thread.h"
@@ -26,13 +27,13 @@ static __always_inline struct traced_thread *current_target(void)
 	return control && control->target_marks[target_mark(task)] ? target_thread(task) : NULL;
 }
 
-/* Notes `g` in the connection if it is the goroutine that the current thread runs. */
-__noinline int learn_goroutine(struct connection *connection, __u64 g, __u32 inner_tid)
+/* That of the current process, if it has a runtime of this kind; or NULL. */
+static __always_inline const volatile struct runtime_layout *current_layout(enum runtime_kind kind)
 {
 	const volatile struct recorder_control *control = recorder_control();
 
-	if (!control || !connection)
-		return 0;
+	if (!control)
+		return NULL;
 
 	const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 	__u64 key = runtime_key(mm->start_stack, ((const struct mm_struct___text *)mm)->end_code);
@@ -42,10 +43,32 @@ __noinline int learn_goroutine(struct connection *connection, __u64 g, __u32 inn
 		if (control->runtimes[runtime_slot_index(key, probe)].key == key)
 			index = runtime_slot_index(key, probe);
 	barrier_var(index);
-	if (index >= RUNTIME_SLOTS || control->runtimes[index].layout.kind != RUNTIME_GO)
+	if (index >= RUNTIME_SLOTS || control->runtimes[index].layout.kind != kind)
+		return NULL;
+	return &control->runtimes[index].layout;
+}
+
+__noinline __u64 current_virtual_thread(void)
+{
+#ifdef ARCH_X86_64
+	const volatile struct runtime_layout *layout = current_layout(RUNTIME_JVM);
+
+	if (layout)
+		return jvm_virtual_thread(&layout->jvm, jvm_own_word, 0,
+					  bpf_get_current_task_btf()->thread.fsbase);
+#endif
+	return 0;
+}
+
+/* Notes `g` in the connection if it is the goroutine that the current thread runs. */
+__noinline int learn_goroutine(struct connection *connection, __u64 g, __u32 inner_tid)
+{
+	const volatile struct runtime_layout *layout = current_layout(RUNTIME_GO);
+
+	if (!layout || !connection)
 		return 0;
 
-	const volatile struct go_thread_layout *go = &control->runtimes[index].layout.go;
+	const volatile struct go_thread_layout *go = &layout->go;
 
 	/* C code has other uses for the register. */
 	if (user_word(user_word(g + go->g_m) + go->m_tid) == inner_tid) {
@@ -61,8 +84,13 @@ static __always_inline __u64 current_task(struct connection *connection,
 {
 	const volatile struct recorder_control *control = recorder_control();
 
-	if (!control || !(control->runtime_kinds & 1 << RUNTIME_GO))
+	if (!control)
 		return 0;
+
+	__u64 carried = control->runtime_kinds & 1 << RUNTIME_JVM ? current_virtual_thread() : 0;
+
+	if (carried || !(control->runtime_kinds & 1 << RUNTIME_GO))
+		return carried;
 
 	__u64 g = ((const __u64 *)bpf_task_pt_regs(bpf_get_current_task_btf()))[GO_REG_G];
 

@@ -24,6 +24,7 @@ struct tracee {
 	uint64_t layout_key;      /* under which the BPF side knows it, or 0 */
 	uint64_t met_ns, retry_ns;
 	uint32_t tries;
+	bool published; /* or found no room */
 	struct task_sampling sampling;
 };
 

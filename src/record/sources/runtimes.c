@@ -28,11 +28,14 @@ static volatile struct runtime_slot *find_slot(struct runtime_source *source, ui
 	return NULL;
 }
 
-/* Tells the BPF side. */
+/* Tells the BPF side, once the runtime has a layout for it. */
 static void publish_layout(struct runtime_source *source, struct tracee *tracee)
 {
 	struct proc_task task;
 
+	if (tracee->published || tracee->process.layout.kind == RUNTIME_NONE)
+		return;
+	tracee->published = true;
 	if (!proc_read_process(tracee->process.pid, &task) || !task.stack_start)
 		return;
 
@@ -96,6 +99,7 @@ static void detach(struct runtime_source *source, struct tracee *tracee)
 	take_ptr(&tracee->runtime)->detach(tracee->state);
 	tracee->process.layout.kind = RUNTIME_NONE;
 	tracee->layout_key = 0;
+	tracee->published = false;
 }
 
 /* Tasks belong to no one thread, so they are sampled only where the whole process is a target. */
@@ -123,8 +127,7 @@ static void attach(struct runtime_source *source, struct tracee *tracee)
 	}
 	if (!tracee->runtime)
 		return;
-	if (process->layout.kind != RUNTIME_NONE)
-		publish_layout(source, tracee);
+	publish_layout(source, tracee);
 	if (wants_tasks(source, tracee))
 		vec_push(&source->sampled, tracee);
 	have_described_again(source, tracee);
@@ -253,6 +256,8 @@ static void poll_runtimes(void *state)
 	for (size_t i = source->sampled.count; i--;)
 		update(source, source->sampled.items[i], now_ns);
 	tasks_poll(source);
+	vec_for_each(tracee, &source->sampled)
+		publish_layout(source, *tracee);
 }
 
 static uint64_t due_ns(void *state)

@@ -5,6 +5,13 @@
 #include "runtime/jvm/hotspot_layout.h"
 #include "unwind/rule.h"
 
+/* Whether the frames of this machine's compiled code can be walked. */
+#ifdef ARCH_X86_64
+#define HOTSPOT_HAS_RULES true
+#else
+#define HOTSPOT_HAS_RULES false
+#endif
+
 enum {
 	HOTSPOT_MAX_NUMBER_BYTES = 5,
 	HOTSPOT_SYMBOL_SIZE = 401,

@@ -111,6 +111,14 @@ static const struct {
 	{ MONITOR_OBJECT, "ObjectMonitor", "_object" },
 	{ MONITOR_OWNER, "ObjectMonitor", "_owner" },
 	{ MONITOR_STACK_LOCKER, "ObjectMonitor", "_stack_locker" },
+	{ THREAD_CURRENT_OBJECT, "JavaThread", "_vthread" },
+	{ OS_THREAD_PTHREAD, "OSThread", "_pthread_id" },
+	{ THREAD_CLASS, "vmClasses", "_klasses[static_cast<int>(vmClassID::Thread_klass_knum)]" },
+	{ CLASS_LOADER, "Klass", "_class_loader_data" },
+	{ LOADER_CLASSES, "ClassLoaderData", "_klasses" },
+	{ CLASS_NEXT, "Klass", "_next_link" },
+	{ CLASS_MIRROR, "Klass", "_java_mirror" },
+	{ CLASS_LAYOUT, "Klass", "_layout_helper" },
 };
 
 static const struct {

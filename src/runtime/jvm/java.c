@@ -10,12 +10,6 @@
 #define MAX_METHODS 50000
 #define BYTECODE_REGISTER 13 /* r13 */
 
-#ifdef ARCH_X86_64
-#define HAS_RULES true
-#else
-#define HAS_RULES false
-#endif
-
 _Static_assert((int)HOTSPOT_MAX_PLACES <= JIT_MAX_FRAMES, "each place is a frame");
 
 struct java {
@@ -25,7 +19,7 @@ struct java {
 	struct map methods; /* by their addresses */
 	struct map calls;   /* what is known of each return address */
 	uint64_t interpreter_until_ns;
-	bool reads_compiled_code, has_virtual_threads;
+	bool reads_compiled_code;
 };
 
 struct method {
@@ -45,8 +39,7 @@ struct call {
 struct reader {
 	struct java *java;
 	struct jit_frames *frames;
-	struct notes *notes;
-	pid_t pid, tid;
+	pid_t tid;
 	uint64_t time_ns;
 };
 
@@ -63,7 +56,7 @@ static struct java *java_create(const struct module *module, pid_t tid)
 
 	java->hotspot = hotspot;
 	java->reads_compiled_code =
-		HAS_RULES && hotspot_cache_init(&java->cache, &java->hotspot.layout, tid);
+		HOTSPOT_HAS_RULES && hotspot_cache_init(&java->cache, &java->hotspot.layout, tid);
 	return java;
 }
 
@@ -87,17 +80,6 @@ bool java_reads_compiled_code(const void *state)
 	const struct java *java = state;
 
 	return java && java->reads_compiled_code;
-}
-
-static void note_virtual_threads(const struct reader *reader)
-{
-	if (!reader->java->has_virtual_threads)
-		notes_add(
-			reader->notes,
-			"Java process %d has virtual threads, whose waits block no thread and are "
-			"not shown; `jcmd %d Thread.dump_to_file FILE` lists them",
-			reader->pid, reader->pid);
-	reader->java->has_virtual_threads = true;
 }
 
 static void forget_methods(struct java *java)
@@ -137,8 +119,6 @@ static struct method *find_method(const struct reader *reader, uint64_t address)
 	map_deinit(&method->functions);
 	method->read = read;
 	method->read_ns = java->collections.looked_ns;
-	if (read.name && strstr(read.name, "java.lang.VirtualThread.run"))
-		note_virtual_threads(reader);
 	return method;
 }
 
@@ -169,7 +149,7 @@ static uint32_t find_bytecode(const struct hotspot *hotspot, const struct hotspo
 	const uint64_t *values = query->registers->values;
 	uint64_t noted = stack_copy_word(query->stack, values[REG_FP] - hotspot->bytecode_below_fp);
 
-	if (HAS_RULES && query->is_exact &&
+	if (HOTSPOT_HAS_RULES && query->is_exact &&
 	    values[BYTECODE_REGISTER] - method->code < method->code_size)
 		return values[BYTECODE_REGISTER] - method->code;
 	return noted - method->code < method->code_size ? noted - method->code
@@ -340,18 +320,13 @@ bool java_find(void *state, const struct jit_process *process, const struct jit_
 	       struct jit_code *out)
 {
 	struct java *java = state;
-	const struct reader reader = { java,
-				       process->frames,
-				       process->notes,
-				       process->owner->pid,
-				       process->owner->tid,
-				       query->time_ns };
+	const struct reader reader = { java, process->frames, process->owner->tid, query->time_ns };
 	uint32_t interpreted = name_interpreted(&reader, query);
 
 	if (interpreted)
 		return describe(&reader, &interpreted, 1,
-				HAS_RULES ? hotspot_interpreter_rule()
-					  : (struct rule){ .kind = RULE_FRAME_POINTER },
+				HOTSPOT_HAS_RULES ? hotspot_interpreter_rule()
+						  : (struct rule){ .kind = RULE_FRAME_POINTER },
 				out);
 	if (!java->reads_compiled_code)
 		return false;

@@ -2,9 +2,11 @@
 #include <sys/syscall.h>
 
 #include "base/units.h"
+#include "bpf/runtime/jvm_walk.h"
 #include "runtime/jvm/java.h"
 #include "runtime/jvm/locks.h"
-#include "runtime/runtime.h"
+#include "runtime/jvm/task_traits.h"
+#include "runtime/jvm/virtual_threads.h"
 
 #define MAX_JVM_CONSTANTS_BYTES (16 * MIB)
 
@@ -90,6 +92,7 @@ static void advise_on_gap(const void *state, const struct jit_process *process)
 struct jvm {
 	struct hotspot hotspot;
 	struct java_locks locks;
+	struct virtual_threads virtual_threads;
 };
 
 static void *attach(struct runtime_process *process, const struct module *module)
@@ -104,6 +107,8 @@ static void *attach(struct runtime_process *process, const struct module *module
 
 	jvm->hotspot = hotspot;
 	jvm->locks.layout = &jvm->hotspot.layout;
+	jvm->virtual_threads.process = process;
+	jvm->virtual_threads.hotspot = &jvm->hotspot;
 	snprintf(process->name, sizeof(process->name), "java%u", hotspot.layout.version);
 	return jvm;
 }
@@ -113,7 +118,25 @@ static void detach(void *state)
 	struct jvm *jvm = state;
 
 	java_locks_deinit(&jvm->locks);
+	virtual_threads_deinit(&jvm->virtual_threads);
 	free(jvm);
+}
+
+static __u64 read_word(__u32 tid, __u64 address)
+{
+	return memory_peek((pid_t)tid, address, 8);
+}
+
+static uint64_t carried_thread(const struct jvm *jvm, const struct runtime_sample *sample)
+{
+	const struct runtime_layout *layout = &jvm->virtual_threads.process->layout;
+
+	if (sample->context)
+		return ((const struct jvm_context *)sample->context)->virtual_thread;
+	if (!sample->asleep || layout->kind != RUNTIME_JVM)
+		return 0;
+	return jvm_virtual_thread(&layout->jvm, read_word, sample->record->header.thread.tid,
+				  sample->record->thread_pointer);
 }
 
 /* Once a wait has ended, the holder is the thread that ended it. */
@@ -124,16 +147,33 @@ static void amend_stack(void *state, const struct runtime_sample *sample, struct
 	const struct record_header *header = &sample->record->header;
 
 	(void)stack;
+	facts->task = carried_thread(jvm, sample);
 	if (sample->asleep && ARCH_SYSCALL(sample->record->regs) == SYS_futex &&
 	    hotspot_version_is_known(&jvm->hotspot.layout))
 		facts->lock_holder = java_locks_holder(&jvm->locks, (pid_t)header->thread.tid,
 						       header->thread.inner_tid, header->time_ns);
 }
 
+static enum look_result look_at_tasks(void *state, const struct task_sink *sink,
+				      uint64_t deadline_ns, size_t *count)
+{
+	return virtual_threads_look(&((struct jvm *)state)->virtual_threads, sink, deadline_ns,
+				    count);
+}
+
+static void end_tasks(void *state, const struct task_sink *sink, uint64_t end_ns)
+{
+	virtual_threads_end(&((struct jvm *)state)->virtual_threads, sink, end_ns);
+}
+
 static const struct runtime jvm_runtime = {
 	.jit = { .modules = "libjvm.so*", .parse_name = parse_name, .open = java_open, .close = java_close, .find = java_find, .forget = java_forget, .advise = advise, .advise_on_gap = advise_on_gap, },
+	.kind = RUNTIME_JVM,
 	.attach = attach,
 	.detach = detach,
 	.amend_stack = amend_stack,
+	.tasks = &jvm_task_traits,
+	.look_at_tasks = look_at_tasks,
+	.end_tasks = end_tasks,
 };
 REGISTER_RUNTIME(jvm_runtime);

@@ -7,7 +7,6 @@
 #define THREADS_TRUSTED_NS (50 * NS_PER_MS)
 
 enum {
-	SINCE_THREAD_HANDLES = 16,
 	MAX_THREADS = 1 << 16,
 	LOCK_STACK_ITEMS_MAX = 8,
 	/* It was locked without contention, and so only its holder has a note of it. */
@@ -83,23 +82,16 @@ static uint32_t monitor_holder(const struct java_locks *locks, pid_t tid, uint64
 	return 0;
 }
 
-static uint64_t object_of_thread(const struct hotspot_layout *layout, pid_t tid, uint64_t thread)
-{
-	uint64_t object = hotspot_peek(layout, tid, thread, THREAD_OBJECT, 8);
-
-	return layout->version < SINCE_THREAD_HANDLES ? object : memory_peek(tid, object, 8);
-}
-
 /* The owner and its native thread must point to each other, which a stale object will not do. */
 static uint32_t synchronizer_holder(struct java_locks *locks, pid_t tid, uint64_t waiter)
 {
 	struct java_objects *objects = &locks->objects;
 	uint64_t lock = java_object_field(
-		objects, tid, object_of_thread(locks->layout, tid, waiter), JAVA_PARK_BLOCKER);
+		objects, tid, java_object_of_thread(locks->layout, tid, waiter), JAVA_PARK_BLOCKER);
 	uint64_t owner = java_object_field(objects, tid, lock, JAVA_LOCK_OWNER);
 	uint64_t native = java_object_field(objects, tid, owner, JAVA_NATIVE_THREAD);
 
-	if (!native || object_of_thread(locks->layout, tid, native) != owner)
+	if (!native || java_object_of_thread(locks->layout, tid, native) != owner)
 		return 0;
 	vec_for_each(thread, &locks->threads)
 		if (thread->address == native)

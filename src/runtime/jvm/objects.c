@@ -2,6 +2,7 @@
 #include "runtime/jvm/objects.h"
 
 enum {
+	SINCE_THREAD_HANDLES = 16,
 	MAX_FLAGS = 4096,
 	MAX_SUPERCLASSES = 16,
 	MAX_FIELDS_BYTES = 4096,
@@ -33,6 +34,8 @@ void java_objects_init(struct java_objects *objects, const struct hotspot_layout
 		{ "UseCompressedOops", &objects->narrow_references },
 		{ "UseCompressedClassPointers", &objects->narrow_classes },
 		{ "UseCompactObjectHeaders", &objects->compact_headers },
+		{ "UseZGC", &objects->uses_zgc },
+		{ "UseShenandoahGC", &objects->uses_shenandoah },
 	};
 	uint64_t flag = hotspot_peek(layout, tid, 0, FLAGS, 8);
 	uint64_t count = hotspot_peek(layout, tid, 0, FLAG_COUNT, 8);
@@ -59,7 +62,7 @@ static uint64_t widen(const struct hotspot_layout *layout, pid_t tid, uint64_t n
 	       (narrow << hotspot_peek(layout, tid, 0, shift, 4) % 32);
 }
 
-static uint64_t class_of(const struct java_objects *objects, pid_t tid, uint64_t object)
+uint64_t java_class_of(const struct java_objects *objects, pid_t tid, uint64_t object)
 {
 	if (!objects->narrow_classes)
 		return memory_peek(tid, object + CLASS_IN_HEADER, 8);
@@ -69,11 +72,31 @@ static uint64_t class_of(const struct java_objects *objects, pid_t tid, uint64_t
 		     NARROW_CLASS_BASE, NARROW_CLASS_SHIFT);
 }
 
+struct jvm_class_test java_class_test(const struct java_objects *objects, pid_t tid, uint64_t class)
+{
+	uint64_t narrow = (class - hotspot_peek(objects->layout, tid, 0, NARROW_CLASS_BASE, 8)) >>
+			  hotspot_peek(objects->layout, tid, 0, NARROW_CLASS_SHIFT, 4) % 32;
+
+	if (!objects->narrow_classes)
+		return (struct jvm_class_test){ UINT64_MAX, class, CLASS_IN_HEADER };
+	if (!objects->compact_headers)
+		return (struct jvm_class_test){ UINT32_MAX, narrow, CLASS_IN_HEADER };
+	return (struct jvm_class_test){ UINT64_MAX << CLASS_IN_MARK_SHIFT,
+					narrow << CLASS_IN_MARK_SHIFT, 0 };
+}
+
+uint64_t java_object_of_thread(const struct hotspot_layout *layout, pid_t tid, uint64_t thread)
+{
+	uint64_t object = hotspot_peek(layout, tid, thread, THREAD_OBJECT, 8);
+
+	return layout->version < SINCE_THREAD_HANDLES ? object : memory_peek(tid, object, 8);
+}
+
 /* The object's class, or the one above it, that has this name; or 0. */
 static uint64_t find_class(const struct java_objects *objects, pid_t tid, uint64_t object,
 			   const char *wanted)
 {
-	uint64_t class = class_of(objects, tid, object);
+	uint64_t class = java_class_of(objects, tid, object);
 	char name[HOTSPOT_SYMBOL_SIZE];
 
 	for (int i = 0; i < MAX_SUPERCLASSES && class; i++) {
@@ -111,8 +134,8 @@ static struct field_info next_in_stream(const struct hotspot_layout *layout, str
 	return (struct field_info){ parts[0], parts[2] };
 }
 
-static uint32_t find_offset(const struct hotspot_layout *layout, pid_t tid, uint64_t class,
-			    const char *wanted)
+uint32_t java_field_offset(const struct hotspot_layout *layout, pid_t tid, uint64_t class,
+			   const char *wanted)
 {
 	bool is_stream = layout->found[CLASS_FIELD_STREAM];
 	uint64_t pool = hotspot_peek(layout, tid, class, CLASS_POOL, 8);
@@ -147,7 +170,7 @@ uint64_t java_object_field(struct java_objects *objects, pid_t tid, uint64_t obj
 	uint32_t *offset = &objects->offsets[field];
 
 	if (class && !*offset)
-		*offset = find_offset(objects->layout, tid, class, known_fields[field].name);
+		*offset = java_field_offset(objects->layout, tid, class, known_fields[field].name);
 	if (!class || !*offset)
 		return 0;
 	if (!known_fields[field].is_reference || !objects->narrow_references)

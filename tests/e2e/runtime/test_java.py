@@ -210,9 +210,3 @@ def test_a_class_in_the_memory_of_an_unloaded_one_has_its_own_name(profile):
 
     later = ("Changes.afterUnloading", "Changes$New.run", "Changes.nap")
     assert whole_time_under(blocked(capture), *later) > 450 * MS
-
-
-def test_a_program_with_virtual_threads_is_told_that_their_waits_are_missing(profile):
-    capture, _, _ = profile(NEWEST_JAVA, "Changes", "virtual")
-
-    assert "has virtual threads" in advice(capture)

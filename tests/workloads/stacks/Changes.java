@@ -1,4 +1,3 @@
-import java.lang.reflect.Method;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 
@@ -103,28 +102,13 @@ public class Changes {
         afterUnloading();
     }
 
-    static void virtual() throws Exception {
-        Method begin = Thread.class.getMethod("startVirtualThread", Runnable.class);
-        start();
-        Runnable spin = () -> {
-            long end = System.nanoTime() + 300_000_000;
-            while (System.nanoTime() < end) {
-                sum++;
-            }
-        };
-        ((Thread) begin.invoke(null, spin)).join();
-    }
-
     public static void main(String[] args) throws Exception {
         switch (args[0]) {
             case "deoptimise":
                 deoptimise();
                 break;
-            case "unload":
-                unload();
-                break;
             default:
-                virtual();
+                unload();
         }
         System.out.println("done");
         while (System.in.read() >= 0) {
