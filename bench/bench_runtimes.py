@@ -1,79 +1,68 @@
 """What it costs to see inside language runtimes."""
 
+import os
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
+from app_servers import Aiohttp, PackagedPhpFpm, Puma
 from benchlib import ROOT, Effort, Figure, cpu_seconds, recording
+from servers import HOST
 from throughput import child, cost_to_service, counter_of
-from toolchains import (
-    DEBIAN_JAVA,
-    DEBIAN_PHP,
-    DEBIAN_PYTHON,
-    DEBIAN_RUBY,
-    NEWEST_GO,
-    NEWEST_NODE,
-    go_build,
-    java,
-    node,
-    php,
-    python,
-    ruby,
-)
+from toolchains import DEBIAN_JAVA, NEWEST_GO, NEWEST_JAVA, NEWEST_NODE, go_build, java, node
+from web_servers import Gunicorn, Nginx
 
-# Counts rounds of a few calls and a short sleep, and prints the count for each line of input.
-PYTHON_LOOP = """
-import sys, threading, time
-rounds = 0
-def call(depth): return call(depth - 1) if depth else (sum(range(2000)), time.sleep(0))
-def work():
-    global rounds
-    while True:
-        call(30)
-        rounds += 1
-for _ in range(4): threading.Thread(target=work, daemon=True).start()
-for line in sys.stdin: print(rounds, flush=True)
+# Each answers with the same list of 200 items, as JSON.
+SERVERS = ROOT / "bench/servers"
+# With a worker for each CPU, none is left over for wallprof.
+WORKERS = str(len(os.sched_getaffinity(0)))
+CONNECTIONS = 16
+COMPILING_SECONDS = 20
+
+AIOHTTP_MAIN = """
+import sys
+from aiohttp import web
+
+async def handle(request):
+    return web.Response(body=items())
+
+server = web.Application()
+server.router.add_get("/", handle)
+web.run_app(server, host=sys.argv[1], port=int(sys.argv[2]))
 """
 
-# Likewise, in 200 asyncio tasks that keep one loop busy.
-ASYNCIO_LOOP = """
-import asyncio, sys, threading
-rounds = 0
-async def call(depth): await (call(depth - 1) if depth else asyncio.sleep(0.001))
-async def work():
-    global rounds
-    while True:
-        await call(5)
-        sum(range(2000))
-        rounds += 1
-async def main(): await asyncio.gather(*(work() for _ in range(200)))
-threading.Thread(target=asyncio.run, args=[main()], daemon=True).start()
-for line in sys.stdin: print(rounds, flush=True)
-"""
 
-# These two count likewise. PHP has no threads, so it looks for input between rounds.
-PHP_LOOP = """
-function call($depth) { $depth ? call($depth - 1) : usleep(min(range(1, 50000))); }
-stream_set_blocking(STDIN, false);
-for ($rounds = 0; ; $rounds++) { call(30); if (fgets(STDIN)) echo $rounds, PHP_EOL; }
-"""
+class AiohttpItems(Aiohttp):
+    source = (SERVERS / "items.py").read_text() + AIOHTTP_MAIN
 
-RUBY_LOOP = """
-def call(depth) = depth.zero? ? (2000.times { _1 } && sleep(0.00001)) : call(depth - 1)
-rounds = 0
-4.times { Thread.new { loop { call(30); rounds += 1 } } }
-$stdout.sync = true
-$stdin.each_line { puts rounds }
-"""
+
+def go_program() -> Path:
+    return go_build(ROOT / "bench/go_server.go", NEWEST_GO, "stripped")
 
 
 @contextmanager
 def go_server(sleepers: int) -> Iterator[tuple[int, list[object]]]:
     """Yields its pid, and the command that loads it."""
-    program = go_build(ROOT / "bench/go_server.go", NEWEST_GO, "stripped")
-    with child(program, "serve", sleepers) as server:
+    with child(go_program(), "serve", sleepers) as server:
         assert server.stdout
-        yield server.pid, [program, "load", server.stdout.readline().strip()]
+        yield server.pid, [go_program(), "load", server.stdout.readline().strip(), 32]
+
+
+def cost_under_load(effort: Effort, pid: int, port: int, warm_seconds: int = 1) -> Iterator[Figure]:
+    with child(go_program(), "load", f"{HOST}:{port}", CONNECTIONS) as client:
+        time.sleep(warm_seconds)
+        yield from cost_to_service(effort, counter_of(client), "-p", pid, at_most=5)
+
+
+def cost_to_tomcat(effort: Effort, version: str, threads: str) -> Iterator[Figure]:
+    command = (java(version), "-cp", "/usr/share/java/tomcat10-embed-core.jar")
+    with tempfile.TemporaryDirectory() as folder:
+        with child(*command, SERVERS / "Items.java", HOST, folder, threads) as server:
+            assert server.stdout
+            port = int(server.stdout.readline())
+            yield from cost_under_load(effort, server.pid, port, COMPILING_SECONDS)
 
 
 def bench_go_server(effort: Effort) -> Iterator[Figure]:
@@ -91,22 +80,26 @@ def bench_goroutines(effort: Effort) -> Iterator[Figure]:
 
 
 def bench_python(effort: Effort) -> Iterator[Figure]:
-    with child(python(DEBIAN_PYTHON), "-c", PYTHON_LOOP) as program:
-        yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)
+    source = (SERVERS / "items.py").read_text()
+    with Gunicorn("--workers", WORKERS, "--threads", "4", app=source) as server:
+        yield from cost_under_load(effort, server.pid, server.port)
 
 
 def bench_asyncio(effort: Effort) -> Iterator[Figure]:
-    with child(python(DEBIAN_PYTHON), "-c", ASYNCIO_LOOP) as program:
-        yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)
+    with AiohttpItems() as server:
+        yield from cost_under_load(effort, server.pid, server.port)
 
 
 def bench_java(effort: Effort) -> Iterator[Figure]:
-    with child(java(DEBIAN_JAVA), ROOT / "bench/Loop.java") as program:
-        yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)
+    yield from cost_to_tomcat(effort, DEBIAN_JAVA, "platform")
+
+
+def bench_virtual_threads(effort: Effort) -> Iterator[Figure]:
+    yield from cost_to_tomcat(effort, NEWEST_JAVA, "virtual")
 
 
 def bench_node(effort: Effort) -> Iterator[Figure]:
-    script = (node(NEWEST_NODE), ROOT / "bench/node_server.js")
+    script = (node(NEWEST_NODE), SERVERS / "items.js")
     with child(*script) as server:
         assert server.stdout
         with child(*script, server.stdout.readline().strip()) as client:
@@ -114,10 +107,14 @@ def bench_node(effort: Effort) -> Iterator[Figure]:
 
 
 def bench_php(effort: Effort) -> Iterator[Figure]:
-    with child(php(DEBIAN_PHP), "-r", PHP_LOOP) as program:
-        yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)
+    with PackagedPhpFpm(pages=[SERVERS / "items.php"]) as server:
+        script = f"SCRIPT_FILENAME {server.folder}/items.php"
+        root = f"fastcgi_pass {HOST}:{server.port}; fastcgi_param {script};"
+        with Nginx(f"{root} fastcgi_param REQUEST_METHOD GET;") as front:
+            yield from cost_under_load(effort, server.pid, front.port)
 
 
 def bench_ruby(effort: Effort) -> Iterator[Figure]:
-    with child(ruby(DEBIAN_RUBY), "-e", RUBY_LOOP) as program:
-        yield from cost_to_service(effort, counter_of(program), "-p", program.pid, at_most=5)
+    options = ("--workers", WORKERS, "--threads", "4:4", "--environment", "production")
+    with Puma(*options, app=SERVERS / "items.ru") as server:
+        yield from cost_under_load(effort, server.pid, server.port)
