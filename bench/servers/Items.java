@@ -19,6 +19,7 @@ public class Items extends HttpServlet {
         out.getOutputStream().write(body);
     }
 
+    @SuppressWarnings("deprecation")
     public static void main(String[] arguments) throws Exception {
         var tomcat = new Tomcat();
         tomcat.setBaseDir(arguments[1]);

@@ -176,13 +176,13 @@ bool jit_find_in_source(struct jit_state *jit, const struct jit_process *process
 void jit_find(struct jit_state *jit, struct jit_process *process, const struct jit_query *query,
 	      struct jit_code *out)
 {
-	if (query->time_ns > jit->map_fresh_until_ns)
-		refresh_map(jit, process);
 	seek_source(jit, process, query->time_ns);
 	if (!jit->advised && !is_starting(jit, process, query->time_ns))
 		advise(jit, process);
 	if (jit_find_in_source(jit, process, query, out))
 		return;
+	if (query->time_ns > jit->map_fresh_until_ns)
+		refresh_map(jit, process);
 
 	uint32_t number = jit->map ? function_from_map(jit, process, query->address) : 0;
 

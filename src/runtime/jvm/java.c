@@ -6,6 +6,8 @@
 
 /* An agent can replace a method with no collection to tell of it. */
 #define METHOD_TRUSTED_NS NS_PER_S
+/* Short of a collection, the sweeper takes several passes to free code that was on a stack. */
+#define CALL_TRUSTED_NS (50 * NS_PER_MS)
 #define MAX_CALLS 50000
 #define MAX_METHODS 50000
 #define BYTECODE_REGISTER 13 /* r13 */
@@ -29,7 +31,7 @@ struct method {
 };
 
 struct call {
-	uint64_t blob, blob_name, checked_ns;
+	uint64_t blob, blob_name, checked_ns, sampled_ns;
 	uint32_t compile_id, count, saved_pc_offset;
 	bool is_deopt_handler;
 	struct rule rule;
@@ -238,18 +240,18 @@ static void forget_calls(struct java *java)
 	map_deinit(&java->calls);
 }
 
-/* Code is freed at any time, so a sample trusts only what was seen to be there after it. */
+/* A sample trusts what was seen to be there after it, or just before with no collection since. */
 static const struct call *find_call(const struct reader *reader, const struct jit_query *query)
 {
 	struct java *java = reader->java;
 	struct call *call = map_pointer(&java->calls, query->address);
 	struct hotspot_blob blob;
 
-	if (call && query->time_ns <= call->checked_ns)
+	collections_update(&java->collections, &java->hotspot.layout, reader->tid, query->time_ns);
+	if (call && (query->time_ns <= call->checked_ns ||
+		     (query->time_ns <= call->sampled_ns + CALL_TRUSTED_NS &&
+		      java->collections.until_ns <= call->checked_ns && !java->collections.active)))
 		return call;
-
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-
 	if (!call || !is_current(reader, call)) {
 		if (!hotspot_find_blob(&java->cache, reader->tid, query->address, &blob))
 			return NULL;
@@ -262,7 +264,8 @@ static const struct call *find_call(const struct reader *reader, const struct ji
 		free(entry->pointer);
 		entry->pointer = call;
 	}
-	call->checked_ns = now_ns;
+	call->checked_ns = java->collections.looked_ns;
+	call->sampled_ns = query->time_ns;
 	return call;
 }
 

@@ -43,6 +43,16 @@ static bool describe(const struct v8_heap *heap, uint64_t start, struct v8_code 
 	return true;
 }
 
+bool v8_code_has_stayed(const struct v8_heap *heap, const struct v8_code *code)
+{
+	struct v8_code now;
+
+	return v8_type(heap, code->start - heap->layout.header_size + 1) ==
+		       heap->layout.stream_type &&
+	       describe(heap, code->start, &now) && now.object == code->object &&
+	       now.data == code->data;
+}
+
 static bool may_be_map(uint64_t word)
 {
 	return (word & 7) == 1 && !(word >> 48);

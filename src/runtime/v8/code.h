@@ -18,6 +18,8 @@ struct v8_call {
 
 /* Finds the code that holds the address now. */
 bool v8_code_find(const struct v8_heap *heap, uint64_t address, struct v8_code *out);
+/* Whether that is still what lies at its address. */
+bool v8_code_has_stayed(const struct v8_heap *heap, const struct v8_code *code);
 /* Of optimised code: each call but the last was inlined in the next. Returns their count, or 0. */
 size_t v8_code_calls(const struct v8_heap *heap, const struct v8_code *code, uint64_t address,
 		     struct v8_call calls[JIT_MAX_FRAMES]);

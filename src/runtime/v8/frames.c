@@ -40,12 +40,15 @@ struct slots {
 struct place {
 	uint64_t closure, shared; /* the closure that was last seen there, and its function */
 	uint64_t bytecode;        /* where the function's was then; 0 for optimised code */
+	struct v8_code code;      /* zeros if it is interpreted */
+	uint64_t scope;           /* the function's */
 	uint64_t trusted_until_ns;
 	uint32_t count, functions[];
 };
 
 struct v8 {
 	struct v8_heap heap;
+	struct map fixed_maps;
 	bool is_known;
 	struct v8_scripts scripts;
 	struct map places; /* by return address, or by the address of a bytecode */
@@ -66,6 +69,7 @@ void *v8_create(const struct v8_layout *layout)
 
 	if (layout)
 		v8->heap.layout = *layout;
+	v8->heap.fixed_maps = &v8->fixed_maps;
 	v8->is_known = layout;
 	return v8;
 }
@@ -114,6 +118,7 @@ void v8_close(void *state)
 	v8_forget(v8);
 	v8_scripts_deinit(&v8->scripts);
 	v8_owners_deinit(&v8->owners);
+	map_deinit(&v8->fixed_maps);
 	free(v8);
 }
 
@@ -147,13 +152,27 @@ static uint64_t shared_of_closure(const struct reader *reader)
 	return v8_field(reader->heap, reader->slots.closure, reader->heap->layout.function_shared);
 }
 
+/* Whether its function and its code are still where they were. This is far less than reading it. */
+static bool has_stayed(const struct v8_heap *heap, const struct place *place)
+{
+	if (v8_field(heap, place->shared, heap->layout.shared_name) != place->scope)
+		return false;
+	return place->code.object ? v8_code_has_stayed(heap, &place->code)
+				  : v8_function_bytecode(heap, place->shared) == place->bytecode;
+}
+
 static const struct place *known_place(const struct reader *reader, uint64_t key)
 {
 	struct place *place = map_pointer(&reader->v8->places, key);
 
-	if (!place || reader->query->time_ns > place->trusted_until_ns ||
+	if (!place ||
 	    (place->closure != reader->slots.closure && place->shared != shared_of_closure(reader)))
 		return NULL;
+	if (reader->query->time_ns > place->trusted_until_ns) {
+		if (!has_stayed(reader->heap, place))
+			return NULL;
+		place->trusted_until_ns = reader->query->time_ns + PLACE_TRUSTED_NS;
+	}
 	place->closure = reader->slots.closure;
 	return place;
 }
@@ -174,14 +193,23 @@ static const struct place *former_place(const struct reader *reader, uint64_t ke
 }
 
 static const struct place *add_place(const struct reader *reader, uint64_t key, uint64_t bytecode,
-				     const struct v8_call *calls, size_t count)
+				     const struct v8_code *code, const struct v8_call *calls,
+				     size_t count)
 {
 	struct v8 *v8 = reader->v8;
 	_cleanup_free_ struct place *place =
 		xmalloc(sizeof(*place) + count * sizeof(*place->functions));
 
-	*place = (struct place){ reader->slots.closure, calls[count - 1].shared, bytecode,
-				 reader->query->time_ns + PLACE_TRUSTED_NS, count };
+	*place = (struct place){
+		.closure = reader->slots.closure,
+		.shared = calls[count - 1].shared,
+		.bytecode = bytecode,
+		.code = code ? *code : (struct v8_code){},
+		.scope = v8_field(reader->heap, calls[count - 1].shared,
+				  reader->heap->layout.shared_name),
+		.trusted_until_ns = reader->query->time_ns + PLACE_TRUSTED_NS,
+		.count = count,
+	};
 	for (size_t i = 0; i < count; i++) {
 		place->functions[i] = v8_function_frame(reader->heap, &v8->scripts, reader->frames,
 							calls[i].shared, calls[i].character);
@@ -244,7 +272,8 @@ static uint64_t owner_of(const struct reader *reader, uint64_t bytecode)
 }
 
 static const struct place *read_bytecode_place(const struct reader *reader, uint64_t key,
-					       uint64_t bytecode, int64_t offset)
+					       uint64_t bytecode, const struct v8_code *code,
+					       int64_t offset)
 {
 	const struct v8_heap *heap = reader->heap;
 	struct v8_call call = { .shared = owner_of(reader, bytecode) };
@@ -255,7 +284,7 @@ static const struct place *read_bytecode_place(const struct reader *reader, uint
 		v8_position_at(heap, v8_field(heap, bytecode, heap->layout.bytecode_positions),
 			       offset)
 			.character;
-	return add_place(reader, key, bytecode, &call, 1);
+	return add_place(reader, key, bytecode, code, &call, 1);
 }
 
 static const struct place *find_interpreted(const struct reader *reader)
@@ -270,7 +299,7 @@ static const struct place *find_interpreted(const struct reader *reader)
 	    !v8_is_integer(slots->offset) || offset < V8_ENTRY_OFFSET)
 		return NULL;
 	return known_place(reader, key)
-		       ?: read_bytecode_place(reader, key, slots->bytecode, offset) ?: former_place(reader, key);
+		       ?: read_bytecode_place(reader, key, slots->bytecode, NULL, offset) ?: former_place(reader, key);
 }
 
 static const struct place *read_baseline(const struct reader *reader, const struct v8_code *code)
@@ -283,7 +312,7 @@ static const struct place *read_baseline(const struct reader *reader, const stru
 	    (is_bytecode(reader, reader->slots.bytecode) || !owner_in_frame(reader, code->data)))
 		return NULL;
 	return read_bytecode_place(
-		reader, address, code->data,
+		reader, address, code->data, code,
 		v8_baseline_offset(heap, v8_field(heap, code->object, heap->layout.code_positions),
 				   code->data, address - code->start));
 }
@@ -311,7 +340,7 @@ static const struct place *read_optimised(const struct reader *reader, const str
 	if (shared_of_closure(reader) != shared && !(before && before->shared == shared) &&
 	    v8_type(heap, reader->slots.closure) == heap->layout.function_type)
 		return NULL;
-	return add_place(reader, address, 0, calls, count);
+	return add_place(reader, address, 0, code, calls, count);
 }
 
 static bool describe(const struct reader *reader, const struct place *place, size_t kept,

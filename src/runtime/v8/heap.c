@@ -30,6 +30,7 @@ enum string_shape {
 };
 
 enum {
+	MAX_FIXED_MAPS = 256,
 	MAX_TEXT_LENGTH = 1024,
 	MAX_STRING_PARTS = 64,
 	CHUNK_LENGTH = 8192,
@@ -55,13 +56,30 @@ uint64_t v8_element(const struct v8_heap *heap, uint64_t array, int64_t index)
 	return element & 1 ? element & ~2ULL : element;
 }
 
+/* Their maps are in the read-only space. */
+static bool has_fixed_maps(const struct v8_layout *layout, int type)
+{
+	return type == layout->shared_type || type == layout->script_type ||
+	       type == layout->scope_type || type == layout->bytecode_type ||
+	       type == layout->code_type || type == layout->stream_type;
+}
+
 int v8_type_of_map(const struct v8_heap *heap, uint64_t map)
 {
-	uint16_t type;
+	uint16_t type = map_value(heap->fixed_maps, map);
 
+	if (type)
+		return type;
 	if (!v8_is_object(map) || memory_read(heap->tid, map - 1 + MAP_INSTANCE_TYPE, &type,
 					      sizeof(type)) != sizeof(type))
 		return -1;
+	/* A stray word may lead to such a number too, but not also to the map of maps. */
+	if (heap->fixed_maps->count < MAX_FIXED_MAPS && has_fixed_maps(&heap->layout, type)) {
+		uint64_t of_maps = v8_field(heap, map, 0);
+
+		if (of_maps && v8_field(heap, of_maps, 0) == of_maps)
+			map_insert(heap->fixed_maps, map)->value = type;
+	}
 	return type;
 }
 

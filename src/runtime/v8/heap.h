@@ -6,6 +6,7 @@
 struct v8_heap {
 	struct v8_layout layout;
 	pid_t tid;
+	struct map *fixed_maps; /* the types of the maps that never move or die */
 };
 
 /* Free `bytes`. It is NULL if they could not be read. */
