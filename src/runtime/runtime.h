@@ -123,6 +123,9 @@ struct runtime {
 	 */
 	void *(*attach)(struct runtime_process *process, const struct module *module);
 	void (*detach)(void *state);
+	/* Its frames do not depend on being attached, so it gives way to a runtime that it embeds.
+	 */
+	bool gives_way;
 	void (*amend_stack)(void *state, const struct runtime_sample *sample, struct unwound *stack,
 			    struct runtime_facts *facts);
 	/* Takes what follows the header of a RECORD_RUNTIME. */

@@ -111,22 +111,39 @@ static bool wants_tasks(const struct runtime_source *source, const struct tracee
 	       options->target->mode != TARGET_TIDS && !options->no_waits && !options->no_tasks;
 }
 
-static void attach(struct runtime_source *source, struct tracee *tracee)
+/* One that has a layout for the BPF side has its tasks to lose. */
+static bool is_settled(const struct tracee *tracee)
+{
+	return tracee->runtime &&
+	       (!tracee->runtime->gives_way || tracee->process.layout.kind != RUNTIME_NONE);
+}
+
+/* Attaches a runtime other than the one that the tracee has. Returns it, or NULL. */
+static const struct runtime *find_runtime(struct tracee *tracee, void **state)
 {
 	struct runtime_process *process = &tracee->process;
 	struct module module;
 
-	for (size_t position = 0;
-	     !tracee->runtime &&
-	     unwinder_next_module(process->unwinder, process->pid, &position, &module);) {
-		registry_for_each(runtime, runtimes) {
-			if (!tracee->runtime && (*runtime)->attach &&
-			    (tracee->state = (*runtime)->attach(process, &module)))
-				tracee->runtime = *runtime;
-		}
-	}
-	if (!tracee->runtime)
+	for (size_t at = 0; unwinder_next_module(process->unwinder, process->pid, &at, &module);)
+		registry_for_each(runtime, runtimes)
+			if (*runtime != tracee->runtime && (*runtime)->attach &&
+			    (*state = (*runtime)->attach(process, &module)))
+				return *runtime;
+	return NULL;
+}
+
+static void attach(struct runtime_source *source, struct tracee *tracee)
+{
+	void *state = NULL;
+	const struct runtime *runtime = find_runtime(tracee, &state);
+	uint32_t kind = tracee->process.layout.kind;
+
+	if (!runtime)
 		return;
+	detach(source, tracee);
+	tracee->runtime = runtime;
+	tracee->state = state;
+	tracee->process.layout.kind = kind;
 	publish_layout(source, tracee);
 	if (wants_tasks(source, tracee))
 		vec_push(&source->sampled, tracee);
@@ -147,11 +164,11 @@ static void update(struct runtime_source *source, struct tracee *tracee, uint64_
 		tracee->serial = serial;
 		tracee->tries = tracee->retry_ns = 0;
 	}
-	if (tracee->runtime || now_ns < tracee->retry_ns)
+	if (is_settled(tracee) || now_ns < tracee->retry_ns)
 		return;
 	attach(source, tracee);
 	tracee->retry_ns = now_ns + (FIRST_RETRY_NS << MIN(tracee->tries, MAX_RETRY_SHIFT));
-	if (!tracee->runtime && ++tracee->tries < EAGER_TRIES)
+	if (++tracee->tries < EAGER_TRIES && !tracee->runtime)
 		source->retry_ns = MIN(source->retry_ns, tracee->retry_ns);
 }
 

@@ -171,6 +171,7 @@ static const struct runtime jvm_runtime = {
 	.kind = RUNTIME_JVM,
 	.attach = attach,
 	.detach = detach,
+	.gives_way = true,
 	.amend_stack = amend_stack,
 	.tasks = &jvm_task_traits,
 	.look_at_tasks = look_at_tasks,

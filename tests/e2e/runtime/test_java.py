@@ -18,7 +18,16 @@ from stacks import (
     figures_and_awake_ns,
     whole_time_under,
 )
-from toolchains import DEBIAN_JAVA, JAVAS, NEWEST_JAVA, OLDEST_JAVA, WORKLOADS, java, java_classes
+from toolchains import (
+    DEBIAN_JAVA,
+    JAVAS,
+    NEWEST_JAVA,
+    OLDEST_JAVA,
+    WORKLOADS,
+    java,
+    java_classes,
+    python,
+)
 from web_servers import HttpClient
 
 TILL = WORKLOADS / "stacks/Till.java"
@@ -210,3 +219,14 @@ def test_a_class_in_the_memory_of_an_unloaded_one_has_its_own_name(profile):
 
     later = ("Changes.afterUnloading", "Changes$New.run", "Changes.nap")
     assert whole_time_under(blocked(capture), *later) > 450 * MS
+
+
+def test_a_jvm_that_embeds_python_shows_the_frames_of_both(spawn, record):
+    home = python("3.8").parents[1]
+    script = "def ask(): print('ready', flush=True); input()\nask()"
+    embeds = ("--enable-native-access=ALL-UNNAMED", WORKLOADS / "python/Embeds.java")
+    command = (java(NEWEST_JAVA), *embeds, home / "lib/libpython3.8.so", script)
+    target = spawn(*command, env=environment(PYTHONHOME=home)).ready()
+    stacks = record("-p", target.pid, "-d", 0.3).wait().folded("--kind", "offcpu", "--idle")
+
+    assert time_under(stacks, "Embeds.main", "ask")
