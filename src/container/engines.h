@@ -9,7 +9,9 @@
 
 #include <limits.h>
 
+#include "base/intern.h"
 #include "container/container.h"
+#include "host/cgroup.h"
 
 struct monitor {
 	pid_t pid;

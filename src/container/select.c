@@ -1,7 +1,7 @@
 #include "container/select.h"
 
 #include "base/units.h"
-#include "container/container.h"
+#include "container/lookup.h"
 
 enum {
 	MAX_CANDIDATES = 20

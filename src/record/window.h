@@ -3,7 +3,7 @@
 
 #include "bpf/events.h"
 #include "capture/writer.h"
-#include "container/container.h"
+#include "container/lookup.h"
 #include "record/source.h"
 
 /* The end of a window that has none yet. */
