@@ -139,7 +139,7 @@ static uint32_t usual_stack(const struct view *view, uint32_t thread)
 	for (size_t i = 0; i < own.count; i++)
 		if (events[own.ids[i]].state == STATE_RUNNING)
 			tally_add(&stacks, events[own.ids[i]].user_stack,
-				  1 + events[own.ids[i]].left_out);
+				  events[own.ids[i]].weight_ns);
 	return stacks.best;
 }
 

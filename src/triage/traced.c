@@ -233,7 +233,7 @@ void traced_add_stacks(const struct capture *capture, struct figures *figures)
 	_cleanup_(intern_deinit) struct intern keys = {};
 	uint32_t frames[PROFILE_MAX_DEPTH];
 	const char *key[1 + PROFILE_MAX_DEPTH];
-	double samples = 0;
+	double sampled_ns = 0;
 
 	vec_for_each(event, &capture->events) {
 		if (!event->thread || event->state != STATE_RUNNING)
@@ -254,11 +254,11 @@ void traced_add_stacks(const struct capture *capture, struct figures *figures)
 		if (number > figures->stacks.count)
 			vec_push(&figures->stacks,
 				 copy_stack(&figures->arena, process, key + 1, depth));
-		figures->stacks.items[number - 1].share++;
-		samples++;
+		figures->stacks.items[number - 1].share += (double)event->weight_ns;
+		sampled_ns += (double)event->weight_ns;
 	}
 	vec_sort(&figures->stacks, compare_stacks);
 	figures->stacks.count = MIN(figures->stacks.count, MAX_STACKS);
 	vec_for_each(stack, &figures->stacks)
-		stack->share /= samples;
+		stack->share /= sampled_ns;
 }

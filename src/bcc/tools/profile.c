@@ -74,11 +74,13 @@ static struct error *run(struct tool *tool)
 	_cleanup_(stack_rows_deinit) struct stack_rows rows = { .tool = tool,
 								.style = &stack->style,
 								.capture = capture };
+	/* Over the budget of records, one sample stands for several. */
+	const uint64_t period_ns = capture->info.cpu_period_ns;
 
 	vec_for_each(event, &capture->events)
 		if (event->state == STATE_RUNNING && stack_tool_wants(stack, capture, event) &&
 		    (!self->one_cpu || event->cpu == self->cpu))
-			stack_rows_add(&rows, event, 1);
+			stack_rows_add(&rows, event, event->weight_ns / period_ns);
 	if (self->with_idle)
 		add_idle(self, &rows);
 	stack_rows_print(&rows);

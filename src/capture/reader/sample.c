@@ -113,9 +113,8 @@ static void add_note(struct capture *capture, bool ranged)
 	_cleanup_free_ char *note = xasprintf(
 		"the %s is long, so 1/%" PRIu64
 		" of it was read in full, and a sample of the rest: "
-		"%s, but what lay behind a wait or a request is an estimate; a shorter range "
-		"(--since, "
-		"--until) or more --memory reads all",
+		"%s, but counts, percentiles and what lay behind a wait or a request may be "
+		"estimates; a shorter range (--since, --until) or more --memory reads all",
 		ranged ? "range of time" : "capture", capture->slice_stride,
 		ranged ? "its totals are close" : "each thread's and stack's total is exact");
 

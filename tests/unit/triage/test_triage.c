@@ -13,6 +13,7 @@
 #include "triage/snapshot.h"
 #include "triage/traced.h"
 #include "triage/verdict.h"
+#include "unit/lib/capture_builder.h"
 
 struct scene {
 	struct figures figures;
@@ -311,6 +312,32 @@ static void test_figures_that_lost_events_are_incomplete_and_not_missing(void **
 	assert_non_null(strstr(text, "\nmissing: stacks: no rights\n"));
 }
 
+static void test_a_thinned_sample_counts_for_those_that_it_stands_for(void **state)
+{
+	struct figures *figures = &((struct scene *)*state)->figures;
+	struct builder *b = builder_create(NULL, NS_PER_S);
+	struct capture_event quiet = {
+		.thread = builder_thread(b, builder_process(b, 100, "quiet"), 100, "quiet"),
+		.user_stack = builder_stack(b, "main;tick"),
+	};
+	const struct capture_event busy = {
+		.thread = builder_thread(b, builder_process(b, 200, "busy"), 200, "busy"),
+		.user_stack = builder_stack(b, "main;spin"),
+		.weight_ns = 80 * NS_PER_MS,
+	};
+
+	builder_event(b, quiet);
+	quiet.start_ns = 10 * NS_PER_MS;
+	builder_event(b, quiet);
+	builder_event(b, busy);
+
+	_cleanup_(capture_destroyp) struct capture *capture = builder_finish(b);
+
+	traced_add_stacks(capture, figures);
+	assert_string_equal(figures->stacks.items[0].comm, "busy");
+	assert_float_equal(figures->stacks.items[0].share, 0.8, 0.001);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -354,6 +381,9 @@ int main(void)
 						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(
 			test_figures_that_lost_events_are_incomplete_and_not_missing, set_up,
+			tear_down),
+		cmocka_unit_test_setup_teardown(
+			test_a_thinned_sample_counts_for_those_that_it_stands_for, set_up,
 			tear_down),
 	};
 
