@@ -161,6 +161,13 @@ void comparison_decide(struct comparison *figure)
 		figure->change = figure->ns[AFTER] > 0 ? CHANGE_SHRANK : CHANGE_GONE;
 }
 
+void comparison_doubt(struct comparison *figure, double steady_ns)
+{
+	figure->unclear = figure->change == CHANGE_SAME &&
+			  fabs(comparison_delta_ns(figure)) >
+				  fmax(steady_ns, fmin(figure->ns[BEFORE], figure->ns[AFTER]));
+}
+
 static int ascending(const void *left, const void *right)
 {
 	return COMPARE(*(const double *)left, *(const double *)right);
@@ -278,9 +285,5 @@ void compare_time(const struct noise_model *model, const struct series series[SI
 
 	time->noise_ns = fmax(model->floor_ns, hypot(spread_ns, drift_ns)) + lost_ns;
 	comparison_decide(time);
-
-	double steady_ns = fmax(model->floor_ns, hypot(errors * sampling_ns, drift_ns));
-
-	time->unclear = time->change == CHANGE_SAME &&
-			fabs(delta_ns) > fmax(steady_ns, fmin(time->ns[BEFORE], time->ns[AFTER]));
+	comparison_doubt(time, fmax(model->floor_ns, hypot(errors * sampling_ns, drift_ns)));
 }

@@ -79,6 +79,8 @@ void series_add(struct series *sum, const struct series *part);
 
 /* Gives the verdict on a figure that has its `ns`, `unmeasured` and `noise_ns`. */
 void comparison_decide(struct comparison *figure);
+/* After that verdict. `steady_ns` is the noise that it would have if it did not vary. */
+void comparison_doubt(struct comparison *figure, double steady_ns);
 /* Gives the spread, the noise and the verdict to thread time that has its `ns` and `unmeasured`. */
 void compare_time(const struct noise_model *model, const struct series series[SIDE_COUNT],
 		  struct comparison *time);

@@ -130,5 +130,6 @@ struct comparison diff_compare_percentile(const struct request_side sides[SIDE_C
 				   : hypot(ranges[slower].below_ns, ranges[!slower].above_ns) +
 					     fmax(ranges[BEFORE].drift_ns, ranges[AFTER].drift_ns);
 	comparison_decide(&latency);
+	comparison_doubt(&latency, noise->floor_ns);
 	return latency;
 }

@@ -66,6 +66,7 @@ static void compare(struct diff_service *service, const struct comparing *compar
 								  request_percentiles[i].permille);
 		if (service->differ)
 			service->percentiles[i].change = CHANGE_UNMEASURED;
+		service->percentiles[i].unclear &= !service->differ;
 	}
 }
 
@@ -108,6 +109,7 @@ void diff_requests_init(struct diff_service *service, const struct comparing *co
 
 /* From the strictest on. A restart may change a port, or the folder of a unix socket. */
 enum rule {
+	RULE_NETWORK_TOO, /* containers often have the same program on the same address */
 	RULE_PROGRAM_AND_ADDRESS,
 	RULE_ADDRESS,
 	RULE_PROGRAM_AND_FILE,
@@ -124,6 +126,7 @@ static bool is_same(const struct diff_side *sides, uint32_t before, uint32_t aft
 			       new->processes.items[b->process].comm);
 	bool address = !strcmp(a->listen, b->listen);
 	const bool same[RULE_COUNT] = {
+		[RULE_NETWORK_TOO] = program && address && a->net_namespace == b->net_namespace,
 		[RULE_PROGRAM_AND_ADDRESS] = program && address,
 		[RULE_ADDRESS] = address,
 		[RULE_PROGRAM_AND_FILE] =

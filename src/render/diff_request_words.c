@@ -67,6 +67,18 @@ static char *describe_speed(const struct comparison *time)
 			 100 * fabs(comparison_delta_ns(time)) / fmax(time->ns[BEFORE], 1), way);
 }
 
+static char *describe_no_change(const struct diff_service *service)
+{
+	if (service->mean.unclear || !diff_service_is_judged(service))
+		return xstrdup("Requests are too few or too uneven to tell");
+	for (size_t i = 0; i <= DIFF_P99; i++)
+		if (service->percentiles[i].unclear)
+			return xasprintf("Requests did not change on average; at %s they are too "
+					 "few or too uneven to tell",
+					 request_percentiles[i].name);
+	return xstrdup("Requests did not change by more than the noise");
+}
+
 char *diff_describe_requests(const struct diff_service *service)
 {
 	const struct comparison *time = &service->mean;
@@ -79,9 +91,7 @@ char *diff_describe_requests(const struct diff_service *service)
 		figure = request_percentiles[i].name;
 	}
 	if (!comparison_changed(time))
-		return xstrdup(service->mean.unclear || !diff_service_is_judged(service)
-				       ? "Requests are too few or too uneven to tell"
-				       : "Requests did not change by more than the noise");
+		return describe_no_change(service);
 
 	_cleanup_free_ char *speed = describe_speed(time);
 

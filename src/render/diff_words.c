@@ -235,6 +235,15 @@ static const struct comparison *failed_requests(const struct diff_service *servi
 	return service->mean.fails ? &service->mean : p99;
 }
 
+static bool has_unclear_requests(const struct diff *diff)
+{
+	for (const struct diff_service *service = NULL;
+	     (service = diff_next_service(diff, service));)
+		if (service->mean.unclear || service->percentiles[DIFF_P99].unclear)
+			return true;
+	return false;
+}
+
 char *diff_describe_gate(const struct diff *diff)
 {
 	const struct comparison *worst = NULL;
@@ -245,6 +254,8 @@ char *diff_describe_gate(const struct diff *diff)
 		return NULL;
 	if (diff->total.change == CHANGE_UNMEASURED)
 		return xstrdup("nothing to compare: a side did not measure what was asked for");
+	if (has_unclear_requests(diff))
+		append(&unknown, "; ", "the requests' latency is unclear");
 	if (!diff->failures)
 		return xasprintf("no regression above %g%%%s%s", limit, unknown ? "; " : "",
 				 unknown ?: "");

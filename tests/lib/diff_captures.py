@@ -75,6 +75,21 @@ def noisy_service(path, seed, reply_ms=30, requests=True):
     return made.finish()
 
 
+def plain_services(path, latencies_ms):
+    """A program on one address in several network namespaces. `latencies_ms` has a list for each."""
+    made = Synthetic(path)
+    for namespace, latencies in latencies_ms.items():
+        thread = made.thread("worker", pid=100 * namespace)
+        socket = {"net_namespace": namespace, "type": RESOURCE_TCP, "listen": "0.0.0.0:8000"}
+        service = made.add("services", process=len(made.ledgers), **socket)
+        for turn, ms in enumerate(latencies):
+            start_ns, key = turn * made.window_ns // len(latencies), namespace << 20 | turn
+            whole = dict.fromkeys(("duration_ns", "weight_ns", "reply_ns"), ms * MS)
+            row = {"thread": thread, "reply_thread": thread, "key": key, "connection": key}
+            made.add("socket_requests", service=service, start_ns=start_ns, **whole, **row)
+    return made.finish()
+
+
 def queueing_service(
     path, workers=1, reply_ms=31, clients=12, listen="127.0.0.1:8000", seed=0, audit_from=None
 ):

@@ -145,7 +145,7 @@ def test_percentiles_change_with_the_requests_and_not_with_one_stall(made):
     assert verdicts(serving(made(), 11), serving(made(), 1)) == {"shrank"}
     calm, stalled = serving(made(), 5), serving(made(), 5, stalled=30)
     assert verdicts(calm, stalled) == {"same"}
-    assert re.search(r"\np99 +5.0 ms +400 ms +same", diff(calm, stalled))
+    assert re.search(r"\np99 +5.0 ms +400 ms +unclear", diff(calm, stalled))
 
 
 def test_requests_that_one_side_did_not_time_are_not_measured(made):

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from diff_captures import queueing_service
+from diff_captures import plain_services, queueing_service
 from harness import MS, ROOT, Capture, wallprof
 from pytest import approx
 
@@ -81,6 +81,27 @@ def test_a_service_is_the_same_on_another_port(diff):
 
     assert service["after"]["listen"] == "127.0.0.1:8001"
     assert {figure["change"] for figure in figures} == {"same"}
+
+
+def test_a_p99_that_one_burst_raised_is_unclear_and_not_the_same(tmp_path):
+    calm = plain_services(tmp_path / "calm", {1: [25] * 400}).path
+    burst = plain_services(tmp_path / "burst", {1: [25] * 200 + [621] * 6 + [25] * 194}).path
+    text = wallprof("diff", calm, burst, "--fail-above", 10).stdout
+    (service,) = json.loads(wallprof("diff", calm, burst, "--format", "json").stdout)["services"]
+    p99 = service["requests"]["percentiles"]["p99"]
+
+    assert re.search(r"\np50 +25 ms +25 ms +same (?s:.*)\np99 +25 ms +621 ms +unclear ", text)
+    assert "at p99 they are too few or too uneven to tell" in text and "latency is unclear" in text
+    assert (p99["change"], p99["unclear"]) == ("same", True)
+
+
+def test_containers_with_one_program_and_address_are_not_mixed_up(tmp_path):
+    before = plain_services(tmp_path / "before", {1: [1] * 200, 2: [20] * 5})
+    after = plain_services(tmp_path / "after", {1: [1] * 5, 2: [20] * 200})
+    found = json.loads(wallprof("diff", before.path, after.path, "--format", "json").stdout)
+    pairs = {(service["before"]["pid"], service["after"]["pid"]) for service in found["services"]}
+
+    assert pairs == {(100, 100), (200, 200)}
 
 
 def test_each_service_is_compared_with_itself(diff):
