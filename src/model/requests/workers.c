@@ -53,14 +53,30 @@ static bool may_hold_request(const struct model *facts, uint32_t wait,
 						   : event->start_ns - request->read_ns < STUCK_NS);
 }
 
-static bool is_of_service(const struct capture *capture, uint32_t thread,
-			  const struct request *request)
+/* Another program that waits on the service's port, such as a health check that it started. */
+static bool is_client(const struct model *facts, uint32_t thread,
+		      const struct capture_service *service)
 {
+	const struct capture *capture = facts->capture;
+	uint32_t resource = capture->events.items[facts->last_wait[thread]].resource;
+	const char *peer = capture->resources.items[resource].name ?: "";
+
+	return strcmp(capture_thread_process(capture, thread)->comm,
+		      capture->processes.items[service->process].comm) != 0 &&
+	       !strcmp(strrchr(peer, ':') ?: peer,
+		       strrchr(service->listen, ':') ?: service->listen);
+}
+
+static bool is_of_service(const struct model *facts, uint32_t thread, const struct request *request)
+{
+	const struct capture *capture = facts->capture;
 	const struct capture_process *own = capture_thread_process(capture, thread);
-	uint32_t first = capture->services.items[request->service].process;
+	const struct capture_service *service = &capture->services.items[request->service];
 
 	return own == capture_thread_process(capture, request->thread) ||
-	       (!request->flow && own->parent_pid == capture->processes.items[first].pid);
+	       (!request->flow &&
+		own->parent_pid == capture->processes.items[service->process].pid &&
+		!is_client(facts, thread, service));
 }
 
 /* Only a reply shows which thread a request was handed to. Without one, each stuck thread has one.
@@ -89,7 +105,7 @@ static void find_stuck_workers(struct request_model *model)
 		if (request->flow && !in_loop)
 			continue;
 		vec_for_each(thread, &stuck) {
-			if (!is_of_service(capture, *thread, request) ||
+			if (!is_of_service(facts, *thread, request) ||
 			    !may_hold_request(facts, facts->last_wait[*thread], request, in_loop))
 				continue;
 			request->reply_flow = *thread;

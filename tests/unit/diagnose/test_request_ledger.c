@@ -406,6 +406,39 @@ static void test_named_lock_is_one_cause_wherever_it_is_taken(void **state)
 	assert_int_equal(analyse(&scene, &analysis)->request_ns, 100 * MS);
 }
 
+static void test_request_from_before_the_recording_is_not_held_by_its_client(void **state)
+{
+	static const char *const peers[] = { "127.0.0.1:80", "10.0.0.7:5432" };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(peers); i++) {
+		SCENE(scene);
+		struct builder *builder = scene.builder;
+		uint32_t child = capture_add(
+			builder->writer, TABLE_PROCESSES,
+			&(struct capture_process){ .pid = 200, .parent_pid = 100, .comm = "curl" });
+
+		add_service(&scene);
+		add_request(&scene,
+			    (struct capture_socket_request){ .duration_ns = NS_PER_S,
+							     .key = 1,
+							     .outcome = OUTCOME_OPEN_AT_END });
+		scene_add(&scene,
+			  (struct wait){
+				  .call = "recvfrom",
+				  .resource = { .type = RESOURCE_TCP,
+						.flags = RESOURCE_OUTBOUND,
+						.name = peers[i] },
+				  .event = { .thread = builder_thread(builder, child, 200, "curl"),
+					     .duration_ns = NS_PER_S,
+					     .flags = EVENT_CLIPPED_START | EVENT_CLIPPED_END } });
+		ANALYSIS(analysis);
+
+		analyse(&scene, &analysis);
+		assert_int_equal(analysis.traffic->model->requests.items[1].stuck, i);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -416,6 +449,7 @@ int main(void)
 		cmocka_unit_test(test_lock_keeps_a_branch_for_each_thing_that_its_holder_did),
 		cmocka_unit_test(test_lock_is_held_by_the_caller_and_not_by_the_peer_that_it_calls),
 		cmocka_unit_test(test_named_lock_is_one_cause_wherever_it_is_taken),
+		cmocka_unit_test(test_request_from_before_the_recording_is_not_held_by_its_client),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
