@@ -172,8 +172,12 @@ static struct error *keep_spike(struct flight *flight, const struct spike *spike
 	_cleanup_(capture_destroyp) struct capture *slow = NULL;
 	_cleanup_(capture_destroyp) struct capture *usual = NULL;
 
-	TRY(spike_load(flight->options->folder, spike, &slow, &usual));
+	TRY(spike_load_slow(flight->options->folder, spike, &slow));
+	/* After a quiet night, or late in an incident, that is long gone. The slow one still tells.
+	 */
 	if (!spike_goes_on(spike))
+		error_destroy(spike_load_usual(flight->options->folder, spike, &usual));
+	if (usual)
 		TRY(save_over_oldest(flight, names->usual, usual));
 	TRY(save_over_oldest(flight, names->slow, slow));
 	/* The next interval will meet the same error, and says so. */
@@ -184,9 +188,23 @@ static struct error *keep_spike(struct flight *flight, const struct spike *spike
 	return NULL;
 }
 
-static void save_spike(struct flight *flight, const struct spike *spike)
+static void announce(const struct flight *flight, const struct spike *spike,
+		     const struct spike_names *names)
 {
 	const char *folder = flight->options->folder;
+	_cleanup_free_ char *how =
+		faccessat(flight->fd, names->usual, F_OK, 0)
+			? xstrdup("no usual interval is left to compare; to see why: wallprof "
+				  "report")
+			: xasprintf("to see why: wallprof diff %s/%s", folder, names->usual);
+
+	message_note("p99 of %s on %s rose to %s from a usual %s; %s %s/%s", spike->comm,
+		     spike->port, format_duration(spike->p99_ns).text,
+		     format_duration(spike->usual_p99_ns).text, how, folder, names->slow);
+}
+
+static void save_spike(struct flight *flight, const struct spike *spike)
+{
 	const struct spike_names names = spike_names_of(spike);
 
 	if (spike_goes_on(spike) && !is_kept(flight, &names))
@@ -197,11 +215,7 @@ static void save_spike(struct flight *flight, const struct spike *spike)
 	if (!is_kept(flight, &names))
 		unlinkat(flight->fd, names.usual, 0);
 	else if (!spike_goes_on(spike))
-		message_note("p99 of %s on %s rose to %s from a usual %s; to see why: "
-			     "wallprof diff %s/%s %s/%s",
-			     spike->comm, spike->port, format_duration(spike->p99_ns).text,
-			     format_duration(spike->usual_p99_ns).text, folder, names.usual, folder,
-			     names.slow);
+		announce(flight, spike, &names);
 	flight->self_metrics->flight_failures += error != NULL;
 	warn_once(&flight->failing_spikes,
 		  error_wrap(error, "cannot keep the captures of a spike of %s", spike->comm));

@@ -48,15 +48,18 @@ static struct error *load(const char *folder, uint64_t start_unix_ns, struct cap
 	return error ? error_hint(error, "raise --keep or --max-disk") : NULL;
 }
 
-struct error *spike_load(const char *folder, const struct spike *spike, struct capture **slow,
-			 struct capture **usual)
+struct error *spike_load_usual(const char *folder, const struct spike *spike, struct capture **out)
+{
+	return load(folder, spike->usual_unix_ns, out);
+}
+
+struct error *spike_load_slow(const char *folder, const struct spike *spike, struct capture **out)
 {
 	_cleanup_vec_ folder_entries entries = {};
 	_cleanup_(merger_destroyp) struct merger *merger = merger_create();
 	uint64_t starts_ns[MAX_SLOW_INTERVALS] = { spike->last_unix_ns };
 	size_t count = 1;
 
-	TRY(load(folder, spike->usual_unix_ns, usual));
 	TRY(folder_list(folder, &entries));
 	for (size_t i = entries.count; i-- && count < MAX_SLOW_INTERVALS;) {
 		uint64_t start_ns = entries.items[i].start_unix_ns;
@@ -71,7 +74,7 @@ struct error *spike_load(const char *folder, const struct spike *spike, struct c
 		TRY(load(folder, starts_ns[count], &part));
 		TRY(merger_add(merger, part, part->info.start_unix_ns));
 	}
-	*slow = merger_finish(merger);
+	*out = merger_finish(merger);
 	return NULL;
 }
 

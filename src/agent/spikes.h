@@ -16,10 +16,9 @@ struct spike_names {
 
 /* They hold nothing that a shell or a terminal would act on. */
 struct spike_names spike_names_of(const struct spike *spike);
-/* Reads the spike's two captures from the flight recorder's. The caller destroys what is not NULL.
- */
-struct error *spike_load(const char *folder, const struct spike *spike, struct capture **slow,
-			 struct capture **usual);
+/* These read the spike's two captures from the flight recorder's. */
+struct error *spike_load_slow(const char *folder, const struct spike *spike, struct capture **out);
+struct error *spike_load_usual(const char *folder, const struct spike *spike, struct capture **out);
 
 struct spike_usage {
 	uint64_t count, bytes;

@@ -175,6 +175,20 @@ static void test_spikes_outlast_the_other_captures_but_not_their_own_age(void **
 	assert_false(is_kept(names));
 }
 
+static void test_a_spike_is_kept_though_its_usual_interval_is_gone(void **state)
+{
+	const struct agent_options options = { .folder = ".",
+					       .interval_ns = INTERVAL_NS,
+					       .keep_ns = INTERVAL_NS,
+					       .keep_spikes_ns = DAY * INTERVAL_NS,
+					       .max_disk_bytes = GIB };
+	const struct spike_names names = run_agent(&options, 0, "shop");
+
+	(void)state;
+	assert_int_equal(access(names.slow, F_OK), 0);
+	assert_int_not_equal(access(names.usual, F_OK), 0);
+}
+
 static void test_spikes_stay_within_half_of_the_disk_and_the_restless_go_first(void **state)
 {
 	struct agent_options options = { .folder = ".",
@@ -205,6 +219,7 @@ int main(void)
 		cmocka_unit_test(test_an_incident_is_one_spike_until_it_gets_much_worse),
 		cmocka_unit_test(test_a_restless_service_gets_only_so_many_spikes),
 		in_folder(test_spikes_outlast_the_other_captures_but_not_their_own_age),
+		in_folder(test_a_spike_is_kept_though_its_usual_interval_is_gone),
 		in_folder(test_spikes_stay_within_half_of_the_disk_and_the_restless_go_first),
 	};
 
