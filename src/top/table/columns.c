@@ -174,9 +174,15 @@ void print_first_cause(glyphs *line, const struct top_table *table, const struct
 		page_print(page, STYLE_PLAIN, "%" PRIu64 " stuck: ", row->stuck);
 	else if (row->first && !row_is_major(row))
 		page_print(page, STYLE_PLAIN, "healthy: ");
-	if (row->culprit)
+	if (row->suspect || row->sleeper)
+		page_print(page, STYLE_PLAIN, "maybe ");
+	else if (row->culprit)
 		page_print(page, STYLE_PLAIN, "in %s, ", row->culprit);
-	if (cause)
+	if (row->suspect)
+		text_finding_subject(page, row->suspect);
+	else if (row->sleeper)
+		page_print(page, STYLE_PLAIN, "sleep in %s", row->sleeper);
+	else if (cause)
 		text_cause_subject(page, STYLE_PLAIN, cause);
 	else if (row->first)
 		text_finding_subject(page, row->first);

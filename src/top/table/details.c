@@ -37,14 +37,16 @@ line_list details_preview(const struct top_table *table, const struct row *row)
 	struct sheet sheet;
 
 	sheet_init(&sheet, table->interval->view);
-	if (row->first && row->first->cause)
+	if (row->suspect)
+		text_finding(&sheet.page, row->suspect, 1 + row->suspect - findings->ranked.items);
+	else if (row->first && row->first->cause)
 		preview_causes(&sheet.page, &row_report(row)->all);
 	else if (findings->ranked.count)
 		text_finding(&sheet.page, findings->ranked.items, 1);
 	else
 		print_line(&sheet.page, STYLE_DIM,
 			   "  Idle throughout. Enter shows where it waits.");
-	if (row->stuck && !row_is_major(row))
+	if (row->stuck && !row_is_major(row) && !row->suspect)
 		print_line(&sheet.page, STYLE_YELLOW,
 			   "  A request is stuck. Enter, then Tab, shows where the threads wait.");
 	return sheet_finish(&sheet);

@@ -29,8 +29,11 @@ struct row {
 
 	struct findings *findings;   /* NULL if it hardly did anything */
 	const struct finding *first; /* NULL if it is idle */
-	uint64_t harm_ns;            /* the first's time: in a request, if it has requests */
-	const char *culprit;         /* the name of another row, if the first cause lies there */
+	/* A wait that may hold the stuck requests, if no major cause is known to; or NULL. */
+	const struct finding *suspect;
+	const char *sleeper; /* or else the function of a sleep that may; or NULL */
+	uint64_t harm_ns;    /* the first's time: in a request, if it has requests */
+	const char *culprit; /* the name of another row, if the first cause lies there */
 };
 
 struct top_table {

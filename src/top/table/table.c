@@ -120,6 +120,37 @@ static void diagnose_server(const struct top_table *table, struct row *row)
 	set_latencies(row, &sum);
 }
 
+/* Nothing shows which thread has a request that was read unseen. But that thread is stuck too. */
+static const struct finding *find_suspect(const struct top_table *table, const struct row *row)
+{
+	vec_for_each(finding, &row->findings->ranked)
+		if (!finding->idle && finding->clipped_end &&
+		    finding->max_ns >= table_capture(table)->info.window_ns / 2)
+			return finding;
+	return NULL;
+}
+
+/* A long sleep passes for a timer's, but not where no other thread could be the one that serves. */
+static const char *find_sleeper(const struct top_table *table, const struct row *row)
+{
+	const struct model *model = table->interval->view->model;
+	const char *function = NULL;
+
+	vec_for_each(thread, &row->threads) {
+		uint32_t wait = model->last_wait[*thread];
+		const struct capture_event *event = &model->capture->events.items[wait];
+		enum wait_kind kind = model->events[wait].kind;
+
+		if (wait && kind == KIND_PIPE)
+			continue;
+		if (!wait || kind != KIND_SLEEP || function ||
+		    event->duration_ns < model->capture->info.window_ns / 2)
+			return NULL;
+		function = model_function(model, event->user_stack);
+	}
+	return function && *function ? function : NULL;
+}
+
 static void diagnose(const struct top_table *table, struct row *row)
 {
 	if (row->listeners.count)
@@ -130,6 +161,10 @@ static void diagnose(const struct top_table *table, struct row *row)
 		return;
 	row->first = &row->findings->ranked.items[0];
 	row->harm_ns = row->first->cause ? row->first->request_ns : row->first->total_ns;
+	if (!row->stuck || row_is_major(row))
+		return;
+	row->suspect = find_suspect(table, row);
+	row->sleeper = row->suspect ? NULL : find_sleeper(table, row);
 }
 
 /* A caller loses what the service behind it loses, and a little more. That one is to come first. */

@@ -233,7 +233,7 @@ def test_server_that_hung_before_the_start_is_not_called_healthy(spawn):
         wait_until(lambda: is_asleep(server), "the handler's sleep")
         table = wallprof(*top(server)[1:], "-d", 0.3).stdout
 
-    assert re.search(rf"api :{port} +0 +- +- .* (1 stuck: |{CAUSE})", table), table
+    assert re.search(rf"api :{port} +0 +- +- .* (1 stuck: maybe )?{CAUSE}", table), table
 
 
 def test_dumb_terminal_gets_plain_tables_that_own_up_to_lost_events(spawn):
