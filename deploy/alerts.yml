@@ -20,8 +20,8 @@ groups:
         annotations:
           summary: "p99 of {{ $labels.comm }} on {{ $labels.instance }}, port {{ $labels.port }}, is {{ $value | humanizeDuration }}"
           cause: >-
-            {{ range printf "topk(1, cause:wallprof_request_seconds:mean{instance=%q,comm=%q,unit=%q,container=%q,port=%q})"
-            $labels.instance $labels.comm $labels.unit $labels.container $labels.port | query }}{{ .Labels.cause }}{{ end }}
+            {{ range printf "topk(1, cause:wallprof_request_seconds:mean{instance=%q,comm=%q,unit=%q,container=%q,pod=%q,namespace=%q,port=%q})"
+            $labels.instance $labels.comm $labels.unit $labels.container $labels.pod $labels.namespace $labels.port | query }}{{ .Labels.cause }}{{ end }}
           description: The agent's log has the `wallprof diff` command that explains it.
 
       - alert: WallprofLatencySpike

@@ -55,6 +55,7 @@ tests:
       - { series: 'wallprof_request_duration_seconds_bucket{instance="h",comm="sparse",port="80",le="+Inf"}', values: 0+3x20 }
       - { series: 'wallprof_request_duration_seconds_count{instance="h",comm="sparse",port="80"}', values: 0+3x20 }
       - { series: 'wallprof_request_p99_limit_seconds{instance="h",comm="sparse",port="80"}', values: 0.03+0x20 }
+      - { series: 'cause:wallprof_request_seconds:mean{instance="h",comm="shop",pod="other",port="80",cause="disk"}', values: 9+0x20 }
       - { series: 'wallprof_request_spikes_total{instance="h",comm="shop",port="80"}', values: 0+0x17 1 1 1 }
       - { series: 'wallprof_request_spikes_total{instance="h",comm="reports",port="80"}', values: 0 1+0x19 }
       - { series: 'wallprof_unanswered_requests_total{instance="h",comm="shop",port="80"}', values: 0+30x20 }

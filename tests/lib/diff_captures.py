@@ -76,7 +76,7 @@ def noisy_service(path, seed, reply_ms=30, requests=True):
 
 
 def plain_services(path, latencies_ms):
-    """A program on one address in several network namespaces. `latencies_ms` has a list for each."""
+    """A program on one address in network namespaces. `latencies_ms` has a list for each."""
     made = Synthetic(path)
     for namespace, latencies in latencies_ms.items():
         thread = made.thread("worker", pid=100 * namespace)
