@@ -267,14 +267,19 @@ char *table_create_sql(const struct schema_table *table)
 	return finish_sql(sql);
 }
 
-char *table_insert_sql(const struct schema_table *table)
+char *table_insert_sql(const struct schema_table *table, size_t row_count)
 {
 	sqlite3_str *sql = sqlite3_str_new(NULL);
 
-	sqlite3_str_appendf(sql, "INSERT OR REPLACE INTO %s VALUES (?", table->name);
-	for (size_t i = 0; i < table->column_count; i++)
-		sqlite3_str_appendall(sql, ", ?");
-	sqlite3_str_appendall(sql, ")");
+	/* With any other clause, SQLite keeps a journal to undo the first of several rows. */
+	sqlite3_str_appendf(sql, "INSERT OR %s INTO %s VALUES", row_count > 1 ? "FAIL" : "REPLACE",
+			    table->name);
+	for (size_t row = 0; row < row_count; row++) {
+		sqlite3_str_appendall(sql, row ? ", (?" : " (?");
+		for (size_t i = 0; i < table->column_count; i++)
+			sqlite3_str_appendall(sql, ", ?");
+		sqlite3_str_appendall(sql, ")");
+	}
 	return finish_sql(sql);
 }
 

@@ -60,7 +60,7 @@ static inline size_t table_column_count(enum capture_table table, int64_t versio
 
 /* The caller frees these. */
 char *table_create_sql(const struct schema_table *table);
-char *table_insert_sql(const struct schema_table *table);
+char *table_insert_sql(const struct schema_table *table, size_t row_count);
 char *table_select_sql(const struct schema_table *table);
 char *finish_sql(sqlite3_str *sql);
 

@@ -7,6 +7,7 @@
 #include "base/file/outfile.h"
 #include "capture/checksum.h"
 #include "capture/direct.h"
+#include "capture/inserter.h"
 #include "capture/replace.h"
 #include "capture/write_vfs.h"
 
@@ -15,7 +16,7 @@ enum {
 };
 
 struct table_writer {
-	sqlite3_stmt *insert;
+	struct inserter inserter;
 	uint32_t last_id;
 	struct intern rows; /* the interned rows, as bytes */
 	VEC(uint32_t) ids;  /* and their ids */
@@ -99,10 +100,9 @@ static void create_tables(struct capture_writer *writer)
 	execute(writer, setup);
 	for (enum capture_table id = 0; id < TABLE_COUNT; id++) {
 		_cleanup_free_ char *create = table_create_sql(&capture_tables[id]);
-		_cleanup_free_ char *insert = table_insert_sql(&capture_tables[id]);
 
 		execute(writer, create);
-		if (sqlite3_prepare_v2(writer->db, insert, -1, &writer->tables[id].insert, NULL))
+		if (!inserter_init(&writer->tables[id].inserter, writer->db, id))
 			note_failure(writer);
 	}
 
@@ -169,36 +169,13 @@ static void add_to_checksum(struct capture_writer *writer, enum capture_table ta
 void capture_put(struct capture_writer *writer, enum capture_table table, uint32_t id,
 		 const void *row)
 {
-	sqlite3_stmt *insert = writer->tables[table].insert;
-
 	if (writer->direct)
 		direct_put(writer->direct, table, id, row);
 	if (writer->direct || writer->failure)
 		return;
 	add_to_checksum(writer, table, id, row);
-	sqlite3_bind_int64(insert, 1, id);
-	for (size_t i = 0; i < capture_tables[table].column_count; i++) {
-		const struct schema_column *column = &capture_tables[table].columns[i];
-		int at = (int)i + 2;
-
-		if (column->type == COLUMN_TEXT) {
-			const char *text = column_text(column, row);
-
-			sqlite3_bind_text(insert, at, text,
-					  (int)strnlen(text, CAPTURE_MAX_TEXT_LENGTH), NULL);
-			continue;
-		}
-
-		uint64_t value = column_get(column, row);
-
-		if (column->type == COLUMN_ID && !value)
-			sqlite3_bind_null(insert, at);
-		else
-			sqlite3_bind_int64(insert, at, (int64_t)value);
-	}
-	if (sqlite3_step(insert) != SQLITE_DONE)
+	if (!inserter_put(&writer->tables[table].inserter, id, row))
 		note_failure(writer);
-	sqlite3_reset(insert);
 }
 
 uint32_t capture_reserve(struct capture_writer *writer, enum capture_table table)
@@ -265,6 +242,9 @@ uint32_t capture_push_frame(struct capture_writer *writer, uint32_t parent, uint
 static bool try_commit(struct capture_writer *writer, const struct capture_info *info)
 {
 	capture_put(writer, TABLE_INFO, 1, info);
+	for (enum capture_table id = 0; id < TABLE_COUNT && !writer->failure; id++)
+		if (!inserter_flush(&writer->tables[id].inserter))
+			note_failure(writer);
 
 	_cleanup_free_ char *seal =
 		xasprintf("REPLACE INTO checksums VALUES (1, %" PRId64 ")", writer->checksum);
@@ -314,7 +294,7 @@ uint64_t capture_writer_free_bytes(const struct capture_writer *writer)
 static void close_database(struct capture_writer *writer)
 {
 	for (enum capture_table id = 0; id < TABLE_COUNT; id++) {
-		sqlite3_finalize(take_ptr(&writer->tables[id].insert));
+		inserter_deinit(&writer->tables[id].inserter);
 		intern_deinit(&writer->tables[id].rows);
 		vec_deinit(&writer->tables[id].ids);
 		vec_deinit(&writer->tables[id].crcs);

@@ -82,6 +82,40 @@ static void test_rows_are_read_as_they_were_written(void **state)
 	assert_int_equal(capture->frames.items[frames[1]].address, UINT64_MAX);
 }
 
+static void test_commit_holds_every_event_however_many_there_are(void **state)
+{
+	_cleanup_(capture_writer_destroyp) struct capture_writer *writer = start_capture(PATH);
+	struct capture_event event = { .thread = 1, .weight_ns = 1 };
+	size_t count = 1;
+
+	(void)state;
+	for (size_t more = 0; more <= 70; more++) {
+		for (size_t i = 0; i < more; i++) {
+			event.start_ns = ++count;
+			event.user_stack = count % 2;
+			capture_add(writer, TABLE_EVENTS, &event);
+		}
+		assert_null(capture_writer_commit(writer, &info));
+
+		_cleanup_(capture_destroyp) struct capture *capture = load();
+
+		assert_int_equal(capture->events.count, count + 1);
+		for (size_t id = 2; id <= count; id++) {
+			assert_int_equal(capture->events.items[id].start_ns, id);
+			assert_int_equal(capture->events.items[id].user_stack, id % 2);
+		}
+	}
+}
+
+/* They wait to be written, and the caller's text would be gone by then. */
+static void test_timed_rows_have_no_text(void **state)
+{
+	(void)state;
+	for (enum capture_table id = 0; id < TABLE_COUNT; id++)
+		for (size_t i = 0; table_is_timed(id) && i < capture_tables[id].column_count; i++)
+			assert_int_not_equal(capture_tables[id].columns[i].type, COLUMN_TEXT);
+}
+
 static void test_a_direct_writer_gives_the_same_rows_and_makes_the_same_checks(void **state)
 {
 	(void)state;
@@ -284,6 +318,10 @@ int main(void)
 		cmocka_unit_test_setup_teardown(
 			test_a_direct_writer_gives_the_same_rows_and_makes_the_same_checks,
 			empty_folder_enter, empty_folder_leave),
+		cmocka_unit_test_setup_teardown(
+			test_commit_holds_every_event_however_many_there_are, empty_folder_enter,
+			empty_folder_leave),
+		cmocka_unit_test(test_timed_rows_have_no_text),
 		cmocka_unit_test(test_columns_cover_every_field_of_their_rows),
 		cmocka_unit_test_setup_teardown(test_equal_rows_and_stacks_are_stored_once,
 						empty_folder_enter, empty_folder_leave),
