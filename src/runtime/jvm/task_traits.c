@@ -29,8 +29,8 @@ const struct task_traits jvm_task_traits = {
 	.title = "Waits of virtual threads",
 	.waits = waits,
 	.wait_count = ARRAY_SIZE(waits),
-	.advice[KIND_RUNQUEUE] = "every carrier thread is busy or pinned: see their findings, or "
-				 "raise jdk.virtualThreadScheduler.parallelism",
+	.advice[KIND_RUNQUEUE] = ("every carrier thread is busy or pinned: see their findings, or "
+				  "raise jdk.virtualThreadScheduler.parallelism"),
 	.advice[KIND_CONDITION] = "speed up the threads that it waits for",
 	.park_frame = "jdk.internal.vm.Continuation.yield0",
 	.parking_frames =
