@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 
 import procfs
 from harness import MS, Capture, wallprof, workload, time_under
@@ -31,6 +32,18 @@ def run(folder, *command, flags=(), prefix=(), **settings):
     result = wallprof(*arguments, prefix=prefix, env=environment(**settings))
     capture.output = result.stdout
     return capture
+
+
+def let_it_sample(recording, action=lambda: time.sleep(0.05)):
+    """Repeats the action until the recorder, however late, has had time for looks at tasks."""
+
+    def sleeps():
+        return int(procfs.status(recording.pid)["voluntary_ctxt_switches"])
+
+    enough, until = sleeps() + 30, time.monotonic() + 1
+    while sleeps() < enough or time.monotonic() < until:
+        action()
+    return recording
 
 
 def advice(capture):

@@ -1,15 +1,17 @@
 """asyncio: where its tasks are parked, and what holds up its loop."""
 
 import socket
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import MS, ROOT, TIMEOUT, time_under
+from stacks import let_it_sample
 from toolchains import DEBIAN_PYTHON, PYTHONS, python
 
 SCRIPT = ROOT / "tests/workloads/python/async_server.py"
 CLIENTS = 5
+# Tasks are sampled by the recorder itself, which sees none while it waits for a CPU.
+NEVER_QUEUED = ("chrt", "--fifo", 1)
 
 # The first use of a version installs it.
 pytestmark = pytest.mark.timeout(600)
@@ -26,13 +28,13 @@ def run(spawn, record):
                 connection.sendall(f"{handler}\n".encode())
                 assert connection.recv(3) == b"ok\n"
 
-    def start(version, handler, times, *arguments, meanwhile=lambda: None):
+    def start(version, handler, times, *arguments, meanwhile=lambda _: None):
         server = spawn(python(version), SCRIPT, *arguments)
         port = server.figures()["port"]
         with socket.create_connection(("127.0.0.1", port)), ThreadPoolExecutor(CLIENTS) as pool:
-            recording = record("-p", server.pid)
+            recording = record("-p", server.pid, prefix=NEVER_QUEUED)
             calls = [pool.submit(call, port, handler, times) for _ in range(CLIENTS)]
-            meanwhile()
+            meanwhile(recording)
             for done in calls:
                 done.result()
             server.go()
@@ -109,9 +111,9 @@ def test_a_task_that_awaits_a_reply_names_the_peer(run, version):
         upstream.settimeout(TIMEOUT)
         port = upstream.getsockname()[1]
 
-        def answer_late():
+        def answer_late(recording):
             connections = [upstream.accept()[0] for _ in range(CLIENTS)]
-            time.sleep(0.3)
+            let_it_sample(recording)
             for connection in connections:
                 connection.close()
 

@@ -1,14 +1,12 @@
 """Java's virtual threads: where they are parked, and the requests that they serve."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import MS, time_under
-from procfs import status
 from servers import HOST
 from source_lines import BLOCKED, time_on_line
-from stacks import advice
+from stacks import advice, let_it_sample
 from toolchains import JAVAS, NEWEST_JAVA, VIRTUAL_THREAD_JAVAS, WORKLOADS, java, java_classes
 from web_servers import HttpClient
 
@@ -31,18 +29,6 @@ def kiosk(spawn):
         return server.pid, server.figures()
 
     return start
-
-
-def sleeps_of(recording):
-    return int(status(recording.pid)["voluntary_ctxt_switches"])
-
-
-def while_it_looks(recording, action=lambda: time.sleep(0.05)):
-    """Repeats the action until the recorder has had time for several looks, however late it is."""
-    enough, until = sleeps_of(recording) + 30, time.monotonic() + 1
-    while sleeps_of(recording) < enough or time.monotonic() < until:
-        action()
-    return recording.stop()
 
 
 def waits_of_tasks(capture, *filters):
@@ -68,7 +54,7 @@ def threads_under(capture, function):
 )
 def test_parked_threads_have_the_stacks_that_java_itself_gives(kiosk, record, version, flags):
     pid, lines = kiosk(version, "park", *flags)
-    capture = while_it_looks(record("-p", pid))
+    capture = let_it_sample(record("-p", pid)).stop()
     methods = [f"Kiosk.{name.split(':')[1]}" for name in reversed(lines)]
     (deep,) = (stack for stack in waits_of_tasks(capture) if "Kiosk.step" in stack)
     query = "SELECT line FROM lines WHERE function IN ('Kiosk.step', 'Kiosk.apartDescend')"
@@ -100,7 +86,7 @@ def test_the_time_of_requests_goes_to_the_line_of_their_handler(kiosk, record, v
 
     ask(0)
     with ThreadPoolExecutor(4) as pool:
-        capture = while_it_looks(record("-p", pid), lambda: list(pool.map(ask, range(12))))
+        capture = let_it_sample(record("-p", pid), lambda: list(pool.map(ask, range(12)))).stop()
     (service,) = capture.json()["services"]
     # Another virtual thread sleeps all the while, for no request.
     (sleep,) = (cause for cause in service["requests"]["causes"] if cause["kind"] == "sleep")
@@ -115,7 +101,7 @@ def test_the_time_of_requests_goes_to_the_line_of_their_handler(kiosk, record, v
 )
 def test_threads_that_cannot_be_read_get_one_line(kiosk, record, flag, words):
     pid, _ = kiosk(NEWEST_JAVA, "park", flag)
-    capture = while_it_looks(record("-p", pid))
+    capture = let_it_sample(record("-p", pid)).stop()
 
     assert advice(capture).count(words) == 1
     assert not threads_under(capture, "Kiosk.takeLock")
