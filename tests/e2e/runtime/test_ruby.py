@@ -44,7 +44,8 @@ def lock_findings(capture):
 
 def test_a_running_server_shows_its_handler_in_nearly_all_of_its_time(record):
     with Puma(app=SCRIPT.with_name("shop.ru")) as server:
-        recording = record("-p", server.pid)
+        # With few samples, the server's own share of them would vary too much.
+        recording = record("-p", server.pid, "--frequency", 999)
         waited_ns = sum(int(server.get()) for _ in range(8))
         capture = recording.stop()
         blocked_ns = time_on_line(capture, BLOCKED, "call", server.app, "line of the wait")
