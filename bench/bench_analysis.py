@@ -118,6 +118,5 @@ def bench_hour(effort: Effort) -> Iterator[Figure]:
                 seconds = seconds_of([*command, capture], peaks_mib)
             yield Figure(f"{name}: time", seconds, "s")
             yield Figure(f"{name}: memory", peaks_mib[1], "MiB", at_most=500)
-            # A longer capture has more outliers, which fill more of the same limit.
             growth = peaks_mib[1] / peaks_mib[0]
-            yield Figure(f"{name}: against a quarter of an hour", growth, "x", at_most=1.5)
+            yield Figure(f"{name}: against a quarter of an hour", growth, "x", at_most=1.25)

@@ -44,8 +44,12 @@ struct error *capture_load(const char *path, struct capture **out);
 struct capture_budget {
 	uint64_t bytes; /* about what a report of it may take; 0 for the default */
 	uint64_t since_ns,
-		until_ns; /* the range of time that matters; an until_ns of 0 is the end */
+		until_ns;  /* the range of time that matters; an until_ns of 0 is the end */
+	bool has_no_range; /* the command takes none, so the note must not advise one */
 };
+
+/* Whether a report of all of it would take more than the budget. */
+bool capture_exceeds(const struct capture *capture, const struct capture_budget *budget);
 
 /*
  * As capture_load(), but of a capture that is too long it keeps a sample, and adds a note that says

@@ -364,6 +364,33 @@ struct error *merger_add(struct merger *merger, const struct capture *window, ui
 	return NULL;
 }
 
+const struct capture *merger_peek(const struct merger *merger)
+{
+	return merger->whole;
+}
+
+void merger_spill(struct merger *merger, struct capture_writer *writer)
+{
+	struct capture *whole = merger->whole;
+	_cleanup_vec_ __typeof__(whole->events) events = whole->events;
+	_cleanup_free_ bool *is_open = xcalloc(events.count, sizeof(*is_open));
+
+	memset(&whole->events, 0, sizeof(whole->events));
+	vec_push(&whole->events, events.items[0]);
+	vec_for_each(edge, &merger->edges) {
+		if (!edge->open_wait)
+			continue;
+		is_open[edge->open_wait] = true;
+		vec_push(&whole->events, events.items[edge->open_wait]);
+		edge->open_wait = whole->events.count - 1;
+	}
+	for (size_t id = 1; id < events.count; id++)
+		if (!is_open[id])
+			capture_add(writer, TABLE_EVENTS, &events.items[id]);
+	capture_move_rows(writer, TABLE_REQUESTS, &whole->requests, SIZE_MAX);
+	merger->socket_marks = sockets_spill(whole, merger->socket_marks, writer);
+}
+
 void merger_add_note(struct merger *merger, const char *text)
 {
 	merge_note(merger, TABLE_NOTES,

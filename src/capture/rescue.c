@@ -23,22 +23,19 @@ struct error *capture_point_to(const char *path, struct error *error)
 	return add_to_hint(error, "what was recorded is kept in", path);
 }
 
-struct error *capture_rescue(const struct capture *capture, struct error *error)
+struct error *capture_writer_salvage(struct capture_writer *writer, struct error *error)
 {
+	const char *own_path;
+
+	if (!capture_writer_roll_back(writer, &own_path))
+		return error;
+	if (own_path)
+		return capture_point_to(own_path, error);
+
 	_cleanup_free_ char *path = xasprintf("%s/rescued-%ld-%d.wallprof",
 					      capture_temporary_folder(), time(NULL), getpid());
-	_cleanup_error_ struct error *failure = capture_save(capture, path);
+	_cleanup_error_ struct error *failure = capture_writer_copy(writer, path);
 
 	return failure ? add_to_hint(error, "the recording is lost too:", failure->message)
 		       : capture_point_to(path, error);
-}
-
-struct error *capture_writer_salvage(struct capture_writer *writer, struct error *error)
-{
-	_cleanup_(capture_destroyp) struct capture *capture = NULL;
-	const char *path = capture_writer_roll_back(writer, &capture);
-
-	if (path)
-		return capture_point_to(path, error);
-	return capture ? capture_rescue(capture, error) : error;
 }

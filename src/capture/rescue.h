@@ -4,8 +4,6 @@
 #include "capture/writer.h"
 
 struct error *capture_save(const struct capture *capture, const char *path);
-/* Saves the capture, and returns `error` with a hint that says where. */
-_never_null_ struct error *capture_rescue(const struct capture *capture, struct error *error);
 /* Returns `error` with a hint that says that the capture is at `path`. */
 _never_null_ struct error *capture_point_to(const char *path, struct error *error);
 /* After a failure: keeps what was committed, and returns `error` with a hint that says where. */

@@ -75,5 +75,5 @@ void column_set(const struct schema_column *column, void *row, uint64_t value);
 int64_t query_number(sqlite3 *db, const char *sql);
 /* Once all rows are there and within range: checks them as a whole, and joins the requests. */
 struct error *capture_complete(struct capture *capture);
-/* Reads the capture in an open database. */
-struct error *capture_read(sqlite3 *db, struct capture **out);
+/* Reads the capture in an open database; whole if `budget` is NULL. */
+struct error *capture_read(sqlite3 *db, const struct capture_budget *budget, struct capture **out);

@@ -115,3 +115,42 @@ struct socket_marks sockets_join(struct capture *whole, struct socket_marks earl
 	DROP_OPEN(&whole->socket_calls, earlier.calls, &later.calls);
 	return later;
 }
+
+/* Returns where the rows from `end` on begin now. */
+static size_t add_up_buckets(struct capture *whole, size_t end)
+{
+	_cleanup_(intern_deinit) struct intern keys = {};
+	_cleanup_vec_ __typeof__(whole->buckets) rows = whole->buckets;
+
+	memset(&whole->buckets, 0, sizeof(whole->buckets));
+	vec_push(&whole->buckets, rows.items[0]);
+	for (const struct capture_bucket *row = rows.items + 1; row < rows.items + end; row++) {
+		const uint64_t key[] = { row->low_ns, row->high_ns,
+					 map_pair(row->service, row->route),
+					 map_pair(row->outcome, row->internal) };
+		uint32_t id = intern_bytes(&keys, key, sizeof(key));
+
+		if (id == whole->buckets.count) {
+			vec_push(&whole->buckets, *row);
+			continue;
+		}
+
+		struct capture_bucket *sum = &whole->buckets.items[id];
+
+		sum->count += row->count;
+		sum->total_ns += row->total_ns;
+		sum->queued_ns += row->queued_ns;
+		sum->connections += row->connections;
+	}
+	for (size_t id = end; id < rows.count; id++)
+		vec_push(&whole->buckets, rows.items[id]);
+	return 1 + intern_count(&keys);
+}
+
+struct socket_marks sockets_spill(struct capture *whole, struct socket_marks latest,
+				  struct capture_writer *writer)
+{
+	capture_move_rows(writer, TABLE_SOCKET_REQUESTS, &whole->socket_requests, latest.requests);
+	capture_move_rows(writer, TABLE_SOCKET_CALLS, &whole->socket_calls, latest.calls);
+	return (struct socket_marks){ add_up_buckets(whole, latest.buckets), 1, 1 };
+}

@@ -1,7 +1,7 @@
 /* What the reader and the merger need to know about the rows of socket_rows.h. */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/writer.h"
 
 /* Adds all that reports sum over these rows to *total. False if that overflows. */
 bool sockets_add_totals(const struct capture *capture, int64_t *total);
@@ -21,3 +21,9 @@ struct socket_marks sockets_mark(const struct capture *whole);
  */
 struct socket_marks sockets_join(struct capture *whole, struct socket_marks earlier,
 				 struct socket_marks later);
+/*
+ * Moves the requests and calls before `latest` to the writer, and adds up the buckets there that
+ * share a key. Returns where the latest window's rows begin now.
+ */
+struct socket_marks sockets_spill(struct capture *whole, struct socket_marks latest,
+				  struct capture_writer *writer);

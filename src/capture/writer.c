@@ -1,5 +1,6 @@
 #include "capture/writer.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/statvfs.h>
@@ -28,6 +29,7 @@ struct capture_writer {
 	struct write_vfs *vfs; /* NULL without a file */
 	sqlite3 *db;
 	struct capture *direct; /* in place of the database */
+	struct capture_budget budget;
 	struct error *failure;
 	bool committed;
 	bool called_off, yielded;
@@ -291,7 +293,7 @@ uint64_t capture_writer_free_bytes(const struct capture_writer *writer)
 	return failed || !disk.f_blocks ? UINT64_MAX : disk.f_bfree * disk.f_frsize;
 }
 
-static void close_database(struct capture_writer *writer)
+static void forget_rows(struct capture_writer *writer)
 {
 	for (enum capture_table id = 0; id < TABLE_COUNT; id++) {
 		inserter_deinit(&writer->tables[id].inserter);
@@ -300,6 +302,11 @@ static void close_database(struct capture_writer *writer)
 		vec_deinit(&writer->tables[id].crcs);
 	}
 	map_deinit(&writer->stacks);
+}
+
+static void close_database(struct capture_writer *writer)
+{
+	forget_rows(writer);
 	sqlite3_close(take_ptr(&writer->db));
 	if (writer->vfs)
 		write_vfs_destroy(take_ptr(&writer->vfs));
@@ -317,18 +324,26 @@ struct error *capture_writer_finish(struct capture_writer *writer, const struct 
 	if (!try_commit(writer, info) || has_moved(writer))
 		note_failure(writer);
 	TRY(copy_failure(writer));
+	forget_rows(writer);
 	if (loaded)
-		TRY(error_wrap(capture_read(writer->db, loaded), "cannot read the capture back"));
+		TRY(error_wrap(capture_read(writer->db, &writer->budget, loaded),
+			       "cannot read the capture back"));
 
 	const struct capture_extent extent = { info->window_ns,
 					       writer->tables[TABLE_EVENTS].last_id != 0 };
 
 	execute(writer, "COMMIT");
-	if (writer->file.path)
-		TRY(capture_replace(&writer->file, extent, writer->called_off, &writer->other_path,
-				    &writer->yielded));
+	if (!writer->file.path)
+		return NULL;
+	TRY(capture_replace(&writer->file, extent, writer->called_off, &writer->other_path,
+			    &writer->yielded));
 	close_database(writer);
 	return NULL;
+}
+
+void capture_writer_set_budget(struct capture_writer *writer, struct capture_budget budget)
+{
+	writer->budget = budget;
 }
 
 void capture_writer_call_off(struct capture_writer *writer)
@@ -342,15 +357,29 @@ const char *capture_writer_other_path(const struct capture_writer *writer, bool 
 	return writer->other_path;
 }
 
-const char *capture_writer_roll_back(struct capture_writer *writer, struct capture **loaded)
+bool capture_writer_roll_back(struct capture_writer *writer, const char **path)
 {
 	if (!writer->committed || !writer->db)
-		return NULL;
+		return false;
 	sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
-	if (writer->file.work_path && !has_moved(writer))
-		return writer->file.work_path;
-	error_destroy(capture_read(writer->db, loaded));
-	return NULL;
+	*path = has_moved(writer) ? NULL : writer->file.work_path;
+	return true;
+}
+
+struct error *capture_writer_copy(struct capture_writer *writer, const char *path)
+{
+	_cleanup_(capture_writer_destroyp) struct capture_writer *copy = NULL;
+
+	TRY(capture_writer_create(path, &copy));
+	assert(copy);
+	execute(copy, "ROLLBACK; PRAGMA cache_spill = ON");
+
+	sqlite3_backup *backup = sqlite3_backup_init(copy->db, "main", writer->db, "main");
+	int step = backup ? sqlite3_backup_step(backup, -1) : SQLITE_ERROR;
+
+	if (sqlite3_backup_finish(backup) != SQLITE_OK || step != SQLITE_DONE)
+		note_failure(copy);
+	return copy_failure(copy) ?: outfile_commit(&copy->file);
 }
 
 void capture_writer_destroy(struct capture_writer *writer)

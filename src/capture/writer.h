@@ -16,17 +16,25 @@ struct error *capture_writer_create_in_memory(struct capture_writer **out);
 struct capture_writer *capture_writer_create_direct(void);
 /* Makes the rows so far survive a kill. Every row that they refer to must have been put. */
 struct error *capture_writer_commit(struct capture_writer *writer, const struct capture_info *info);
-/* Commits and puts the file in place. If `loaded` is not NULL, also reads the capture into it. */
+/*
+ * Commits and puts the file in place. If `loaded` is not NULL, also reads the capture into it, as
+ * capture_load_within() does. A capture without a path stays whole in the writer.
+ */
 struct error *capture_writer_finish(struct capture_writer *writer, const struct capture_info *info,
 				    struct capture **loaded);
+/* For `loaded`, in place of the default. */
+void capture_writer_set_budget(struct capture_writer *writer, struct capture_budget budget);
 /* The capture's size at the last commit, and the room that is left on its disk. */
 uint64_t capture_writer_bytes(const struct capture_writer *writer);
 uint64_t capture_writer_free_bytes(const struct capture_writer *writer);
 /* Once it is finished: as capture_replace() gave them, or NULL if only this capture is left. */
 const char *capture_writer_other_path(const struct capture_writer *writer, bool *yielded);
 void capture_writer_call_off(struct capture_writer *writer);
-/* Goes back to the last commit. Returns its file; or, if that is gone, tries to fill `loaded`. */
-const char *capture_writer_roll_back(struct capture_writer *writer, struct capture **loaded);
+/* Goes back to the last commit; false if there is none. `path` is its file, or NULL if it has none.
+ */
+bool capture_writer_roll_back(struct capture_writer *writer, const char **path);
+/* After that: copies the capture to a file, page by page. */
+struct error *capture_writer_copy(struct capture_writer *writer, const char *path);
 /* $TMPDIR or /var/tmp, where SQLite also keeps a capture that has no path. */
 const char *capture_temporary_folder(void);
 /* An unfinished capture is kept if it had a commit, and removed if not. */
@@ -37,8 +45,20 @@ DEFINE_CLEANUP(struct capture_writer *, capture_writer_destroy)
 
 /* Appends a row and returns its id. */
 uint32_t capture_add(struct capture_writer *writer, enum capture_table table, const void *row);
-/* Copies a whole capture into an empty writer. */
+/* Copies a whole capture into a writer that has no rows yet, or only timed ones. */
 void capture_add_all(struct capture_writer *writer, const struct capture *capture);
+/* Appends the rows before `end` of a timed table in memory, and takes them out of it. */
+#define capture_move_rows(writer, table, rows, end)                               \
+	do {                                                                      \
+		_cleanup_vec_ __typeof__(*(rows)) all_ = *(rows);                 \
+                                                                                  \
+		memset((rows), 0, sizeof(all_));                                  \
+		for (size_t id_ = 0; id_ < all_.count; id_++)                     \
+			if (id_ && id_ < (end))                                   \
+				capture_add((writer), (table), &all_.items[id_]); \
+			else                                                      \
+				vec_push((rows), all_.items[id_]);                \
+	} while (0)
 /* Like capture_add(), unless an equal row was interned before. */
 uint32_t capture_intern(struct capture_writer *writer, enum capture_table table, const void *row);
 /* Takes the next id for a row that capture_put() will write before the next commit. */

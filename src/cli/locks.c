@@ -2,6 +2,7 @@
 #include "render/locks.h"
 #include "base/units.h"
 #include "cli/common/record_options.h"
+#include "cli/common/report_options.h"
 #include "diagnose/judge/judge.h"
 #include "render/message.h"
 
@@ -12,7 +13,7 @@ struct locks_options {
 	const char *path;
 	bool hold;
 	unsigned int json;
-	uint64_t top;
+	uint64_t top, memory;
 };
 
 static struct error *print_locks(const struct capture *capture, const struct locks_options *options)
@@ -31,19 +32,21 @@ static struct error *print_locks(const struct capture *capture, const struct loc
 }
 
 static struct error *report_file(const struct command_line *line,
-				 const struct locks_options *options)
+				 const struct locks_options *options,
+				 const struct capture_budget *budget)
 {
 	_cleanup_(capture_destroyp) struct capture *capture = NULL;
 
 	vec_for_each(given, &line->given) {
 		const char *name = given->option->name;
 
-		if (name && strcmp(name, "format") != 0 && strcmp(name, "top") != 0)
-			return error_hint(
-				error_usage("with a capture, locks takes only --format and --top"),
-				"%s", line->stray_hint);
+		if (name && strcmp(name, "format") != 0 && strcmp(name, "top") != 0 &&
+		    strcmp(name, "memory") != 0)
+			return error_hint(error_usage("with a capture, locks takes only --format, "
+						      "--top and --memory"),
+					  "%s", line->stray_hint);
 	}
-	TRY(capture_load_within(options->path, &(struct capture_budget){}, &capture));
+	TRY(capture_load_within(options->path, budget, &capture));
 	return print_locks(capture, options);
 }
 
@@ -65,13 +68,16 @@ static struct error *locks_main(struct command_line *line)
 		  .choices = text_or_json, .choice = &options.json },
 		{ OPTION(0, "top", "N", "show this many locks"), .number = &options.top, .min = 1,
 		  .max = 1000000 },
+		{ OPTION_MEMORY(&options) },
 		{},
 	};
 
 	record_options_add(line, &record, "100us");
 	TRY(options_parse(line, rows));
+	record.session.budget =
+		(struct capture_budget){ .bytes = options.memory, .has_no_range = true };
 	if (options.path)
-		return report_file(line, &options);
+		return report_file(line, &options, &record.session.budget);
 	TRY(record_options_finish(&record));
 	if (options.hold && recorder->request)
 		return error_hint(error_usage("--hold cannot be used with --request"),
@@ -84,7 +90,7 @@ static struct error *locks_main(struct command_line *line)
 	recorder->threshold_ns = recorder->threshold_ns ?: LOCK_THRESHOLD_NS;
 	recorder->no_source_lines |= !record.session.path;
 	TRY(record_with_progress(&session, &record, &capture));
-	TRY(record_keep_on_failure(&session, capture, print_locks(capture, &options)));
+	TRY(record_keep_on_failure(&session, print_locks(capture, &options)));
 	line->status = record_exit_status(&session);
 	return NULL;
 }

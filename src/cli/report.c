@@ -28,9 +28,8 @@ static struct error *report_main(struct command_line *line)
 	if (!is_folder)
 		TRY(report_options_read_range(&options));
 	TRY(report_options_check(&options));
-	TRY(is_folder
-		    ? capture_dir_load(path, options.since, options.until, &options.view, &capture)
-		    : report_load(path, &options, &capture));
+	TRY(is_folder ? capture_dir_load(path, &options, &capture)
+		      : report_load(path, &options, &capture));
 	return report_write(capture, &options);
 }
 REGISTER_COMMAND(report, "explain a capture: as text, JSON, a flame graph, a page or an export",

@@ -8,10 +8,11 @@ static struct error *run_main(struct command_line *line)
 	_cleanup_(report_options_deinit) struct report_options report = {};
 	_cleanup_(session_deinit) struct session session = {};
 	_cleanup_(capture_destroyp) struct capture *capture = NULL;
+	const struct command_option rows[] = { { OPTION_MEMORY(&report) }, {} };
 
 	record_options_add(line, &options, "1ms");
 	report_options_add(line, &report);
-	TRY(options_parse(line, NULL));
+	TRY(options_parse(line, rows));
 	TRY(record_options_finish(&options));
 	TRY(report_options_read_range(&report));
 	/* Nobody means a capture by "-o slow.html". */
@@ -21,8 +22,9 @@ static struct error *run_main(struct command_line *line)
 	/* The text report has lines only for requests, and nothing else will see this capture. */
 	options.session.recorder.lines_only_for_requests =
 		!options.session.path && !report.format && !report.output;
+	options.session.budget = report_budget(&report);
 	TRY(record_with_progress(&session, &options, &capture));
-	TRY(record_keep_on_failure(&session, capture, report_write(capture, &report)));
+	TRY(record_keep_on_failure(&session, report_write(capture, &report)));
 	line->status = record_exit_status(&session);
 	return NULL;
 }

@@ -1,7 +1,6 @@
 #include "record/session.h"
 
 #include <poll.h>
-#include <sys/param.h>
 #include <sys/signalfd.h>
 
 #include "capture/rescue.h"
@@ -9,8 +8,6 @@
 
 enum {
 	COMMAND_POLL_MS = 20,
-	/* A report takes up to three times the capture's size in memory. */
-	MEMORY_PER_CAPTURE_BYTE = 4,
 };
 
 static void take_signals(struct session *session)
@@ -36,14 +33,6 @@ static void release_signals(struct session *session)
 	session->holds_signals = false;
 }
 
-static uint64_t default_max_bytes(bool is_read_here)
-{
-	uint64_t memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
-
-	return MIN(DEFAULT_MAX_CAPTURE_BYTES,
-		   is_read_here ? memory_bytes / MEMORY_PER_CAPTURE_BYTE : UINT64_MAX);
-}
-
 /* The last commit, with the stacks of all that still wait, needs room too. */
 static void check_room(struct session *session, const struct session_options *options,
 		       struct capture_writer *writer)
@@ -51,6 +40,8 @@ static void check_room(struct session *session, const struct session_options *op
 	uint64_t bytes = capture_writer_bytes(writer), growth = bytes - session->bytes;
 	/* SQLite keeps a small capture without a path in memory. */
 	bool is_on_disk = options->path || bytes > MIB;
+	/* If its report fails, such a capture can only be kept by a copy. */
+	uint64_t copy_bytes = options->path ? 0 : bytes;
 
 	if (!growth)
 		return;
@@ -59,7 +50,7 @@ static void check_room(struct session *session, const struct session_options *op
 		session->out_of_room = xasprintf("the recording ended early, at the size limit of "
 						 "%s",
 						 format_size(session->max_bytes).text);
-	else if (is_on_disk && capture_writer_free_bytes(writer) < MIB + 3 * growth)
+	else if (is_on_disk && capture_writer_free_bytes(writer) < MIB + 3 * growth + copy_bytes)
 		session->out_of_room = xstrdup("the recording ended early, as its disk was almost "
 					       "full");
 	if (session->out_of_room)
@@ -112,13 +103,16 @@ static struct error *record_target(struct session *session, const struct session
 				   const struct target *target, struct capture **loaded)
 {
 	struct recorder_options recorder_options = options->recorder;
-	_cleanup_(capture_writer_destroyp) struct capture_writer *writer = NULL;
 	_cleanup_(recorder_destroyp) struct recorder *recorder = NULL;
 	_cleanup_free_ char *description = target_describe(target);
 
 	recorder_options.target = target;
 	TRY(recorder_create(&recorder_options, &recorder));
-	TRY(capture_writer_create(options->path, &writer));
+	TRY(capture_writer_create(options->path, &session->writer));
+
+	struct capture_writer *writer = session->writer;
+
+	capture_writer_set_budget(writer, options->budget);
 	TRY(recorder_start(recorder, writer, options->duration_ns));
 	if (options->on_start)
 		options->on_start(options->context, description, recorder_thread_count(recorder));
@@ -134,7 +128,7 @@ static struct error *record_target(struct session *session, const struct session
 struct error *session_record(struct session *session, const struct session_options *options,
 			     struct capture **loaded)
 {
-	session->max_bytes = options->max_bytes ?: default_max_bytes(loaded);
+	session->max_bytes = options->max_bytes ?: DEFAULT_MAX_CAPTURE_BYTES;
 	TRY(stop_signals_open(&session->signal_fd, &session->usual_mask));
 	session->holds_signals = true;
 	if (!options->command) {
@@ -169,6 +163,7 @@ int session_await_command(struct session *session)
 void session_deinit(struct session *session)
 {
 	release_signals(session);
+	capture_writer_destroyp(&session->writer);
 	launch_deinit(&session->command);
 	free(session->out_of_room);
 	free(session->path);

@@ -16,6 +16,7 @@ struct session_options {
 	uint64_t duration_ns;             /* 0: no limit */
 	uint64_t max_bytes;               /* of the capture; 0: the default */
 	const char *path;                 /* of the capture; NULL leaves no file */
+	struct capture_budget budget;     /* for `loaded` */
 	/* Both are optional. The first comes once the recording is under way, the second often. */
 	void (*on_start)(void *context, const char *target, size_t threads);
 	void (*on_progress)(void *context, const struct recorder_progress *progress);
@@ -30,13 +31,15 @@ struct session {
 	char *out_of_room; /* why the recording ended early, as the capture notes; or NULL */
 	char *path;        /* where the capture is in the end, or NULL */
 	char *fuller_path; /* where a much fuller capture of that name is now, or NULL */
+	struct capture_writer *writer; /* has all of a capture without a path */
 	sigset_t usual_mask;
 	int signal_fd;
 	bool holds_signals;
 	bool interrupted;
 };
 
-/* If `loaded` is not NULL it receives the capture. A command may still be running afterwards. */
+/* If `loaded` is not NULL it receives the capture, or a sample of a long one. A command may still
+ * be running afterwards. */
 struct error *session_record(struct session *session, const struct session_options *options,
 			     struct capture **loaded);
 /* Waits for the command, passing signals on to it, and returns its exit status. */

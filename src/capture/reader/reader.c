@@ -80,8 +80,7 @@ struct error *capture_complete(struct capture *capture)
 	return NULL;
 }
 
-static struct error *read_within(sqlite3 *db, const struct capture_budget *budget,
-				 struct capture **out)
+struct error *capture_read(sqlite3 *db, const struct capture_budget *budget, struct capture **out)
 {
 	_cleanup_(capture_destroyp) struct capture *capture = xcalloc(1, sizeof(*capture));
 	struct scanner scanner;
@@ -103,11 +102,6 @@ static struct error *read_within(sqlite3 *db, const struct capture_budget *budge
 	TRY(capture_complete(capture));
 	*out = take_ptr(&capture);
 	return NULL;
-}
-
-struct error *capture_read(sqlite3 *db, struct capture **out)
-{
-	return read_within(db, NULL, out);
 }
 
 static uint32_t big_endian(const uint8_t *bytes, size_t size)
@@ -218,7 +212,7 @@ struct error *capture_load_within(const char *path, const struct capture_budget 
 
 	TRY(open_capture(path, &db));
 
-	struct error *error = error_wrap(read_within(db, budget, out), "%s is damaged", path);
+	struct error *error = error_wrap(capture_read(db, budget, out), "%s is damaged", path);
 
 	return error ? error_hint(error, "copy it again, or record anew") : NULL;
 }

@@ -90,6 +90,16 @@ bool sample_is_needed(const struct scanner *scanner, const struct capture_budget
 	return cost_of_all(scanner) > cost_allowed(budget);
 }
 
+bool capture_exceeds(const struct capture *capture, const struct capture_budget *budget)
+{
+	uint64_t requests = capture->requests.count + capture->socket_requests.count +
+			    capture->socket_calls.count;
+
+	return (capture->events.count + capture->buckets.count) * EVENT_COST +
+		       requests * REQUEST_COST >
+	       cost_allowed(budget);
+}
+
 /* Returns whether the range of time is only a part of the window. */
 static bool lay_out_slices(struct detail *detail, const struct scanner *scanner,
 			   const struct capture_budget *budget, uint64_t window_ns)
@@ -108,15 +118,16 @@ static bool lay_out_slices(struct detail *detail, const struct scanner *scanner,
 	return ranged;
 }
 
-static void add_note(struct capture *capture, bool ranged)
+static void add_note(struct capture *capture, const struct capture_budget *budget, bool ranged)
 {
 	_cleanup_free_ char *note = xasprintf(
 		"the %s is long, so 1/%" PRIu64
 		" of it was read in full, and a sample of the rest: "
 		"%s, but counts, percentiles and what lay behind a wait or a request may be "
-		"estimates; a shorter range (--since, --until) or more --memory reads all",
+		"estimates; %smore --memory reads all",
 		ranged ? "range of time" : "capture", capture->slice_stride,
-		ranged ? "its totals are close" : "each thread's and stack's total is exact");
+		ranged ? "its totals are close" : "each thread's and stack's total is exact",
+		budget->has_no_range ? "" : "a shorter range (--since, --until) or ");
 
 	vec_push(&capture->notes,
 		 { intern_get(&capture->text, intern_text(&capture->text, note)) });
@@ -155,6 +166,6 @@ struct error *sample_read(struct scanner *scanner, const struct capture_budget *
 
 	detail_publish(&detail, capture);
 	if (detail.stride > 1)
-		add_note(capture, ranged);
+		add_note(capture, budget, ranged);
 	return NULL;
 }

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "base/units.h"
+
 #define CLIPPED (EVENT_CLIPPED_START | EVENT_CLIPPED_END)
 
 static struct time_span span_of(const struct capture_event *event)
@@ -102,6 +104,15 @@ static void take_in(struct capture_event *sample, const struct capture_event *ev
 	sample->left_out = left_out;
 }
 
+/* Merged windows have a clipped sample of a parked task from each window: too many to keep. */
+static bool is_cut_off(const struct capture *capture, const struct capture_event *event)
+{
+	bool at_edge = event->start_ns < NS_PER_S ||
+		       span_of(event).to_ns + NS_PER_S > capture->info.window_ns;
+
+	return event->flags & CLIPPED && (at_edge || !(event->flags & EVENT_TASK));
+}
+
 void events_keep(void *context, uint32_t id, const union capture_row *row)
 {
 	struct event_sampler *sampler = context;
@@ -109,8 +120,8 @@ void events_keep(void *context, uint32_t id, const union capture_row *row)
 	struct capture_event event = row->events;
 	struct event_kind *kind = kind_of(sampler, &event);
 
-	if (kind->count <= sampler->quota || id == kind->longest_id || event.flags & CLIPPED ||
-	    event.weight_ns >= sampler->threshold_ns) {
+	if (kind->count <= sampler->quota || id == kind->longest_id ||
+	    is_cut_off(capture, &event) || event.weight_ns >= sampler->threshold_ns) {
 		vec_push(&capture->events, event);
 		return;
 	}

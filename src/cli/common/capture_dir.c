@@ -106,23 +106,67 @@ static struct error *merge_file(struct merger *merger, const char *folder, const
 	return merger_add(merger, capture, info->start_unix_ns);
 }
 
+static struct error *advise_on_spill(struct error *error)
+{
+	if (!error)
+		return NULL;
+	return error_hint(error, "give a shorter range or more --memory, or set TMPDIR to a folder "
+				 "with room for a copy of these captures");
+}
+
+/* Past the budget, rows go to a capture without a path, which is then sampled like any other. */
+static struct error *spill_if_long(struct merger *merger, const struct capture_budget *budget,
+				   struct capture_writer **spilled)
+{
+	if (!*spilled && !capture_exceeds(merger_peek(merger), budget))
+		return NULL;
+	if (!*spilled)
+		TRY(capture_writer_create(NULL, spilled));
+	merger_spill(merger, *spilled);
+	return capture_writer_commit(*spilled, &merger_peek(merger)->info);
+}
+
 static struct error *merge_range(const char *folder, const folder_entries *entries,
-				 struct range range, struct capture **out)
+				 struct range range, struct report_options *options,
+				 struct capture **out)
 {
 	_cleanup_(merger_destroyp) struct merger *merger = merger_create();
+	_cleanup_(capture_writer_destroyp) struct capture_writer *spilled = NULL;
 	const struct folder_entry *newest = &entries->items[entries->count - 1];
+	const struct capture_budget budget = report_budget(options);
 
-	for (const struct folder_entry *entry = entries->items; entry <= newest; entry++)
-		if (entry->start_unix_ns < range.until_ns &&
-		    (entry == newest || entry[1].start_unix_ns > range.since_ns))
-			TRY(merge_file(merger, folder, entry->name, range));
-	*out = merger_finish(merger);
+	for (const struct folder_entry *entry = entries->items; entry <= newest; entry++) {
+		if (entry->start_unix_ns >= range.until_ns ||
+		    (entry != newest && entry[1].start_unix_ns <= range.since_ns))
+			continue;
+		TRY(merge_file(merger, folder, entry->name, range));
+		TRY(advise_on_spill(spill_if_long(merger, &budget, &spilled)));
+	}
+
+	_cleanup_(capture_destroyp) struct capture *merged = merger_finish(merger);
+
+	if (!merged)
+		return NULL;
+
+	uint64_t start_ns = merged->info.start_unix_ns;
+
+	options->view.since_ns = MAX(range.since_ns, start_ns) - start_ns;
+	options->view.until_ns = MIN(range.until_ns - start_ns, merged->info.window_ns);
+	if (!spilled) {
+		*out = take_ptr(&merged);
+		return NULL;
+	}
+	capture_add_all(spilled, merged);
+	capture_writer_set_budget(spilled, report_budget(options));
+	TRY(advise_on_spill(capture_writer_finish(spilled, &merged->info, out)));
+	(*out)->format = merged->format;
 	return NULL;
 }
 
-struct error *capture_dir_load(const char *folder, const char *since, const char *until,
-			       struct view_options *options, struct capture **out)
+struct error *capture_dir_load(const char *folder, struct report_options *options,
+			       struct capture **out)
 {
+	const char *since = options->since, *until = options->until;
 	_cleanup_vec_ folder_entries entries = {};
 	struct range range = { 0, UINT64_MAX };
 
@@ -138,7 +182,7 @@ struct error *capture_dir_load(const char *folder, const char *since, const char
 		return error_usage("the range of time is empty: from %s to %s",
 				   format_moment(range.since_ns).text,
 				   format_moment(range.until_ns).text);
-	TRY(merge_range(folder, &entries, range, out));
+	TRY(merge_range(folder, &entries, range, options, out));
 	if (!*out)
 		return error_hint(
 			error_new("%s has no capture of that time", folder),
@@ -146,11 +190,9 @@ struct error *capture_dir_load(const char *folder, const char *since, const char
 			format_moment(entries.items[0].start_unix_ns).text,
 			format_moment(entries.items[entries.count - 1].start_unix_ns).text);
 
-	uint64_t start_ns = (*out)->info.start_unix_ns, window_ns = (*out)->info.window_ns;
+	uint64_t start_ns = (*out)->info.start_unix_ns;
 
-	options->since_ns = MAX(range.since_ns, start_ns) - start_ns;
-	options->until_ns = MIN(range.until_ns - start_ns, window_ns);
-	message_note("from %s to %s", format_moment(start_ns + options->since_ns).text,
-		     format_moment(start_ns + options->until_ns).text);
+	message_note("from %s to %s", format_moment(start_ns + options->view.since_ns).text,
+		     format_moment(start_ns + options->view.until_ns).text);
 	return NULL;
 }

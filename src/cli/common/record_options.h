@@ -22,7 +22,6 @@ void record_options_deinit(struct record_options *options);
 struct error *record_with_progress(struct session *session, const struct record_options *options,
 				   struct capture **loaded);
 /* Passes on the result of reporting. After a failure the capture is in a file that it names. */
-struct error *record_keep_on_failure(const struct session *session, const struct capture *capture,
-				     struct error *error);
+struct error *record_keep_on_failure(struct session *session, struct error *error);
 /* Waits for the command if there is one, saying so, and returns the exit status. */
 int record_exit_status(struct session *session);

@@ -70,13 +70,15 @@ struct error *record_with_progress(struct session *session, const struct record_
 	return error;
 }
 
-struct error *record_keep_on_failure(const struct session *session, const struct capture *capture,
-				     struct error *error)
+struct error *record_keep_on_failure(struct session *session, struct error *error)
 {
+	_cleanup_(capture_writer_destroyp) struct capture_writer *writer =
+		take_ptr(&session->writer);
+
 	if (error && session->path)
 		return capture_point_to(session->path, error);
 	/* A reader such as `head` has had all that it wants. */
-	return error && error->code != EPIPE ? capture_rescue(capture, error) : error;
+	return error && error->code != EPIPE ? capture_writer_salvage(writer, error) : error;
 }
 
 int record_exit_status(struct session *session)

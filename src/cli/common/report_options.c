@@ -143,11 +143,17 @@ struct error *report_options_check(const struct report_options *options)
 	return view_options_check(&options->view);
 }
 
+struct capture_budget report_budget(const struct report_options *options)
+{
+	return (struct capture_budget){ .bytes = options->memory,
+					.since_ns = options->view.since_ns,
+					.until_ns = options->view.until_ns };
+}
+
 struct error *report_load(const char *path, const struct report_options *options,
 			  struct capture **out)
 {
-	const struct capture_budget budget = { options->memory, options->view.since_ns,
-					       options->view.until_ns };
+	const struct capture_budget budget = report_budget(options);
 
 	return capture_load_within(path, &budget, out);
 }

@@ -1,19 +1,27 @@
 """A capture that exceeds --memory is sampled. The same capture, read whole, is the truth."""
 
+import os
 import random
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
 from harness import MS, ROOT, SECOND, Capture, wallprof
-from long_capture import lengthen
-from synthetic import RESOURCE_TCP, WAKE_THREAD, Synthetic
+from long_capture import CLIPPED_END, CLIPPED_START, lengthen
+from synthetic import RESOURCE_TCP, START_UNIX_NS, WAKE_THREAD, Synthetic
 
 pytestmark = pytest.mark.clockless
 
 SMALL = ("--memory", "1M")
+OPEN_AT_END = 4
 US = MS // 1000
 STALL_AT_NS = 31 * SECOND
+
+
+@pytest.fixture(autouse=True)
+def allow_tiny_memory(monkeypatch):
+    monkeypatch.setenv("WALLPROF_TEST_TINY_MEMORY", "1")
 
 
 def is_sampled(report):
@@ -157,3 +165,61 @@ def test_damage_is_found_in_a_row_that_is_left_out(locks, tmp_path):
         db.execute("UPDATE events SET waker = 99 WHERE id = 20000")
 
     assert "events.waker is out of range" in wallprof("report", path, *SMALL, status=1).stderr
+
+
+def test_a_limit_too_small_to_be_right_is_refused(locks, monkeypatch):
+    monkeypatch.delenv("WALLPROF_TEST_TINY_MEMORY")
+    assert "32 MiB" in wallprof("report", locks.path, *SMALL, status=2).stderr
+
+
+def test_locks_takes_the_option_that_its_note_advises(locks):
+    text = " ".join(wallprof("locks", locks.path, *SMALL).stdout.split())
+    assert "more --memory reads all" in text and "--since" not in text
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Windows of the agent. One wait and one request go through all of them."""
+    path, windows = tmp_path_factory.mktemp("folder"), 6
+    for window in range(windows):
+        start_ns = START_UNIX_NS + window * 10 * SECOND
+        name = time.strftime("%Y%m%dT%H%M%S.000Z.wallprof", time.gmtime(start_ns // SECOND))
+        made = Synthetic(path / name, window_ns=10 * SECOND)
+        made.db.execute("UPDATE infos SET start_unix_ns = ?", (start_ns,))
+        worker, stuck = made.thread("worker"), made.thread("stuck")
+        service = made.add("services", process=1, type=RESOURCE_TCP, listen="127.0.0.1:80")
+
+        def serve(thread, at_ns, ns, **more):
+            row = {"service": service, "thread": thread, "reply_thread": thread}
+            times = {"start_ns": at_ns, "duration_ns": ns, "weight_ns": ns, "reply_ns": ns}
+            made.add("socket_requests", connection=thread, **row, **times, **more)
+
+        for at_ns in range(0, made.window_ns, 20 * MS):
+            made.fsync(worker, 2 * MS, f"main;save_{window % 2}", "/log", start_ns=at_ns)
+            serve(worker, at_ns, 3 * MS, key=start_ns + at_ns)
+        times = {"low_ns": 3 * MS, "high_ns": 4 * MS, "total_ns": 1500 * MS}
+        made.add("buckets", service=service, count=500, **times)
+        goes_on = window < windows - 1
+        flags = CLIPPED_START * (window > 0) | CLIPPED_END * goes_on
+        made.lock(stuck, made.window_ns, "main;reload", "table_lock", flags=flags)
+        serve(stuck, 0, made.window_ns, key=1, flags=flags, outcome=OPEN_AT_END * goes_on)
+        if not goes_on:
+            times = {"low_ns": 60 * SECOND, "high_ns": 61 * SECOND, "total_ns": 60 * SECOND}
+            made.add("buckets", service=service, count=1, **times)
+        made.finish()
+    return Capture(path)
+
+
+def test_a_long_folder_is_sampled_and_its_windows_still_join(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    whole, sampled = folder.json(), folder.json(*SMALL)
+
+    assert is_sampled(sampled) and not is_sampled(whole)
+    assert sampled["threads"] == whole["threads"]
+    assert folder.folded(*SMALL) == folder.folded()
+    for report in (whole, sampled):
+        stall, requests = by_resource(report)["table_lock"], report["requests"]
+        assert (stall["count"], stall["max_ns"]) == (1, 60 * SECOND)
+        assert (requests["count"], requests["slowest"][0]["ns"]) == (3001, 60 * SECOND)
+    assert sampled["requests"]["mean_ns"] == whole["requests"]["mean_ns"]
+    assert os.listdir(tmp_path) == []

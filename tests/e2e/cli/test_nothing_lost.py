@@ -106,6 +106,21 @@ def test_a_full_standard_output_leaves_the_capture(command, tmp_path):
     assert "sleep" in ledgers_by_name(kept_capture(result.stderr))
 
 
+@pytest.mark.parametrize("command", ["run", "locks"])
+def test_a_sampled_report_that_fails_leaves_the_whole_capture(command, tmp_path):
+    env = {**os.environ, "TMPDIR": str(tmp_path), "WALLPROF_TEST_TINY_MEMORY": "1"}
+    naps = ("/usr/bin/python3", "-c", "import time\nfor _ in range(300): time.sleep(0.002)")
+    args = (command, "--memory", "8K", "--no-lines", "--", *naps)
+    assert "was read in full" in " ".join(wallprof(*args, env=env).stdout.split())
+    assert os.listdir(tmp_path) == []
+
+    to_full = ("sh", "-c", 'exec "$@" > /dev/full', "sh")
+    kept = kept_capture(wallprof(*args, prefix=to_full, env=env, status=1).stderr)
+    # The sample has about 50 events. A stall can cut a nap short.
+    assert kept.sql("SELECT count(*) FROM events")[0][0] > 200
+    assert not any("was read in full" in note for note in kept.json()["notes"])
+
+
 @pytest.mark.parametrize("duration", [(), ("-d", 600)], ids=["open", "timed"])
 def test_a_recording_that_is_called_off_spares_the_earlier_capture(duration, good, family):
     before = good.read_bytes()

@@ -71,7 +71,7 @@ def test_program_without_contention_says_so(spawn):
         ((), "no target given"),
         (("-p", 1, "--format", "svg"), "give text or json"),
         (("-p", 1, "--hold", "--request", "f"), "--hold cannot be used with --request"),
-        (("x.wallprof", "--hold"), "takes only --format and --top"),
+        (("x.wallprof", "--hold"), "takes only --format, --top and --memory"),
     ],
 )
 def test_bad_usage_is_explained(arguments, message):
