@@ -350,6 +350,7 @@ struct error *merger_add(struct merger *merger, const struct capture *window, ui
 	if (merger->offset_ns + window->info.window_ns >= MAX_LENGTH_NS ||
 	    !totals_fit(merger, window))
 		return error_new("the captures' times overflow");
+	whole->format = MIN(whole->format ?: window->format, window->format);
 	merger->gap_ns += gap_ns;
 	merger->last_end_ns = start_ns + window->info.window_ns;
 	merger->first_new_frame = whole->frames.count;

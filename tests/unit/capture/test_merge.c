@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "capture/merge.h"
+#include "capture/schema.h"
 #include "unit/lib/capture_builder.h"
 
 #define MS NS_PER_MS
@@ -64,6 +65,7 @@ static void test_a_wait_through_three_windows_is_one_event_of_one_thread(void **
 	const struct capture_event *wait = &whole->events.items[1];
 	const struct capture_thread *thread = &whole->threads.items[WORKER];
 
+	assert_int_equal(whole->format, CAPTURE_FORMAT_VERSION);
 	assert_int_equal(whole->info.window_ns, 3000 * MS);
 	assert_int_equal(whole->threads.count, 2);
 	assert_int_equal(whole->stacks.count, 3);
