@@ -52,7 +52,7 @@ void pace_count(struct pace *pace, const struct stack_record *record)
 	pace->brief.records += only_sampled;
 }
 
-static uint32_t steer_stretch(struct pace *pace, uint64_t elapsed_ns, uint32_t shift)
+uint32_t pace_steer_stretch(struct pace *pace, uint64_t elapsed_ns, uint32_t shift)
 {
 	headroom_look(&pace->headroom);
 	pace->cpus_were_busy |= pace->headroom.busy;
@@ -112,7 +112,7 @@ bool pace_steer(struct pace *pace, uint64_t counted_ns, struct tracer *tracer)
 	if (least_shift)
 		control->threshold_shift = least_shift - 1;
 	if (pace->spare_cpus)
-		control->stretch_shift = steer_stretch(pace, elapsed_ns, stretch_shift);
+		control->stretch_shift = pace_steer_stretch(pace, elapsed_ns, stretch_shift);
 	if (control->stretch_shift > least_shift)
 		pace->most_stretch_shift = MAX(pace->most_stretch_shift, control->stretch_shift);
 	if (publish_shares(pace, tracer) || least_shift || control->stretch_shift != stretch_shift)

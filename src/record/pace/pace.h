@@ -29,3 +29,5 @@ void pace_start(struct pace *pace, uint64_t now_ns);
 void pace_count(struct pace *pace, const struct stack_record *record);
 /* The records up to `counted_ns` have been counted. Returns whether a step was due. */
 bool pace_steer(struct pace *pace, uint64_t counted_ns, struct tracer *tracer);
+/* The part of a step that spaces the samples of short waits. Returns the shift to go on with. */
+uint32_t pace_steer_stretch(struct pace *pace, uint64_t elapsed_ns, uint32_t shift);

@@ -13,15 +13,15 @@
 /* A second of many short waits, on CPUs that are not busy. Returns the stretch after it. */
 static uint32_t steer_a_second(struct pace *pace, uint64_t lock_ns_a_step)
 {
-	static struct recorder_control control;
+	static uint32_t shift;
 
 	pace->headroom.used_count = 1;
 	for (int step = 0; step < 10; step++) {
-		pace->brief.waits = 300;
+		pace->brief.records = 300;
 		pace->runtime_lock_ns = lock_ns_a_step;
-		pace_steer(pace, pace->since_ns + STEP_NS, &control);
+		shift = pace_steer_stretch(pace, STEP_NS, shift);
 	}
-	return control.stretch_shift;
+	return shift;
 }
 
 static void test_short_waits_are_sparse_only_while_a_runtimes_lock_is_contended(void **state)
