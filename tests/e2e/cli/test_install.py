@@ -12,7 +12,8 @@ from harness import BUILD, ROOT, TIMEOUT, Capture, wallprof
 from stacks import built, environment, from_main, install, only_nap
 from terminals import Terminal
 
-pytestmark = pytest.mark.clockless
+# In CI these builds get only the CPU time that the recording tests leave.
+pytestmark = [pytest.mark.clockless, pytest.mark.timeout(600)]
 
 OUR_OWN = ("MAKE", "MFLAGS", "WALLPROF")
 CLEAN = {name: value for name, value in environment().items() if not name.startswith(OUR_OWN)}
@@ -27,7 +28,7 @@ def run(*command, **options):
 
 def make(*arguments):
     build = os.path.relpath(BUILD, ROOT)
-    return run("make", "--silent", "-C", ROOT, f"BUILD={build}", *arguments)
+    return run("make", "--silent", "-C", ROOT, f"BUILD={build}", *arguments, timeout=None)
 
 
 def files_in(folder):

@@ -209,18 +209,21 @@ static void test_spikes_stay_within_half_of_the_disk_and_the_restless_go_first(v
 	assert_int_equal(entries.count, 6);
 }
 
-#define in_folder(test) \
-	cmocka_unit_test_setup_teardown(test, empty_folder_enter, empty_folder_leave)
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_day_of_a_steady_a_noisy_or_a_sparse_service_has_no_spike),
 		cmocka_unit_test(test_an_incident_is_one_spike_until_it_gets_much_worse),
 		cmocka_unit_test(test_a_restless_service_gets_only_so_many_spikes),
-		in_folder(test_spikes_outlast_the_other_captures_but_not_their_own_age),
-		in_folder(test_a_spike_is_kept_though_its_usual_interval_is_gone),
-		in_folder(test_spikes_stay_within_half_of_the_disk_and_the_restless_go_first),
+		cmocka_unit_test_setup_teardown(
+			test_spikes_outlast_the_other_captures_but_not_their_own_age,
+			empty_folder_enter, empty_folder_leave),
+		cmocka_unit_test_setup_teardown(
+			test_a_spike_is_kept_though_its_usual_interval_is_gone, empty_folder_enter,
+			empty_folder_leave),
+		cmocka_unit_test_setup_teardown(
+			test_spikes_stay_within_half_of_the_disk_and_the_restless_go_first,
+			empty_folder_enter, empty_folder_leave),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
