@@ -75,7 +75,7 @@ PEERS = from_file(
     "runqlen_agrees_with_libbpf_tools",
     "filetop_agrees_with_libbpf_tools_on_writes",
 )
-EVERYWHERE = [*LEDGER, *KERNEL_STACKS, THROTTLING, *COMMANDS]
+EVERYWHERE = [*LEDGER, *KERNEL_STACKS, THROTTLING]
 
 # The hooks on sockets take as long to load as all the rest, so only their own tests get them.
 NO_SOCKETS = "--no-sockets"
@@ -85,7 +85,7 @@ GUESTS = {
     "6.1": Guest(
         "linux-image-cloud-amd64",
         [
-            Pass([*EVERYWHERE, *MORE_LEDGER, MACHINE, *PEERS, *RESOURCES], NO_SOCKETS),
+            Pass([*EVERYWHERE, *COMMANDS, *MORE_LEDGER, MACHINE, *PEERS, *RESOURCES], NO_SOCKETS),
             Pass(SOCKETS),
             Pass([LEDGER[0], *FIRST_STACKS], SYS_EXIT),
         ],
@@ -98,6 +98,7 @@ GUESTS = {
             Pass(FIRST_STACKS, SYS_EXIT),
         ],
     ),
+    "6.12-commands": Guest("linux-image-6.12-cloud-amd64", [Pass(COMMANDS, NO_SOCKETS)]),
     "64cpus": Guest(
         "linux-image-6.12-cloud-amd64", [Pass(["tests/e2e/record/test_many_cpus.py"])], cpus=64
     ),
@@ -111,4 +112,5 @@ GUESTS = {
     ),
 }
 # arm64 needs a build of its own, which `make test-vm-arm64` makes. 64 CPUs are slow to emulate.
+# CI runs the commands on the oldest kernel and on the machine's own, and has no time for a third.
 BY_DEFAULT = ["6.1", "6.12"]
