@@ -261,14 +261,20 @@ __noinline int adopt_socket(__u64 address, __u64 process, bool may_call)
 	if (control && !control->has_connections)
 		control->has_connections = true;
 	connection->endpoint = endpoint;
-	connection->id = mix(address ^ bpf_ktime_get_ns());
+	/* A unix socket's reader and its writer may both be here, or one may be using it already.
+	 */
+	if (!is_unix || !connection->id)
+		connection->id = mix(address ^ bpf_ktime_get_ns());
 	connection->outbound = outbound;
-	connection->is_unix = is_unix;
 	if (is_unix) {
+		__u32 generation = unix_generation(address, outbound);
+
 		has_unix_sockets = true;
-		connection->generation = unix_generation(address, outbound);
+		connection->is_unix = true;
+		connection->generation = generation;
 		__sync_fetch_and_add(&socket_control.unix_connections, 1);
 	} else {
+		connection->is_unix = false;
 		begin_tcp(connection, sock);
 	}
 	return 0;

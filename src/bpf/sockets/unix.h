@@ -13,10 +13,29 @@ static __always_inline bool unix_has_unread(const struct sock *sock)
 	return BPF_CORE_READ(sock, sk_receive_queue.qlen);
 }
 
-/* Both ends know the instant of a turn's first byte. */
-static __always_inline __u64 key_of_instant(__u64 time_ns)
+/*
+ * The accepted end's keys form a chain, so its writer can know the next one. It has no id while
+ * another CPU is adopting it.
+ */
+static __always_inline __u64 next_key(const struct connection *accepted, __u64 now_ns)
 {
-	return mix(time_ns) | 1;
+	return mix(accepted->turn.key + (accepted->id ?: now_ns)) | 1;
+}
+
+/* For a write that may begin a call. A reader on another CPU may have begun its request already. */
+static __always_inline __u64 key_of_call(const struct connection *writer,
+					 const struct connection *reader, __u64 now_ns)
+{
+	__u64 key = 0;
+
+	if (reader) {
+		key = next_key(reader, now_ns);
+		barrier();
+		if (reader->phase == PHASE_ASKING && !reader->turn.is_assumed &&
+		    reader->turn.key != writer->turn.key)
+			key = reader->turn.key;
+	}
+	return key && key != writer->turn.key ? key : mix(now_ns) | 1;
 }
 
 static __always_inline void take_unix_read(struct connection *connection, __u64 address,
@@ -24,7 +43,7 @@ static __always_inline void take_unix_read(struct connection *connection, __u64 
 {
 	struct transfer read = {
 		.time_ns = now_ns,
-		.key = key_of_instant(connection->arrival_ns ?: now_ns),
+		.key = next_key(connection, now_ns),
 		.bytes = bytes,
 		.drained = !unix_has_unread((const void *)address),
 	};
@@ -44,14 +63,14 @@ static __always_inline int catch_up_unix_reads(struct connection *connection, __
 	return 0;
 }
 
-__noinline int take_unix_write(struct connection *connection, __u64 now_ns, __u32 bytes)
+__noinline int take_unix_write(struct connection *connection, __u64 now_ns, __u64 key, __u32 bytes)
 {
 	if (!connection)
 		return 0;
 
 	struct transfer write = {
 		.time_ns = now_ns,
-		.key = key_of_instant(now_ns),
+		.key = key,
 		.bytes = bytes,
 		.full = bytes >= UNIX_BUFFER_SIZE,
 	};
@@ -98,7 +117,7 @@ __noinline int unix_arrived(__u64 address)
 	/* Nothing says how old a unix connection is, so any first word may be a greeting. */
 	writer->is_new |= !writer->turns;
 	return take_unix_write(
-		writer, now_ns,
+		writer, now_ns, key_of_call(writer, reader, now_ns),
 		unix_has_unread(sock) ? BPF_CORE_READ(more(sock), sk_receive_queue.prev, len) : 0);
 }
 

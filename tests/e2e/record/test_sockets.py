@@ -243,6 +243,18 @@ def test_a_call_is_paired_with_both_of_its_requests(serve, record, transport):
         assert row["answer_ns"] == close_to(row["duration_ns"])
 
 
+def test_a_unix_call_that_is_read_at_once_is_paired_with_its_request(spawn, record, tmp_path):
+    both = spawn(sys.executable, SERVER.with_name("polling_reader.py"), tmp_path / "s").ready()
+    recording = record("-p", both.pid)
+    both.go()
+    [(pairs, keys)] = recording.wait().sql(
+        "SELECT count(*), count(DISTINCT key) FROM socket_calls JOIN socket_requests USING (key)"
+    )
+
+    # A writer that is held up until the reply has gone out finds no request open.
+    assert pairs == keys >= 290
+
+
 def test_a_pool_takes_a_request_over_when_its_worker_is_free(serve, record):
     server = serve()
     recording = record("-p", server.pid)
