@@ -8,6 +8,7 @@ from http.client import HTTPConnection
 
 import pytest
 from harness import MS, ROOT, TIMEOUT, time_under
+from synthetic import WAKE_TIMER
 from toolchains import DEBIAN_PYTHON, PYTHONS, python
 
 SCRIPT = ROOT / "tests/workloads/python/waits.py"
@@ -136,7 +137,9 @@ def test_code_that_is_freed_at_once_keeps_its_own_names(run, version):
         numbers = set(re.findall(r"(?:caller|fleeting)_(\d+)", ";".join(stack)))
         assert len(numbers) <= 1, stack
         named |= numbers
-    assert len(named) == 300
+    # Of the 300 naps, one that begins late is shorter than the threshold, and may be left out.
+    naps = capture.sql("SELECT 1 FROM events WHERE wake_source = ?", WAKE_TIMER)
+    assert len(named) >= len(naps) >= 250
 
 
 @every_version
