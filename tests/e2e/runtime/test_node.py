@@ -162,7 +162,7 @@ def test_bytecode_that_moved_before_it_was_read_gives_no_wrong_name(serve, versi
 
 @each_version
 def test_a_full_thread_pool_is_a_major_finding(serve, version):
-    findings = serve(node(version), *[("hash", 2)] * 16).json()["findings"]
+    findings = serve(node(version), *[("stretch", 2)] * 16).json()["findings"]
     pool = next(found for found in findings if found["resource"] == "libuv thread pool")
 
     assert pool["severity"] == "major" and "UV_THREADPOOL_SIZE" in pool["advice"]

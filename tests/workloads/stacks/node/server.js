@@ -38,6 +38,10 @@ const routes = {
   hash(reply) {
     crypto.pbkdf2("secret", "salt", 50000, 32, "sha256", () => reply(0));
   },
+  // So long that jobs come faster than they end, even if the pool leaves the loop little CPU time.
+  stretch(reply) {
+    crypto.pbkdf2("secret", "salt", 500000, 32, "sha256", () => reply(0));
+  },
   // Two closures that die young, and take each other's places. Each has its own way to wait.
   churn(reply) {
     for (let i = 0; i < 10; i++) {
