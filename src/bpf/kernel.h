@@ -13,6 +13,9 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+/* In place of SEC(), for a program that trace/program_batch.h loads. */
+#define BATCHED(section) SEC("batched/" section)
+
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
@@ -191,6 +194,14 @@ static __always_inline unsigned int task_state(const struct task_struct *task)
 	if (bpf_core_field_exists(task->__state))
 		return task->__state;
 	return ((const struct task_struct___old *)task)->state;
+}
+
+/* For any other. */
+static __always_inline unsigned int probed_task_state(const struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return BPF_CORE_READ(task, __state);
+	return BPF_CORE_READ((const struct task_struct___old *)task, state);
 }
 
 /* A pointer as a plain number, for a function that is not static. A cast does not fool the

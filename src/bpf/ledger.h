@@ -98,6 +98,19 @@ LEDGER_INLINE void sampler_draw(struct sampler *sampler, __u64 base_ns, __u32 ra
 	sampler->after_point = stretch - offset;
 }
 
+/* The usual case of sampler_weigh(). If the wait gets no record, takes it and returns true. */
+LEDGER_INLINE bool sampler_skip(struct sampler *sampler, __u64 wait_ns, __u64 base_ns,
+				__u32 threshold_shift, __u32 stretch_shift)
+{
+	__u32 shift = stretch_shift > threshold_shift ? stretch_shift : threshold_shift;
+	__u64 length = wait_ns << (SAMPLER_MAX_SHIFT - shift);
+
+	if (wait_ns >= base_ns << threshold_shift || length > sampler->to_point)
+		return false;
+	sampler->to_point -= length;
+	return true;
+}
+
 /* The weight to record a wait with, or 0 to leave it out. `random` is called only for a record. */
 LEDGER_INLINE __u64 sampler_weigh(struct sampler *sampler, __u64 wait_ns, __u64 base_ns,
 				  __u32 threshold_shift, __u32 stretch_shift, __u32 (*random)(void))

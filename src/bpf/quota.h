@@ -40,8 +40,9 @@ static __always_inline const __u64 *throttled_clock(const struct cfs_rq *queue)
 }
 
 /* A parent of the task's cgroup may be the one with the quota. */
-static __noinline __u64 throttling_group(const struct task_struct *task)
+__noinline __u64 throttling_group(__u64 address)
 {
+	const struct task_struct *task = (const void *)address;
 	const struct sched_entity *entity = __builtin_preserve_access_index(&task->se);
 
 	for (int i = 0; i < MAX_GROUP_DEPTH && entity; i++) {
@@ -68,7 +69,7 @@ static __always_inline enum thread_state quota_mark(struct quota_mark *mark,
 	mark->group = mark->earlier_ns = 0;
 	if (queue->throttle_count <= 0)
 		return STATE_RUNNABLE;
-	mark->group = throttling_group(task);
+	mark->group = throttling_group(as_number(task));
 	return STATE_THROTTLED;
 }
 

@@ -21,7 +21,8 @@ enum {
 	SMALLEST_DEFAULT_RING = 16 * MIB,
 	OPEN_ENDED_RING = 32 * MIB,
 	LARGEST_DEFAULT_RING = 256 * MIB,
-	RING_BYTES_PER_THREAD = 16 * KIB
+	RING_BYTES_PER_THREAD = 16 * KIB,
+	FEW_CPUS = 3,
 };
 
 /* All of a target's threads may wake at once, each with its own stack and its waker's. */
@@ -75,6 +76,15 @@ static void spill_rings(void *context)
 	sources_call(&recorder->sources, spill);
 }
 
+/*
+ * On few CPUs, reading the kernel's symbols would hold up the verifier. But a command waits for us,
+ * and should have those CPUs to itself once it runs.
+ */
+static bool reads_symbols_first(const struct recorder_options *options)
+{
+	return options->target->mode == TARGET_COMMAND || sysconf(_SC_NPROCESSORS_ONLN) > FEW_CPUS;
+}
+
 struct error *recorder_create(const struct recorder_options *options, struct recorder **out)
 {
 	_cleanup_(recorder_destroyp) struct recorder *recorder = xcalloc(1, sizeof(*recorder));
@@ -93,10 +103,13 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 	recorder->target_text = target_describe(options->target);
 	uname(&recorder->host);
 	TRY(loader_prepare());
-	/* First, as it reads the kernel's symbols while the programs load. */
 	TRY(unwinder_create(options->unattended ? WAKE_FOR_EACH_PROGRAM : WAKE_FOR_EACH_EVENT,
 			    &recorder->unwinder));
 
+	bool symbols_first = reads_symbols_first(options);
+
+	if (symbols_first)
+		unwinder_read_kernel_symbols(recorder->unwinder);
 	TRY(tracer_create(&recorder->tracer));
 	TRY(sources_create(&recorder->sources, recorder, true));
 	TRY(tracer_load(recorder->tracer, &(struct tracer_options){
@@ -110,6 +123,8 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 						  .no_waits = options->no_waits,
 						  .no_wakers = options->no_wakers,
 					  }));
+	if (!symbols_first)
+		unwinder_read_kernel_symbols(recorder->unwinder);
 	TRY(sources_create(&recorder->sources, recorder, false));
 	sources_call(&recorder->sources, attach);
 	TRY(drainer_create(spill_rings, recorder, &recorder->drainer));

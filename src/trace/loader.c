@@ -36,11 +36,16 @@ static struct error *denied(struct error *error)
 				 "user namespace");
 }
 
+bool loader_is_verbose(void)
+{
+	return getenv("WALLPROF_DEBUG");
+}
+
 struct error *loader_prepare(void)
 {
 	struct rlimit files;
 
-	libbpf_set_print(getenv("WALLPROF_DEBUG") ? print_debug : NULL);
+	libbpf_set_print(loader_is_verbose() ? print_debug : NULL);
 	/* Perf events take a few descriptors for each CPU. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;

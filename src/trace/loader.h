@@ -12,6 +12,7 @@
  * unless WALLPROF_DEBUG is set.
  */
 struct error *loader_prepare(void);
+bool loader_is_verbose(void);
 
 /* The error, with its cure, for a libbpf call that failed with `code` while trying to `action`. */
 struct error *loader_error(int code, const char *action);

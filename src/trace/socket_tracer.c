@@ -3,19 +3,17 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
-#include <pthread.h>
 #include <sys/syscall.h>
 #include <time.h>
 
 #include "bpf/sockets/sockets.skel.h"
-#include "trace/kernel_types.h"
 #include "trace/loader.h"
+#include "trace/program_batch.h"
 
 struct socket_tracer {
-	struct socket_tracer_options options;
-	pthread_t loader;
+	struct program_batch batch;
 	struct error *load_error;
-	bool loading, watches_splices;
+	bool watches_splices;
 	struct sockets_bpf *bpf;
 	struct links links;
 	struct bpf_link *descriptors, *connections;
@@ -56,7 +54,7 @@ static void choose_hooks(struct sockets_bpf *bpf, const struct kernel_types *typ
 	bpf_program__set_autoload(bpf->progs.on_send, has_tracepoints);
 	bpf_object__for_each_program(program, bpf->obj) {
 		enum bpf_attach_type type = bpf_program__expected_attach_type(program);
-		const char *function = strchr(bpf_program__section_name(program), '/') + 1;
+		const char *function = strrchr(bpf_program__section_name(program), '/') + 1;
 
 		if (type == BPF_TRACE_FENTRY || type == BPF_TRACE_FEXIT)
 			bpf_program__set_autoload(
@@ -69,17 +67,14 @@ static void choose_hooks(struct sockets_bpf *bpf, const struct kernel_types *typ
 static struct error *load(struct socket_tracer *sockets,
 			  const struct socket_tracer_options *options)
 {
-	_cleanup_(kernel_types_deinit) struct kernel_types types = {};
-
-	TRY(kernel_types_init(&types));
-
-	struct sockets_bpf *bpf = sockets->bpf = sockets_bpf__open_opts(&types.open_options);
+	struct kernel_types *types = tracer_kernel_types(options->tracer);
+	struct sockets_bpf *bpf = sockets->bpf = sockets_bpf__open_opts(&types->open_options);
 
 	if (!bpf)
 		return loader_error(errno, "open the socket programs");
 	TRY(target_make_filter(options->target, &bpf->rodata->target_filter));
 	configure(bpf, options);
-	choose_hooks(bpf, &types);
+	choose_hooks(bpf, types);
 
 	int globals_fd = tracer_globals_map_fd(options->tracer,
 					       &bpf->rodata->socket_settings.control_offset);
@@ -87,8 +82,7 @@ static struct error *load(struct socket_tracer *sockets,
 	if (bpf_map__reuse_fd(bpf->maps.traced_threads, tracer_threads_map_fd(options->tracer)) ||
 	    bpf_map__reuse_fd(bpf->maps.recorder_bss, globals_fd))
 		return loader_error(errno, "share the recorder's maps");
-	TRY(kernel_types_subset(&types, bpf->obj));
-	return sockets_bpf__load(bpf) ? loader_error(errno, "load the socket programs") : NULL;
+	return program_batch_start(&sockets->batch, types, bpf->skeleton, "load the socket programs");
 }
 
 static struct error *attach(struct socket_tracer *sockets)
@@ -104,38 +98,24 @@ static struct error *attach(struct socket_tracer *sockets)
 
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
 		if (bpf_program__autoload(hooks[i]))
-			TRY(links_add(&sockets->links, hooks[i], bpf_program__attach(hooks[i])));
+			TRY(links_add(&sockets->links, hooks[i], bpf_program__attach_trace(hooks[i])));
 	sockets->descriptors = bpf_program__attach_iter(programs->scan_descriptors, NULL);
 	TRY(links_add(&sockets->links, programs->scan_descriptors, sockets->descriptors));
 	sockets->connections = bpf_program__attach_iter(programs->scan_connections, NULL);
 	return links_add(&sockets->links, programs->scan_connections, sockets->connections);
 }
 
-static void *run_loader(void *context)
-{
-	struct socket_tracer *sockets = context;
-
-	sockets->load_error = load(sockets, &sockets->options);
-	return NULL;
-}
-
 struct socket_tracer *socket_tracer_create(const struct socket_tracer_options *options)
 {
 	struct socket_tracer *sockets = xcalloc(1, sizeof(*sockets));
 
-	sockets->options = *options;
-	sockets->loading = pthread_create(&sockets->loader, NULL, run_loader, sockets) == 0;
-	if (!sockets->loading)
-		run_loader(sockets);
+	sockets->load_error = load(sockets, options);
 	return sockets;
 }
 
 static struct error *wait_for_loader(struct socket_tracer *sockets)
 {
-	if (sockets->loading)
-		pthread_join(sockets->loader, NULL);
-	sockets->loading = false;
-	return take_ptr(&sockets->load_error);
+	return take_ptr(&sockets->load_error) ?: program_batch_finish(&sockets->batch);
 }
 
 struct error *socket_tracer_attach(struct socket_tracer *sockets)
@@ -152,7 +132,7 @@ struct error *socket_tracer_watch_splices(struct socket_tracer *sockets)
 	if (sockets->watches_splices || !socket_tracer_control(sockets)->missed_reads)
 		return NULL;
 	sockets->watches_splices = true;
-	return links_add(&sockets->links, hook, bpf_program__attach(hook));
+	return links_add(&sockets->links, hook, bpf_program__attach_trace(hook));
 }
 
 void socket_tracer_destroy(struct socket_tracer *sockets)

@@ -8,13 +8,13 @@
 struct socket_tracer;
 
 struct socket_tracer_options {
-	const struct tracer *tracer; /* whose threads and windows they go by */
+	struct tracer *tracer; /* whose threads and windows they go by */
 	const struct target *target;
 	uint32_t burst;
 	bool routes;
 };
 
-/* Begins to load the programs, in a thread. */
+/* Begins to load the programs. It comes before tracer_load(). */
 struct socket_tracer *socket_tracer_create(const struct socket_tracer_options *options);
 /* Waits for that. Nothing below but the destructor may be called before, or after a failure. */
 struct error *socket_tracer_attach(struct socket_tracer *sockets);

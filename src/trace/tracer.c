@@ -9,8 +9,8 @@
 #include "base/units.h"
 #include "bpf/recorder/recorder.skel.h"
 #include "host/host.h"
-#include "trace/kernel_types.h"
 #include "trace/loader.h"
+#include "trace/program_batch.h"
 #include "trace/ring_layout.h"
 #include "trace/wait_calls.h"
 
@@ -140,7 +140,7 @@ static struct error *attach(struct tracer *tracer, const struct tracer_options *
 	for (size_t i = 0; i < ARRAY_SIZE(tracepoints); i++)
 		if (bpf_program__autoload(tracepoints[i]))
 			TRY(links_add(&tracer->links, tracepoints[i],
-				      bpf_program__attach(tracepoints[i])));
+				      bpf_program__attach_trace(tracepoints[i])));
 	if (bpf_program__autoload(programs->on_cpu_sample))
 		TRY(links_add_perf_event(&tracer->links, programs->on_cpu_sample, &cpu_clock));
 	if (bpf_program__autoload(programs->on_major_fault))
@@ -197,9 +197,11 @@ static struct error *load_with_hook(struct tracer *tracer, const struct tracer_o
 		return loader_error(errno, "share the recorder's maps");
 	tracer->bpf->rodata->target_filter = *filter;
 	configure(tracer, options);
-	TRY(kernel_types_subset(&tracer->types, tracer->bpf->obj));
-	if (recorder_bpf__load(tracer->bpf))
-		return loader_error(errno, "load BPF programs");
+
+	struct program_batch batch = {};
+
+	TRY(program_batch_start(&batch, &tracer->types, tracer->bpf->skeleton, "load BPF programs"));
+	TRY(program_batch_finish(&batch));
 	tracer->bpf->bss->control.cut_ns = tracer->bpf->bss->control.stop_ns = UINT64_MAX;
 	tracer->bpf->bss->control.raise_at_fill = tracer->layout.ring_size / 2;
 	TRY(target_fill_maps(options->target, tracer->bpf->obj));
@@ -243,6 +245,7 @@ struct error *tracer_create(struct tracer **out)
 
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	tracer->threads_fd = tracer->globals_fd = -1;
+	program_batch_register();
 	TRY(kernel_types_init(&tracer->types));
 	TRY(open_programs(tracer));
 	tracer->threads_fd = create_like(tracer->bpf->maps.traced_threads, "traced_threads", true);
@@ -291,6 +294,11 @@ volatile struct recorder_control *tracer_control(struct tracer *tracer)
 const volatile struct loss_counter *tracer_losses(const struct tracer *tracer)
 {
 	return tracer->bpf->bss->losses;
+}
+
+struct kernel_types *tracer_kernel_types(struct tracer *tracer)
+{
+	return &tracer->types;
 }
 
 int tracer_threads_map_fd(const struct tracer *tracer)

@@ -29,6 +29,8 @@ const char *tracer_resume_hook(const struct tracer *tracer);
 volatile struct recorder_control *tracer_control(struct tracer *tracer);
 const volatile struct loss_counter *tracer_losses(const struct tracer *tracer);
 
+/* For another object to load with, before tracer_load(). */
+struct kernel_types *tracer_kernel_types(struct tracer *tracer);
 /* The task storage of bpf/traced_thread.h, for another BPF object to share. */
 int tracer_threads_map_fd(const struct tracer *tracer);
 /* Likewise the map that holds tracer_control(), and where that is in its one value. */

@@ -7,7 +7,6 @@ struct error *unwinder_create(enum map_wakeups wakeups, struct unwinder **out)
 	_cleanup_(unwinder_destroyp) struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
 
 	unwinder->objects.notes = unwinder->kernel.notes = &unwinder->notes;
-	kernel_names_read_ahead(&unwinder->kernel);
 	TRY(process_table_init(&unwinder->processes, &unwinder->objects, &unwinder->notes,
 			       wakeups));
 	*out = take_ptr(&unwinder);
@@ -52,6 +51,11 @@ void unwinder_watch(struct unwinder *unwinder, pid_t pid, pid_t tid, uint64_t ti
 {
 	process_table_advance(&unwinder->processes, time_ns);
 	process_watch(&unwinder->processes, pid, tid, time_ns);
+}
+
+void unwinder_read_kernel_symbols(struct unwinder *unwinder)
+{
+	kernel_names_read_ahead(&unwinder->kernel);
 }
 
 void unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_t count,

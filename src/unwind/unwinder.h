@@ -31,6 +31,8 @@ void unwinder_watch(struct unwinder *unwinder, pid_t pid, pid_t tid, uint64_t ti
 /* Snapshots come roughly in order of time; this advances to the snapshot's, and watches its pid. */
 void unwind_user(struct unwinder *unwinder, const struct user_snapshot *snapshot,
 		 struct unwound *out);
+/* Starts to read them in a thread, or else the first kernel stack waits for all of that. */
+void unwinder_read_kernel_symbols(struct unwinder *unwinder);
 /* Names kernel addresses, leaf first, without the frames of BPF and its hooks. */
 void unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_t count,
 		   struct unwound *out);

@@ -110,13 +110,13 @@ static __always_inline int switch_threads(bool preempt, struct task_struct *prev
 }
 
 /* Two programs, because even code that a constant turns off takes time to load. */
-SEC("tp_btf/sched_switch")
+BATCHED("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
 	return switch_threads(preempt, prev, next, true);
 }
 
-SEC("tp_btf/sched_switch")
+BATCHED("tp_btf/sched_switch")
 int BPF_PROG(on_switch_for_sys_exit, bool preempt, struct task_struct *prev,
 	     struct task_struct *next)
 {
@@ -134,7 +134,7 @@ static __always_inline void hand_over(struct traced_thread *woken, const struct 
 }
 
 /* Unlike sched_wakeup, this runs in the waker. */
-SEC("tp_btf/sched_waking")
+BATCHED("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
 	struct traced_thread *thread = traced(task);
@@ -160,7 +160,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	return 0;
 }
 
-SEC("tp_btf/sched_migrate_task")
+BATCHED("tp_btf/sched_migrate_task")
 int BPF_PROG(on_migrate, struct task_struct *task, int cpu)
 {
 	struct traced_thread *thread = traced(task);
@@ -177,7 +177,7 @@ int BPF_PROG(on_migrate, struct task_struct *task, int cpu)
 }
 
 /* A new task is put on its first CPU without a migration. */
-SEC("tp_btf/sched_wakeup_new")
+BATCHED("tp_btf/sched_wakeup_new")
 int BPF_PROG(on_first_wakeup, struct task_struct *task)
 {
 	struct traced_thread *thread = traced(task);
@@ -210,19 +210,19 @@ static __always_inline int resume(void *ctx)
 	return 0;
 }
 
-SEC("tp_btf/sched_exit_tp")
+BATCHED("tp_btf/sched_exit_tp")
 int on_sched_exit(void *ctx)
 {
 	return resume(ctx);
 }
 
-SEC("kprobe")
+BATCHED("kprobe")
 int on_finish_switch(void *ctx)
 {
 	return resume(ctx);
 }
 
-SEC("tp_btf/sys_exit")
+BATCHED("tp_btf/sys_exit")
 int on_sys_exit(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -242,7 +242,7 @@ int on_sys_exit(void *ctx)
 	return 0;
 }
 
-SEC("perf_event")
+BATCHED("perf_event")
 int on_cpu_sample(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -284,7 +284,7 @@ struct perf_sample {
 };
 
 /* Runs once a major fault is over. No hook sees a fault's address while the thread waits. */
-SEC("perf_event")
+BATCHED("perf_event")
 int on_major_fault(struct perf_sample *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -316,7 +316,7 @@ static __always_inline void adopt_target(struct task_struct *task, enum adopter 
 }
 
 /* Unlike sched_process_fork, this sees the threads that io_uring starts too. */
-SEC("tp_btf/task_newtask")
+BATCHED("tp_btf/task_newtask")
 int BPF_PROG(on_fork, struct task_struct *child)
 {
 	const struct traced_thread *thread = traced(bpf_get_current_task_btf());
@@ -329,7 +329,7 @@ int BPF_PROG(on_fork, struct task_struct *child)
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+BATCHED("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
 	struct traced_thread *thread = traced(task);
@@ -346,7 +346,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 }
 
 /* SQLite and others ask for a lock without waiting, and sleep before they ask again. */
-SEC("tp_btf/posix_lock_inode")
+BATCHED("tp_btf/posix_lock_inode")
 int BPF_PROG(on_posix_lock, void *inode, void *lock, int result)
 {
 	enum {
@@ -365,7 +365,7 @@ int BPF_PROG(on_posix_lock, void *inode, void *lock, int result)
 }
 
 /* The process's other threads move with it, and the next snapshot finds them. */
-SEC("tp_btf/cgroup_attach_task")
+BATCHED("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_cgroup_attach, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {
 	if (task_is_target(as_number(task)))
@@ -373,7 +373,7 @@ int BPF_PROG(on_cgroup_attach, struct cgroup *cgroup, const char *path, struct t
 	return 0;
 }
 
-SEC("iter/task")
+BATCHED("iter/task")
 int take_snapshot(struct bpf_iter__task *ctx)
 {
 	struct seq_file *out = ctx->meta->seq;

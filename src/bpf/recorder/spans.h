@@ -16,26 +16,30 @@ static __always_inline void describe_span(struct span *span, const struct traced
 		span->flags |= thread->preempted ? SPAN_PREEMPTED : 0;
 		return;
 	}
-	span->task_state = task_state(task);
+	span->task_state = probed_task_state(task);
 	span->flags |= frozen_flag(task, span->task_state);
 	span->flags |= BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? SPAN_IO_WAIT : 0;
 }
 
-static __always_inline bool keep_span(struct traced_thread *thread, const struct task_struct *task,
-				      struct span span)
+/*
+ * What few transitions do is in functions that are not static. The verifier goes through those only
+ * once, and the usual path stays short.
+ */
+__noinline int keep_span(struct traced_thread *thread, __u64 task, struct span *span)
 {
+	if (!thread || !span || settings.no_waits || span->start_ns >= control.stop_ns)
+		return false;
+
 	__u64 index = thread->span_count;
 
-	if (settings.no_waits || span.start_ns >= control.stop_ns)
-		return false;
 	if (index >= MAX_SPANS) {
-		count_loss(LOSS_NO_RESUME, 1, span.weight_ns);
+		count_loss(LOSS_NO_RESUME, 1, span->weight_ns);
 		return false;
 	}
-	describe_span(&span, thread, task);
+	describe_span(span, thread, (const void *)task);
 	/* Older verifiers lose the bound of an index that was spilled before its check. */
 	barrier_var(index);
-	thread->spans[index % MAX_SPANS] = span;
+	thread->spans[index % MAX_SPANS] = *span;
 	barrier();
 	thread->span_count = index + 1;
 	return true;
@@ -56,20 +60,20 @@ static __always_inline struct span cut_through(struct ledger *ledger, __u64 cut_
 	return span;
 }
 
-static __noinline void cross_boundaries(struct traced_thread *thread,
-					const struct task_struct *task, __u64 now_ns)
+__noinline int cross_boundaries(struct traced_thread *thread, __u64 task, __u64 now_ns)
 {
 	/* User space stores the start first, so a new cut never comes with an old start. */
 	__u64 cut_ns = control.cut_ns;
 
+	if (!thread)
+		return 0;
 	ledger_skip_to(&thread->ledger, control.start_ns);
 	if (thread->ledger.open.start_ns >= cut_ns || now_ns < cut_ns)
-		return;
+		return 0;
 
 	struct span span = cut_through(&thread->ledger, cut_ns, &thread->closed);
 
-	if (span.weight_ns && !control.collected)
-		keep_span(thread, task, span);
+	return span.weight_ns && !control.collected && keep_span(thread, task, &span);
 }
 
 /* Comes first in every transition. */
@@ -78,7 +82,7 @@ static __always_inline void catch_up(struct traced_thread *thread, const struct 
 {
 	if (__builtin_expect(
 		    thread->ledger.open.start_ns < control.start_ns || now_ns >= control.cut_ns, 0))
-		cross_boundaries(thread, task, now_ns);
+		cross_boundaries(thread, as_number(task), now_ns);
 }
 
 static __always_inline void enter_state(struct traced_thread *thread, enum thread_state state)
@@ -89,30 +93,45 @@ static __always_inline void enter_state(struct traced_thread *thread, enum threa
 	thread->ledger.state = state;
 }
 
+static __always_inline struct sampler *sampler_of(struct traced_thread *thread,
+						  enum thread_state state)
+{
+	return state == STATE_BLOCKED ? &thread->blocked_sampler : &thread->queued_sampler;
+}
+
+__noinline int weigh_wait(struct traced_thread *thread, __u64 task, __u32 state, __u64 wait_ns,
+			  __u64 end_ns)
+{
+	if (!thread)
+		return false;
+	refresh_shifts(thread, (const void *)task);
+
+	struct span span = {
+		.start_ns = end_ns - wait_ns,
+		.duration_ns = wait_ns,
+		.weight_ns = sampler_weigh(sampler_of(thread, state), wait_ns, settings.threshold_ns,
+					   thread->threshold_shift, thread->stretch_shift,
+					   random_bits),
+		.state = state,
+		.flags = thread->ledger.clipped ? SPAN_CLIPPED_START : 0,
+	};
+
+	return span.weight_ns && keep_span(thread, task, &span);
+}
+
 /* Counts the time up to end_ns as a wait in `state`. Returns whether the wait gets a record. */
 static __always_inline bool end_wait(struct traced_thread *thread, const struct task_struct *task,
 				     enum thread_state state, __u64 end_ns)
 {
-	struct sampler *sampler =
-		state == STATE_BLOCKED ? &thread->blocked_sampler : &thread->queued_sampler;
 	__u64 wait_ns = ledger_charge(&thread->ledger, state, end_ns);
 
-	refresh_shifts(thread, task);
-
-	__u64 weight_ns =
-		sampler_weigh(sampler, wait_ns, settings.threshold_ns, thread->threshold_shift,
-			      thread->stretch_shift, random_bits);
-
-	if (__builtin_expect(!weight_ns, 1))
+	if (__builtin_expect(thread->shifts_version == control.shifts_version &&
+				     sampler_skip(sampler_of(thread, state), wait_ns,
+						  settings.threshold_ns, thread->threshold_shift,
+						  thread->stretch_shift),
+			     1))
 		return false;
-	return keep_span(thread, task,
-			 (struct span){
-				 .start_ns = end_ns - wait_ns,
-				 .duration_ns = wait_ns,
-				 .weight_ns = weight_ns,
-				 .state = state,
-				 .flags = thread->ledger.clipped ? SPAN_CLIPPED_START : 0,
-			 });
+	return weigh_wait(thread, as_number(task), state, wait_ns, end_ns);
 }
 
 static __always_inline void leave_cpu(struct traced_thread *thread, const struct task_struct *task,

@@ -78,13 +78,13 @@ static __always_inline int after_unix_write(struct sock *sock, int result)
 
 /* Linux 6.3 brought these three tracepoints. */
 
-SEC("tp_btf/sk_data_ready")
+BATCHED("tp_btf/sk_data_ready")
 int BPF_PROG(on_data_ready, struct sock *sock)
 {
 	return arrived(sock);
 }
 
-SEC("tp_btf/sock_recv_length")
+BATCHED("tp_btf/sock_recv_length")
 int BPF_PROG(on_recv, struct sock *sock, int result, int flags)
 {
 	if (!sock)
@@ -93,7 +93,7 @@ int BPF_PROG(on_recv, struct sock *sock, int result, int flags)
 				    : after_tcp_read(sock, result, flags);
 }
 
-SEC("tp_btf/sock_send_length")
+BATCHED("tp_btf/sock_send_length")
 int BPF_PROG(on_send, struct sock *sock, int result)
 {
 	if (!sock)
@@ -104,52 +104,52 @@ int BPF_PROG(on_send, struct sock *sock, int result)
 
 /* Without them, the functions that they are in or around. */
 
-SEC("fentry/sock_def_readable")
+BATCHED("fentry/sock_def_readable")
 int BPF_PROG(in_readable, struct sock *sock)
 {
 	return arrived(sock);
 }
 
 /* tcp_recvmsg() changed its parameters in 5.19; these two, its callers, did not. */
-SEC("fexit/inet_recvmsg")
+BATCHED("fexit/inet_recvmsg")
 int BPF_PROG(in_inet_recv, struct socket *socket, void *message, __u64 size, int flags, int result)
 {
 	return after_tcp_read(socket->sk, result, flags);
 }
 
-SEC("fexit/inet6_recvmsg")
+BATCHED("fexit/inet6_recvmsg")
 int BPF_PROG(in_inet6_recv, struct socket *socket, void *message, __u64 size, int flags, int result)
 {
 	return after_tcp_read(socket->sk, result, flags);
 }
 
-SEC("fexit/tcp_sendmsg")
+BATCHED("fexit/tcp_sendmsg")
 int BPF_PROG(in_tcp_send, struct sock *sock, void *message, __u64 size, int result)
 {
 	return after_tcp_write(sock, result);
 }
 
-SEC("fexit/tcp_sendpage")
+BATCHED("fexit/tcp_sendpage")
 int BPF_PROG(in_tcp_sendpage, struct sock *sock, void *page, int offset, __u64 size, int flags,
 	     int result)
 {
 	return after_tcp_write(sock, result);
 }
 
-SEC("fexit/unix_stream_recvmsg")
+BATCHED("fexit/unix_stream_recvmsg")
 int BPF_PROG(in_unix_recv, struct socket *socket, void *message, __u64 size, int flags, int result)
 {
 	return after_unix_read(socket->sk, result, flags);
 }
 
-SEC("fexit/unix_stream_sendmsg")
+BATCHED("fexit/unix_stream_sendmsg")
 int BPF_PROG(in_unix_send, struct socket *socket, void *message, __u64 size, int result)
 {
 	return after_unix_write(socket->sk, result);
 }
 
 /* Every kernel has the rest. Only this one sees splice(): see missed_read(). */
-SEC("tp_btf/tcp_rcv_space_adjust")
+BATCHED("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(on_tcp_copied, struct sock *sock)
 {
 	struct tcp_view view;
@@ -160,7 +160,7 @@ int BPF_PROG(on_tcp_copied, struct sock *sock)
 	return 0;
 }
 
-SEC("tp_btf/inet_sock_set_state")
+BATCHED("tp_btf/inet_sock_set_state")
 int BPF_PROG(on_tcp_state, struct sock *sock, int old_state, int state)
 {
 	struct tcp_view view;
@@ -238,7 +238,7 @@ static __always_inline void take_open_request(const struct sock *sock, __u64 pro
 		assume_turn(connection);
 }
 
-SEC("iter/task_file")
+BATCHED("iter/task_file")
 int scan_descriptors(struct bpf_iter__task_file *ctx)
 {
 	struct task_struct *task = ctx->task;
@@ -300,7 +300,7 @@ static long scan_connection(void *map, const __u64 *key, struct connection *conn
 }
 
 /* Some kernels refuse iterators over maps. User space reads this one's first byte, and no more. */
-SEC("iter/task")
+BATCHED("iter/task")
 int scan_connections(struct bpf_iter__task *ctx)
 {
 	const char done = 0;

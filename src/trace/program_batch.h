@@ -1,0 +1,31 @@
+/*
+ * Has the kernel verify an object's programs side by side, one on each CPU. libbpf loads them in
+ * turn, and that would be most of a recording's start. They must be declared with BATCHED().
+ *
+ *	skeleton = NAME_bpf__open_opts(&types.open_options);
+ *	TRY(program_batch_start(&batch, &types, skeleton->skeleton, "load them"));
+ *	TRY(program_batch_finish(&batch));
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "trace/kernel_types.h"
+
+/* Zero-initialise it. */
+struct program_batch {
+	VEC(struct batched_program *) programs;
+	const struct kernel_types *types;
+	const char *action;
+};
+
+/* Before any such object is opened. */
+void program_batch_register(void);
+
+/* Creates the maps, and leaves the programs to threads. An error says that it cannot `action`. */
+struct error *program_batch_start(struct program_batch *batch, struct kernel_types *types,
+				  struct bpf_object_skeleton *skeleton, const char *action);
+/*
+ * Waits for them, and empties the batch. It must come before any is attached, and before the
+ * skeleton is destroyed.
+ */
+struct error *program_batch_finish(struct program_batch *batch);
