@@ -27,12 +27,22 @@ enum protocol {
 	PROTOCOL_FASTCGI, /* a server may reply before it has read the record that ends the input */
 };
 
+/* The last goroutine to use a connection. */
+struct known_goroutine {
+	__u64 g, id;
+	__u64 id_ns;      /* when the id was read */
+	__u32 since_turn; /* it has had the connection to itself */
+	__u32 id_offset;
+};
+
+/* What an arrival touches comes first: it mostly runs on another CPU than the reader. */
 struct connection {
 	__u64 arrival_ns; /* of the oldest byte that is unread, or 0 */
 	__u64 last_arrival_ns;
 	__u32 arrival_write_seq;   /* TCP's write_seq at arrival_ns */
 	__u32 write_seq, read_seq; /* as far as they are accounted for */
 	__u32 generation;          /* tells the socket from an earlier one at its address */
+	bool outbound, is_unix, internal;
 	__u64 endpoint;
 	__u64 id;
 	__u64 left_ns;   /* when the peer closed, if that was in a turn with no reply yet */
@@ -40,8 +50,7 @@ struct connection {
 	__u64 connect_ns;
 	__u64 connect_key;     /* of the request that the connecting thread worked for */
 	__u64 reported_cut_ns; /* the last cut at which it was counted as open */
-	__u64 known_g;         /* the last goroutine to use it */
-	__u32 g_id_offset;
+	struct known_goroutine goroutine;
 	__u32 turns;
 	__u32 retransmits;
 	__u32 tls_record_left; /* bytes of the handshake's current record that are still to come */
@@ -52,7 +61,6 @@ struct connection {
 	__u8 phase, tls, protocol;
 	__u8 not_requests; /* why none of its turns are, as an enum turn_outcome; or 0 */
 	__u8 overlap;      /* rises with each turn that overlaps the next, and decays */
-	bool outbound, is_unix, internal;
 	bool is_new;  /* we have seen all of its bytes */
 	bool greeted; /* the server spoke first */
 	bool offered_http2;

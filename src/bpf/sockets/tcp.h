@@ -180,14 +180,15 @@ static __always_inline int tcp_wrote(const struct tcp_view *view, __u32 bytes,
 		take_spliced_read(connection, &write);
 		connection->turn.has_ledger = false;
 	}
+
+	bool was_delivered = thread && thread->work.delivered_seq == view->write_seq;
+
+	write.time_ns = was_delivered ? thread->work.delivered_ns : bpf_ktime_get_ns();
 	describe_worker(connection, &write, thread);
-	if (thread && thread->work.delivered_seq == view->write_seq) {
-		write.time_ns = thread->work.delivered_ns;
+	if (was_delivered) {
 		write.waited_ns[STATE_RUNNABLE - 1] = thread->work.delivered_runnable_ns;
 		if (!connection->internal && connection->turns < INSPECTED_TURNS)
 			pair_ends(connection, thread->work.delivered_to);
-	} else {
-		write.time_ns = bpf_ktime_get_ns();
 	}
 	if (take_tcp_write(connection, view, &write))
 		put_down_request(thread, write.time_ns);

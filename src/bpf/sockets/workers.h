@@ -12,6 +12,10 @@
 #define GO_REG_G 28
 #endif
 
+/* A goroutine that has served this many turns in a row is the connection's own. */
+#define OWN_GOROUTINE_TURNS 16
+#define OWN_GOROUTINE_CHECK_NS 10000000
+
 static __always_inline struct traced_thread *target_thread(struct task_struct *task)
 {
 	struct traced_thread *thread = traced(task);
@@ -71,16 +75,34 @@ __noinline int learn_goroutine(struct connection *connection, __u64 g, __u32 inn
 	const volatile struct go_thread_layout *go = &layout->go;
 
 	/* C code has other uses for the register. */
-	if (user_word(user_word(g + go->g_m) + go->m_tid) == inner_tid) {
-		connection->g_id_offset = go->g_id;
-		connection->known_g = g;
-	}
+	if (user_word(user_word(g + go->g_m) + go->m_tid) == inner_tid)
+		connection->goroutine = (struct known_goroutine){ .g = g, .id_offset = go->g_id };
 	return 0;
 }
 
-/* The task that the thread's runtime runs on it, or 0. Go reuses a g, but never frees one. */
+/*
+ * Go gives the g of a goroutine that has ended to the next, so the id must be read again. That is
+ * the dearest step of a hook, and a busy connection's own goroutine gets it only now and then.
+ */
+static __always_inline __u64 goroutine_id(struct connection *connection, __u64 now_ns)
+{
+	struct known_goroutine *known = &connection->goroutine;
+
+	if (!connection->outbound && connection->turns - known->since_turn > OWN_GOROUTINE_TURNS &&
+	    now_ns - known->id_ns < OWN_GOROUTINE_CHECK_NS)
+		return known->id;
+
+	__u64 id = user_word(known->g + known->id_offset);
+
+	if (id != known->id)
+		known->since_turn = connection->turns;
+	known->id_ns = now_ns;
+	return known->id = id;
+}
+
+/* The task that the thread's runtime runs on it, or 0. Go never frees a g. */
 static __always_inline __u64 current_task(struct connection *connection,
-					  const struct traced_thread *thread)
+					  const struct traced_thread *thread, __u64 now_ns)
 {
 	const volatile struct recorder_control *control = recorder_control();
 
@@ -94,12 +116,12 @@ static __always_inline __u64 current_task(struct connection *connection,
 
 	__u64 g = ((const __u64 *)bpf_task_pt_regs(bpf_get_current_task_btf()))[GO_REG_G];
 
-	if (g != connection->known_g)
+	if (g != connection->goroutine.g)
 		learn_goroutine(connection, g, thread->identity.inner_tid);
-	return g && g == connection->known_g ? user_word(g + connection->g_id_offset) : 0;
+	return g && g == connection->goroutine.g ? goroutine_id(connection, now_ns) : 0;
 }
 
-/* Fills in what the transfer says of the current thread, which is NULL outside the target. */
+/* Adds the current thread, which is NULL outside the target, to a transfer that has its time. */
 static __always_inline void describe_worker(struct connection *connection,
 					    struct transfer *transfer, struct traced_thread *thread)
 {
@@ -114,7 +136,7 @@ static __always_inline void describe_worker(struct connection *connection,
 	transfer->request_key = thread->work.request_key;
 	transfer->request_since_ns = thread->work.since_ns;
 	transfer->replied_ns = thread->work.replied_ns;
-	transfer->task = current_task(connection, thread);
+	transfer->task = current_task(connection, thread, transfer->time_ns);
 }
 
 static __always_inline void take_up_request(struct traced_thread *thread, __u64 key, __u64 now_ns)
