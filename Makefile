@@ -22,7 +22,8 @@ LIBS += -lcapstone -levent_extra -levent_core
 LIBS += -lncursesw -ltinfo
 
 BPF_ARCH = $(if $(filter aarch64,$(ARCH)),arm64,x86)
-BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
+# The time to load a program grows with its length.
+BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -fno-unroll-loops -g -Wall -Wextra -Wno-unused-parameter -Werror \
 	-D__TARGET_ARCH_$(BPF_ARCH) -Isrc -I$(BUILD)/gen \
 	-idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu
 

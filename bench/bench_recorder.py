@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchlib import BUILD, Effort, Figure, cpu_seconds, interleave, recording, running
 from servers import Postgres
-from slices import Slices, alternate, switchable
+from slices import Slices, alternate, bare_hooks, switchable
 from throughput import (
     NO_FSYNC,
     PINNED,
@@ -48,7 +48,7 @@ def offcputime(pid: int, prefix: Sequence[str] = ()) -> Iterator["subprocess.Pop
         yield tool
 
 
-def beside_offcputime(seconds: float, pid: int, measure: Callable[[], float]) -> Slices:
+def beside_offcputime(effort: Effort, pid: int, measure: Callable[[], float]) -> Slices:
     def keep_going(duration: float) -> None:
         end = time.monotonic() + duration
         while time.monotonic() < end:
@@ -57,9 +57,16 @@ def beside_offcputime(seconds: float, pid: int, measure: Callable[[], float]) ->
     with (
         switchable(lambda prefix: wallprof(pid, prefix), keep_going) as ours,
         switchable(lambda prefix: offcputime(pid, prefix), lambda _: None) as theirs,
+        bare_hooks() as bare,
     ):
         return alternate(
-            seconds, measure, traced=ours.traced, empty=ours.empty, offcputime=theirs.traced
+            effort.slicing_seconds,
+            measure,
+            effort.margin_percent,
+            traced=ours.traced,
+            empty=ours.empty,
+            bare=bare.traced,
+            offcputime=theirs.traced,
         )
 
 
@@ -80,10 +87,11 @@ def ns_a_switch(player: "subprocess.Popen[str]") -> float:
 def switch_cost(
     effort: Effort, player: "subprocess.Popen[str]", traced_pid: int, at_most: float
 ) -> Iterator[Figure]:
-    slices = beside_offcputime(effort.slicing_seconds / 2, traced_pid, lambda: ns_a_switch(player))
+    slices = beside_offcputime(effort, traced_pid, lambda: ns_a_switch(player))
     names = {
         "traced": "added by wallprof",
         "empty": "  floor: empty programs on the same hooks",
+        "bare": "  floor: they read the clock and walk kernel stacks",
         "control": "  control: untraced against untraced",
         "offcputime": "added by offcputime",
     }
@@ -93,7 +101,8 @@ def switch_cost(
         yield Figure(name, added[variant].value, "ns", margin=added[variant].margin)
     theirs = added["offcputime"].value if added["offcputime"].value > 0 else float("nan")
     yield Figure("wallprof's cost over offcputime's", added["traced"].value / theirs, "x", at_most)
-    yield Figure("  floor", added["empty"].value / theirs, "x")
+    for variant in ("empty", "bare"):
+        yield Figure(names[variant], added[variant].value / theirs, "x")
 
 
 def bench_switch(effort: Effort) -> Iterator[Figure]:
@@ -108,7 +117,7 @@ def bench_bystander(effort: Effort) -> Iterator[Figure]:
 
 def bench_redis(effort: Effort) -> Iterator[Figure]:
     with under_redis_benchmark() as (pid, count):
-        slices = beside_offcputime(effort.slicing_seconds, pid, lambda: rate(count, SLICE_SECONDS))
+        slices = beside_offcputime(effort, pid, lambda: rate(count, SLICE_SECONDS))
         yield from throughput_lost(slices, at_most=3)
         yield lost("lost under offcputime", slices, "offcputime")
         yield from own_cost(effort, "-p", pid, peak_at_most=None)

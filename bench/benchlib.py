@@ -7,6 +7,7 @@ What the benchmarks share. A file bench_NAME.py has sections, each a function th
 """
 
 import ctypes
+import math
 import os
 import signal
 import statistics
@@ -38,6 +39,11 @@ class Effort:
     def slicing_seconds(self) -> int:
         """For slices.alternate(). A margin shrinks with the root of this."""
         return self.pick(full=50, quick=12)
+
+    @property
+    def margin_percent(self) -> float:
+        """For the same, of a throughput."""
+        return self.pick(full=1, quick=math.inf)
 
     def pick(self, full: T, quick: T) -> T:
         return quick if self.quick else full

@@ -16,7 +16,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchlib import BUILD, cpu_seconds
+from benchlib import BUILD, cpu_seconds, running
 from breakdown import percent_of_cpus
 
 # Given words to put before its command, starts a tracer.
@@ -27,6 +27,8 @@ Variant = Callable[[], AbstractContextManager[object]]
 SETTLE_SECONDS = 2
 # A round with a slice this far from its others was disturbed, whichever slice that is.
 DISTURBED_RATIO = 1.5
+# A run that is to be sharp goes on for up to so many times its length.
+MOST_LENGTHS = 8
 
 
 class Switch:
@@ -79,6 +81,12 @@ def switchable(launch: Launch, settle: Callable[[float], object] = time.sleep) -
                 yield Switch(tracer.pid, controller)
 
 
+def bare_hooks() -> AbstractContextManager[Switch]:
+    """The programs of bare_hooks.bpf.c."""
+    command = [BUILD / "bench/bare_hooks", BUILD / "obj/bench/bare_hooks.bpf.o"]
+    return switchable(lambda prefix: running([*prefix, *command], "attached"), lambda _: None)
+
+
 @dataclass(frozen=True)
 class Estimate:
     value: float
@@ -113,26 +121,42 @@ class Slices:
         return Estimate(-added.value * scale, added.margin * scale)
 
 
-def alternate(seconds: float, measure: Callable[[], float], **variants: Variant) -> Slices:
-    """
-    A round measures once under each variant, in a random order, and twice under none: "untraced",
-    and "control", whose difference from that shows what the method can tell.
-    """
-    variants = {"untraced": nullcontext, "control": nullcontext, **variants}
-    rounds, end = [], time.monotonic() + seconds
-    while time.monotonic() < end:
-        results = {}
-        for name in random.sample(list(variants), len(variants)):
-            with variants[name]():
-                results[name] = measure()
-        rounds.append(results)
-    usual = {name: statistics.median(results[name] for results in rounds) for name in variants}
+def calm_slices(rounds: list[dict[str, float]]) -> Slices:
+    usual = {name: statistics.median(results[name] for results in rounds) for name in rounds[0]}
 
     def is_calm(results: dict[str, float]) -> bool:
-        shares = [results[name] / usual[name] for name in variants]
+        shares = [results[name] / usual[name] for name in usual]
         return max(shares) < DISTURBED_RATIO * min(shares)
 
     calm = list(filter(is_calm, rounds))
     if len(calm) < len(rounds) / 4:
         raise RuntimeError("most slices were disturbed: the machine must do nothing else")
     return Slices(calm, len(rounds) - len(calm))
+
+
+def alternate(
+    seconds: float,
+    measure: Callable[[], float],
+    margin_percent: float = math.inf,
+    /,
+    **variants: Variant,
+) -> Slices:
+    """
+    A round measures once under each variant, in a random order, and twice under none: "untraced",
+    and "control", whose difference from that shows what the method can tell. The run is made
+    longer until that difference has a margin within `margin_percent`, whatever its value.
+    """
+    variants = {"untraced": nullcontext, "control": nullcontext, **variants}
+    rounds = []
+    for _ in range(MOST_LENGTHS):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            results = {}
+            for name in random.sample(list(variants), len(variants)):
+                with variants[name]():
+                    results[name] = measure()
+            rounds.append(results)
+        slices = calm_slices(rounds)
+        if slices.percent_lost("control").margin <= margin_percent:
+            break
+    return slices

@@ -41,15 +41,16 @@ test-vm-64cpus: all $(BUILD)/workloads/agent_load
 
 # `make bench` runs every bench/bench_NAME.py. ONLY=NAME or ONLY=NAME.SECTION picks some, and
 # QUICK=1 makes fewer and shorter runs. bench/NAME.c becomes build/bench/NAME.
-BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard bench/*.c))
+BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out %.bpf.c,$(wildcard bench/*.c)))
 
 .PHONY: bench bench-programs
-bench-programs: all workloads $(BENCH_PROGRAMS)
+bench-programs: all workloads $(BENCH_PROGRAMS) $(BUILD)/obj/bench/bare_hooks.bpf.o
 
 bench: bench-programs
 	@WALLPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/lib scripts/as-root \
 		/usr/bin/python3 bench/run.py $(if $(QUICK),--quick) $(ONLY)
 
+bench_libs_bare_hooks := -lbpf
 bench_libs_hook_switch := -shared -fPIC -lbpf
 
 $(BUILD)/bench/%: bench/%.c tests/workloads/workload.h

@@ -51,7 +51,7 @@ struct recorder_settings {
 	__u8 descriptor_places[MAX_SYSCALLS];
 };
 
-/* What a pass of the task iterator does, besides taking on new targets. */
+/* What a pass over the tasks does. The first two also take on new targets. */
 enum snapshot {
 	SNAPSHOT_NEW,     /* gives the ledgers of the new ones */
 	SNAPSHOT_LEDGERS, /* gives every ledger so far */

@@ -13,8 +13,9 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
-/* In place of SEC(), for a program that trace/program_batch.h loads. */
+/* In place of SEC(), for trace/program_batch.h: a program that the start needs, or does not. */
 #define BATCHED(section) SEC("batched/" section)
+#define ON_DEMAND(section) SEC("on_demand/" section)
 
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2

@@ -76,6 +76,24 @@ static void spill_rings(void *context)
 	sources_call(&recorder->sources, spill);
 }
 
+static struct error *create_tracer(struct recorder *recorder)
+{
+	const struct recorder_options *options = &recorder->options;
+	const struct tracer_options wanted = {
+		.target = options->target,
+		.threshold_ns = options->threshold_ns,
+		.cpu_period_ns = cpu_period_ns(options),
+		.stack_size = options->stack_size,
+		.ring_size = options->ring_size,
+		.max_rate = options->max_rate,
+		.resume_hook = options->resume_hook,
+		.no_waits = options->no_waits,
+		.no_wakers = options->no_wakers,
+	};
+
+	return tracer_create(&wanted, &recorder->tracer);
+}
+
 /*
  * On few CPUs, reading the kernel's symbols would hold up the verifier. But a command waits for us,
  * and should have those CPUs to itself once it runs.
@@ -110,19 +128,9 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 
 	if (symbols_first)
 		unwinder_read_kernel_symbols(recorder->unwinder);
-	TRY(tracer_create(&recorder->tracer));
+	TRY(create_tracer(recorder));
 	TRY(sources_create(&recorder->sources, recorder, true));
-	TRY(tracer_load(recorder->tracer, &(struct tracer_options){
-						  .target = options->target,
-						  .threshold_ns = options->threshold_ns,
-						  .cpu_period_ns = cpu_period_ns(options),
-						  .stack_size = options->stack_size,
-						  .ring_size = options->ring_size,
-						  .max_rate = options->max_rate,
-						  .resume_hook = options->resume_hook,
-						  .no_waits = options->no_waits,
-						  .no_wakers = options->no_wakers,
-					  }));
+	TRY(tracer_attach(recorder->tracer));
 	if (!symbols_first)
 		unwinder_read_kernel_symbols(recorder->unwinder);
 	TRY(sources_create(&recorder->sources, recorder, false));

@@ -16,8 +16,7 @@ struct observation;
 
 /* All but `create` and `destroy` are optional. */
 struct record_source {
-	/* It loads programs of its own beside the recorder's, so it is created before those load.
-	 */
+	/* It has programs of its own, so it is created while the recorder's are being loaded. */
 	bool is_early;
 	/* After the hooks are attached. Leaves *state NULL if this recording has no use for it. */
 	struct error *(*create)(struct recorder *recorder, void **state);

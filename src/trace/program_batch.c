@@ -12,7 +12,8 @@
 #include "host/signals.h"
 #include "trace/loader.h"
 
-#define PREFIX "batched/"
+#define BATCHED "batched/"
+#define ON_DEMAND "on_demand/"
 #define LICENSE "Dual MIT/GPL"
 
 struct batched_program {
@@ -21,8 +22,8 @@ struct batched_program {
 	struct bpf_prog_load_opts options;
 	struct bpf_insn *instructions;
 	size_t count;
-	bool done;
-	int fd; /* or a negative errno */
+	bool queued, done, installed;
+	int fd; /* until it is installed; or a negative errno */
 };
 
 /* libbpf's handlers are the process's, and get no context. */
@@ -38,7 +39,7 @@ static struct {
 
 static const char *usual_section(const struct bpf_program *program)
 {
-	return bpf_program__section_name(program) + strlen(PREFIX);
+	return strchr(bpf_program__section_name(program), '/') + 1;
 }
 
 static int set_attach_type(struct bpf_program *program, long cookie)
@@ -110,6 +111,7 @@ static void enqueue(struct batched_program *batched)
 {
 	pthread_t thread;
 
+	batched->queued = true;
 	pthread_mutex_lock(&queue.lock);
 	vec_push(&queue.waiting, batched);
 	vec_sort(&queue.waiting, compare_lengths);
@@ -123,21 +125,20 @@ static void enqueue(struct batched_program *batched)
 static void wait_for(const struct batched_program *batched)
 {
 	pthread_mutex_lock(&queue.lock);
-	while (!batched->done)
+	while (batched->queued && !batched->done)
 		if (!load_next())
 			pthread_cond_wait(&queue.progress, &queue.lock);
 	pthread_mutex_unlock(&queue.lock);
 }
 
 static int take_program(struct bpf_program *program, struct bpf_prog_load_opts *options,
-			long cookie)
+			long is_on_demand)
 {
 	static const struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV },
 						       { .code = BPF_JMP | BPF_EXIT } };
 	enum bpf_prog_type type;
 	enum bpf_attach_type attach_type;
 
-	(void)cookie;
 	libbpf_prog_type_by_name(usual_section(program), &type, &attach_type);
 
 	int type_id =
@@ -155,12 +156,14 @@ static int take_program(struct bpf_program *program, struct bpf_prog_load_opts *
 		.options = *options,
 		.instructions = memcpy(xmalloc(size), bpf_program__insns(program), size),
 		.count = count,
+		.fd = -1,
 	};
 	/* A newer libbpf's struct is longer than ours. */
 	batched->options.sz = sizeof(batched->options);
 	batched->options.attach_btf_id = type_id;
 	vec_push(&starting->programs, batched);
-	enqueue(batched);
+	if (!is_on_demand)
+		enqueue(batched);
 
 	*options = (struct bpf_prog_load_opts){ .sz = options->sz };
 	return bpf_program__set_insns(program, (struct bpf_insn *)return_zero,
@@ -176,12 +179,13 @@ void program_batch_register(void)
 		return;
 	registered = true;
 	queue.spare_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus) - 1;
-	libbpf_register_prog_handler(PREFIX, BPF_PROG_TYPE_SOCKET_FILTER, 0,
-				     &(struct libbpf_prog_handler_opts){
-					     .sz = sizeof(struct libbpf_prog_handler_opts),
-					     .prog_setup_fn = set_attach_type,
-					     .prog_prepare_load_fn = take_program,
-				     });
+	for (int is_on_demand = 0; is_on_demand <= 1; is_on_demand++) {
+		LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = is_on_demand,
+			    .prog_setup_fn = set_attach_type, .prog_prepare_load_fn = take_program);
+
+		libbpf_register_prog_handler(is_on_demand ? ON_DEMAND : BATCHED,
+					     BPF_PROG_TYPE_SOCKET_FILTER, 0, &handler);
+	}
 }
 
 struct error *program_batch_start(struct program_batch *batch, struct kernel_types *types,
@@ -195,10 +199,7 @@ struct error *program_batch_start(struct program_batch *batch, struct kernel_typ
 	int code = bpf_object__load_skeleton(skeleton);
 
 	starting = NULL;
-	if (!code)
-		return NULL;
-	error_destroy(program_batch_finish(batch));
-	return loader_error(code, action);
+	return code ? loader_error(code, action) : NULL;
 }
 
 static void show_verifier_log(const struct batched_program *batched)
@@ -216,33 +217,63 @@ static void show_verifier_log(const struct batched_program *batched)
 	fprintf(stderr, "the verifier's log of %s:\n%s", bpf_program__name(batched->program), log);
 }
 
-/* Returns an errno value, or 0. */
-static int install(const struct batched_program *batched)
+static struct error *install(const struct program_batch *batch,
+			     struct batched_program *batched)
 {
-	_cleanup_close_ int fd = batched->fd;
+	_cleanup_close_ int fd = take_fd(&batched->fd);
 
-	if (fd >= 0)
-		return dup3(fd, bpf_program__fd(batched->program), O_CLOEXEC) < 0 ? errno : 0;
-	if (loader_is_verbose())
+	if (fd < 0 && loader_is_verbose())
 		show_verifier_log(batched);
-	return -fd;
+	if (fd < 0)
+		return loader_error(fd, batch->action);
+	if (dup3(fd, bpf_program__fd(batched->program), O_CLOEXEC) < 0)
+		return loader_error(errno, batch->action);
+	batched->installed = true;
+	free(take_ptr(&batched->instructions));
+	return NULL;
 }
 
 struct error *program_batch_finish(struct program_batch *batch)
 {
-	int first_code = 0;
+	vec_for_each(each, &batch->programs) {
+		wait_for(*each);
+		if ((*each)->queued)
+			TRY(install(batch, *each));
+	}
+	return NULL;
+}
 
+struct error *program_batch_demand(struct program_batch *batch, const struct bpf_program *program)
+{
 	vec_for_each(each, &batch->programs) {
 		struct batched_program *batched = *each;
 
-		wait_for(batched);
+		if (batched->program != program || batched->installed)
+			continue;
+		batched->fd = load(batched, batched->options);
+		TRY(install(batch, batched));
+	}
+	return NULL;
+}
 
-		int code = install(batched);
+struct error *program_batch_iterate(struct program_batch *batch, const struct bpf_program *program,
+				    int *fd)
+{
+	TRY(program_batch_demand(batch, program));
 
-		first_code = first_code ?: code;
-		free(batched->instructions);
-		free(batched);
+	_cleanup_close_ int link = bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, NULL);
+
+	*fd = link < 0 ? link : bpf_iter_create(link);
+	return *fd < 0 ? loader_error(*fd, "start a BPF iterator") : NULL;
+}
+
+void program_batch_deinit(struct program_batch *batch)
+{
+	vec_for_each(each, &batch->programs) {
+		wait_for(*each);
+		closep(&(*each)->fd);
+		free((*each)->instructions);
+		free(*each);
 	}
 	vec_deinit(&batch->programs);
-	return first_code ? loader_error(first_code, batch->action) : NULL;
 }

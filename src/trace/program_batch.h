@@ -1,10 +1,14 @@
 /*
  * Has the kernel verify an object's programs side by side, one on each CPU. libbpf loads them in
- * turn, and that would be most of a recording's start. They must be declared with BATCHED().
+ * turn, and that would be most of a recording's start. They must be declared with BATCHED() or
+ * ON_DEMAND().
  *
  *	skeleton = NAME_bpf__open_opts(&types.open_options);
  *	TRY(program_batch_start(&batch, &types, skeleton->skeleton, "load them"));
  *	TRY(program_batch_finish(&batch));
+ *	...
+ *	program_batch_deinit(&batch);
+ *	NAME_bpf__destroy(skeleton);
  */
 #pragma once
 
@@ -24,8 +28,11 @@ void program_batch_register(void);
 /* Creates the maps, and leaves the programs to threads. An error says that it cannot `action`. */
 struct error *program_batch_start(struct program_batch *batch, struct kernel_types *types,
 				  struct bpf_object_skeleton *skeleton, const char *action);
-/*
- * Waits for them, and empties the batch. It must come before any is attached, and before the
- * skeleton is destroyed.
- */
+/* Waits for them, after which they can be attached. It leaves out those that are ON_DEMAND(). */
 struct error *program_batch_finish(struct program_batch *batch);
+/* Loads one of those, unless that is done. */
+struct error *program_batch_demand(struct program_batch *batch, const struct bpf_program *program);
+/* For an iterator of either kind: gives a descriptor whose reads run one pass of it. */
+struct error *program_batch_iterate(struct program_batch *batch, const struct bpf_program *program,
+				    int *fd);
+void program_batch_deinit(struct program_batch *batch);

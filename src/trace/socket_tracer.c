@@ -16,7 +16,6 @@ struct socket_tracer {
 	bool watches_splices;
 	struct sockets_bpf *bpf;
 	struct links links;
-	struct bpf_link *descriptors, *connections;
 	struct ring turns;
 };
 
@@ -99,10 +98,7 @@ static struct error *attach(struct socket_tracer *sockets)
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
 		if (bpf_program__autoload(hooks[i]))
 			TRY(links_add(&sockets->links, hooks[i], bpf_program__attach_trace(hooks[i])));
-	sockets->descriptors = bpf_program__attach_iter(programs->scan_descriptors, NULL);
-	TRY(links_add(&sockets->links, programs->scan_descriptors, sockets->descriptors));
-	sockets->connections = bpf_program__attach_iter(programs->scan_connections, NULL);
-	return links_add(&sockets->links, programs->scan_connections, sockets->connections);
+	return NULL;
 }
 
 struct socket_tracer *socket_tracer_create(const struct socket_tracer_options *options)
@@ -113,14 +109,10 @@ struct socket_tracer *socket_tracer_create(const struct socket_tracer_options *o
 	return sockets;
 }
 
-static struct error *wait_for_loader(struct socket_tracer *sockets)
-{
-	return take_ptr(&sockets->load_error) ?: program_batch_finish(&sockets->batch);
-}
-
 struct error *socket_tracer_attach(struct socket_tracer *sockets)
 {
-	TRY(wait_for_loader(sockets));
+	TRY(take_ptr(&sockets->load_error));
+	TRY(program_batch_finish(&sockets->batch));
 	TRY(ring_init(&sockets->turns, sockets->bpf->maps.turn_ring, sizeof(struct turn_record)));
 	return attach(sockets);
 }
@@ -132,12 +124,14 @@ struct error *socket_tracer_watch_splices(struct socket_tracer *sockets)
 	if (sockets->watches_splices || !socket_tracer_control(sockets)->missed_reads)
 		return NULL;
 	sockets->watches_splices = true;
+	TRY(program_batch_demand(&sockets->batch, hook));
 	return links_add(&sockets->links, hook, bpf_program__attach_trace(hook));
 }
 
 void socket_tracer_destroy(struct socket_tracer *sockets)
 {
-	error_destroy(wait_for_loader(sockets));
+	error_destroy(sockets->load_error);
+	program_batch_deinit(&sockets->batch);
 	links_deinit(&sockets->links);
 	ring_deinit(&sockets->turns);
 	sockets_bpf__destroy(sockets->bpf);
@@ -151,13 +145,12 @@ volatile struct socket_control *socket_tracer_control(struct socket_tracer *sock
 
 struct error *socket_tracer_scan(struct socket_tracer *sockets, enum scan scan)
 {
-	const struct bpf_link *link =
-		scan < SCAN_CLOSED ? sockets->descriptors : sockets->connections;
-	_cleanup_close_ int fd = bpf_iter_create(bpf_link__fd(link));
+	const struct bpf_program *program = scan < SCAN_CLOSED ? sockets->bpf->progs.scan_descriptors
+							       : sockets->bpf->progs.scan_connections;
+	_cleanup_close_ int fd = -1;
 	char nothing;
 
-	if (fd < 0)
-		return loader_error(errno, "start a socket iterator");
+	TRY(program_batch_iterate(&sockets->batch, program, &fd));
 	socket_tracer_control(sockets)->scan = scan;
 	while (read(fd, &nothing, sizeof(nothing)) < 0)
 		if (errno != EAGAIN && errno != EINTR)

@@ -14,7 +14,7 @@ struct socket_tracer_options {
 	bool routes;
 };
 
-/* Begins to load the programs. It comes before tracer_load(). */
+/* Begins to load the programs. It comes before tracer_attach(). */
 struct socket_tracer *socket_tracer_create(const struct socket_tracer_options *options);
 /* Waits for that. Nothing below but the destructor may be called before, or after a failure. */
 struct error *socket_tracer_attach(struct socket_tracer *sockets);

@@ -23,10 +23,13 @@ enum {
 struct tracer {
 	struct recorder_bpf *bpf;
 	struct links links;
-	struct bpf_link *snapshot;
+	struct program_batch batch;
 	struct ring stacks[MAX_STACK_RINGS], ledgers;
 	struct ring_layout layout;
-	struct kernel_types types; /* only while loading */
+	/* These three only while loading. */
+	struct tracer_options options;
+	struct target_filter filter;
+	struct kernel_types types;
 	enum resume_hook resume_hook;
 	int epoll_fd, threads_fd, globals_fd;
 };
@@ -81,8 +84,10 @@ static void configure(const struct tracer *tracer, const struct tracer_options *
 	bpf_map__set_max_entries(bpf->maps.scratch, tracer->layout.scratch_slots);
 	bpf_map__set_value_size(bpf->maps.scratch, sizeof(struct stack_record) + RECORD_EXTRA_SIZE +
 							   options->stack_size + PAGE_SLACK);
-	if (settings->can_read_tasks)
+	if (settings->can_read_tasks) {
 		bpf_program__set_flags(bpf->progs.take_snapshot, BPF_F_SLEEPABLE);
+		bpf_program__set_flags(bpf->progs.take_open_waits, BPF_F_SLEEPABLE);
+	}
 	bpf_program__set_autoload(bpf->progs.on_switch, hook != RESUME_SYS_EXIT);
 	bpf_program__set_autoload(bpf->progs.on_switch_for_sys_exit, hook == RESUME_SYS_EXIT);
 	bpf_program__set_autoload(bpf->progs.on_exec,
@@ -145,12 +150,12 @@ static struct error *attach(struct tracer *tracer, const struct tracer_options *
 		TRY(links_add_perf_event(&tracer->links, programs->on_cpu_sample, &cpu_clock));
 	if (bpf_program__autoload(programs->on_major_fault))
 		TRY(links_add_perf_event(&tracer->links, programs->on_major_fault, &major_faults));
-	tracer->snapshot = bpf_program__attach_iter(programs->take_snapshot, NULL);
-	return links_add(&tracer->links, programs->take_snapshot, tracer->snapshot);
+	return NULL;
 }
 
 static void unload(struct tracer *tracer)
 {
+	program_batch_deinit(&tracer->batch);
 	links_deinit(&tracer->links);
 	recorder_bpf__destroy(take_ptr(&tracer->bpf));
 }
@@ -181,8 +186,7 @@ static int create_like(const struct bpf_map *map, const char *name, bool typed)
 			      bpf_map__value_size(map), bpf_map__max_entries(map), &options);
 }
 
-static struct error *load_with_hook(struct tracer *tracer, const struct tracer_options *options,
-				    const struct target_filter *filter)
+static struct error *start_with_hook(struct tracer *tracer)
 {
 	if (tracer->resume_hook == RESUME_SCHED_EXIT &&
 	    !kernel_has_tracepoint(&tracer->types, "sched_exit_tp"))
@@ -195,37 +199,38 @@ static struct error *load_with_hook(struct tracer *tracer, const struct tracer_o
 	if (bpf_map__reuse_fd(tracer->bpf->maps.traced_threads, tracer->threads_fd) ||
 	    bpf_map__reuse_fd(tracer->bpf->maps.bss, tracer->globals_fd))
 		return loader_error(errno, "share the recorder's maps");
-	tracer->bpf->rodata->target_filter = *filter;
-	configure(tracer, options);
-
-	struct program_batch batch = {};
-
-	TRY(program_batch_start(&batch, &tracer->types, tracer->bpf->skeleton, "load BPF programs"));
-	TRY(program_batch_finish(&batch));
-	tracer->bpf->bss->control.cut_ns = tracer->bpf->bss->control.stop_ns = UINT64_MAX;
-	tracer->bpf->bss->control.raise_at_fill = tracer->layout.ring_size / 2;
-	TRY(target_fill_maps(options->target, tracer->bpf->obj));
-	return attach(tracer, options);
+	tracer->bpf->rodata->target_filter = tracer->filter;
+	configure(tracer, &tracer->options);
+	return program_batch_start(&tracer->batch, &tracer->types, tracer->bpf->skeleton,
+				   "load BPF programs");
 }
 
-static struct error *load(struct tracer *tracer, const struct tracer_options *options)
+/* With the first hook from `hook` on that gets so far. If none is left, `error` is the reason. */
+static struct error *start_from_hook(struct tracer *tracer, enum resume_hook hook,
+				     struct error *error)
 {
-	struct target_filter filter;
-	struct error *error = NULL;
+	const char *wanted = tracer->options.resume_hook;
 
-	TRY(target_make_filter(options->target, &filter));
-	for (enum resume_hook hook = 0; hook < RESUME_HOOK_COUNT; hook++) {
-		if (options->resume_hook &&
-		    strcmp(options->resume_hook, resume_hook_name(hook)) != 0)
+	for (; hook < RESUME_HOOK_COUNT; hook++) {
+		if (wanted && strcmp(wanted, resume_hook_name(hook)) != 0)
 			continue;
 		error_destroy(error);
 		tracer->resume_hook = hook;
-		error = load_with_hook(tracer, options, &filter);
+		error = start_with_hook(tracer);
 		if (!error)
 			return NULL;
 		unload(tracer);
 	}
-	return error ?: error_usage("unknown resume hook '%s'", options->resume_hook);
+	return error ?: error_usage("unknown resume hook '%s'", wanted);
+}
+
+static struct error *finish_with_hook(struct tracer *tracer)
+{
+	TRY(program_batch_finish(&tracer->batch));
+	tracer->bpf->bss->control.cut_ns = tracer->bpf->bss->control.stop_ns = UINT64_MAX;
+	tracer->bpf->bss->control.raise_at_fill = tracer->layout.ring_size / 2;
+	TRY(target_fill_maps(tracer->options.target, tracer->bpf->obj));
+	return attach(tracer, &tracer->options);
 }
 
 static struct error *open_ring(struct tracer *tracer, struct ring *ring, const struct bpf_map *map)
@@ -239,12 +244,15 @@ static struct error *open_ring(struct tracer *tracer, struct ring *ring, const s
 	return ring_init(ring, map, bpf_map__value_size(tracer->bpf->maps.scratch));
 }
 
-struct error *tracer_create(struct tracer **out)
+struct error *tracer_create(const struct tracer_options *options, struct tracer **out)
 {
 	_cleanup_(tracer_destroyp) struct tracer *tracer = xcalloc(1, sizeof(*tracer));
 
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	tracer->threads_fd = tracer->globals_fd = -1;
+	tracer->options = *options;
+	tracer->layout = ring_layout_for(options->ring_size, options->stack_size,
+					 host_present_cpu_limit(), host_cpu_limit());
 	program_batch_register();
 	TRY(kernel_types_init(&tracer->types));
 	TRY(open_programs(tracer));
@@ -253,15 +261,18 @@ struct error *tracer_create(struct tracer **out)
 		tracer->globals_fd = create_like(tracer->bpf->maps.bss, "recorder.bss", false);
 	if (tracer->globals_fd < 0)
 		return loader_error(errno, "load BPF programs");
+	TRY(target_make_filter(options->target, &tracer->filter));
+	TRY(start_from_hook(tracer, 0, NULL));
 	*out = take_ptr(&tracer);
 	return NULL;
 }
 
-struct error *tracer_load(struct tracer *tracer, const struct tracer_options *options)
+struct error *tracer_attach(struct tracer *tracer)
 {
-	tracer->layout = ring_layout_for(options->ring_size, options->stack_size,
-					 host_present_cpu_limit(), host_cpu_limit());
-	TRY(load(tracer, options));
+	for (struct error *error; (error = finish_with_hook(tracer));) {
+		unload(tracer);
+		TRY(start_from_hook(tracer, tracer->resume_hook + 1, error));
+	}
 	kernel_types_deinit(&tracer->types);
 	for (uint32_t i = 0; i < tracer->layout.ring_count; i++)
 		TRY(open_ring(tracer, &tracer->stacks[i], stack_ring(tracer, i)));
@@ -341,12 +352,16 @@ void tracer_read_ledgers(struct tracer *tracer, record_handler *handler, void *c
 struct error *tracer_snapshot(struct tracer *tracer, enum snapshot snapshot,
 			      record_handler *handler, void *context)
 {
-	_cleanup_close_ int fd = bpf_iter_create(bpf_link__fd(tracer->snapshot));
+	const struct bpf_program *program = snapshot == SNAPSHOT_WAITS
+						    ? tracer->bpf->progs.take_open_waits
+						    : tracer->bpf->progs.take_snapshot;
+	_cleanup_close_ int fd = -1;
+
+	TRY(program_batch_iterate(&tracer->batch, program, &fd));
+
 	_cleanup_free_ char *buffer = xmalloc(SNAPSHOT_CHUNK_SIZE);
 	size_t held = 0;
 
-	if (fd < 0)
-		return loader_error(errno, "start the task iterator");
 	tracer_control(tracer)->snapshot = snapshot;
 	for (ssize_t got; (got = read(fd, buffer + held, SNAPSHOT_CHUNK_SIZE - held));) {
 		size_t offset = 0;

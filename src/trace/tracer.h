@@ -17,10 +17,10 @@ struct tracer_options {
 	const char *resume_hook; /* by name; NULL for the best that works */
 };
 
-/* After loader_prepare(). Makes only the two maps that other objects share. */
-struct error *tracer_create(struct tracer **out);
-/* Threads that exist already are traced from the first snapshot on. */
-struct error *tracer_load(struct tracer *tracer, const struct tracer_options *options);
+/* After loader_prepare(). Begins to load the programs, and another object may do so beside them. */
+struct error *tracer_create(const struct tracer_options *options, struct tracer **out);
+/* Waits for that. Threads that exist already are traced from the first snapshot on. */
+struct error *tracer_attach(struct tracer *tracer);
 void tracer_destroy(struct tracer *tracer);
 DEFINE_CLEANUP(struct tracer *, tracer_destroy)
 
@@ -29,7 +29,7 @@ const char *tracer_resume_hook(const struct tracer *tracer);
 volatile struct recorder_control *tracer_control(struct tracer *tracer);
 const volatile struct loss_counter *tracer_losses(const struct tracer *tracer);
 
-/* For another object to load with, before tracer_load(). */
+/* For another object to load with, before tracer_attach(). */
 struct kernel_types *tracer_kernel_types(struct tracer *tracer);
 /* The task storage of bpf/traced_thread.h, for another BPF object to share. */
 int tracer_threads_map_fd(const struct tracer *tracer);

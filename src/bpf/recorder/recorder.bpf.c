@@ -378,21 +378,36 @@ int take_snapshot(struct bpf_iter__task *ctx)
 {
 	struct seq_file *out = ctx->meta->seq;
 	struct task_struct *task = ctx->task;
-	struct span cut_span = {};
 
 	if (!task)
 		return 0;
 
-	enum task_role role =
-		control.snapshot == SNAPSHOT_WAITS ? ROLE_UNTRACED : wanted_role(task);
+	enum task_role role = wanted_role(task);
 	bool is_new = role != ROLE_UNTRACED && adopt(task, role, BY_SNAPSHOT);
 	const struct traced_thread *thread = traced(task);
 
-	if (!thread || thread->exited || (control.snapshot == SNAPSHOT_NEW && !is_new))
+	if (thread && !thread->exited && (is_new || control.snapshot == SNAPSHOT_LEDGERS))
+		write_ledger(out, task, thread);
+	return 0;
+}
+
+ON_DEMAND("iter/task")
+int take_open_waits(struct bpf_iter__task *ctx)
+{
+	struct seq_file *out = ctx->meta->seq;
+	struct task_struct *task = ctx->task;
+
+	if (!task)
 		return 0;
-	write_ledger(out, task, thread, &cut_span);
-	if (control.snapshot == SNAPSHOT_WAITS && !settings.no_waits &&
-	    thread->ledger.state != STATE_RUNNING &&
+
+	const struct traced_thread *thread = traced(task);
+
+	if (!thread || thread->exited || settings.no_waits)
+		return 0;
+
+	struct span cut_span = span_at_cut(task, thread);
+
+	if (thread->ledger.state != STATE_RUNNING &&
 	    (cut_span.weight_ns || thread->span_count || thread->owes_user_stack))
 		write_open_wait(out, task, thread, &cut_span);
 	return 0;

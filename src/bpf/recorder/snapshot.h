@@ -113,12 +113,22 @@ static __always_inline void copy_ledger(struct ledger *copy, const struct traced
 	}
 }
 
-/*
- * Writes the ledger as it would stand if the thread made a transition now, and changes nothing.
- * The pass for open waits wants only `cut_span`.
- */
+/* What catch_up() would do, on a copy. Returns the interval that the cut goes through, if any. */
+static __always_inline struct span catch_up_copy(struct ledger *copy, const struct task_struct *task,
+						 const struct traced_thread *thread, __u64 now_ns,
+						 struct period *closed)
+{
+	if (copy->state == STATE_BLOCKED && thread->woken_early && !task_state(task))
+		copy->state = STATE_RUNNABLE;
+	ledger_skip_to(copy, control.start_ns);
+	if (copy->open.start_ns < control.cut_ns && now_ns >= control.cut_ns)
+		return cut_through(copy, control.cut_ns, closed);
+	return (struct span){};
+}
+
+/* Writes the ledger as it would stand if the thread made a transition now, and changes nothing. */
 static __noinline void write_ledger(struct seq_file *out, const struct task_struct *task,
-				    const struct traced_thread *thread, struct span *cut_span)
+				    const struct traced_thread *thread)
 {
 	struct ledger_record *record = &snapshot_record;
 	struct ledger ledger;
@@ -127,18 +137,20 @@ static __noinline void write_ledger(struct seq_file *out, const struct task_stru
 
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	if (control.snapshot != SNAPSHOT_WAITS)
-		fill_ledger_record(record, task, thread, now_ns);
-	if (ledger.state == STATE_BLOCKED && thread->woken_early && !task_state(task))
-		ledger.state = STATE_RUNNABLE;
-	ledger_skip_to(&ledger, control.start_ns);
-	if (ledger.open.start_ns < control.cut_ns && now_ns >= control.cut_ns)
-		*cut_span = cut_through(&ledger, control.cut_ns, &record->closed);
-	if (control.snapshot == SNAPSHOT_WAITS)
-		return;
+	fill_ledger_record(record, task, thread, now_ns);
+	catch_up_copy(&ledger, task, thread, now_ns, &record->closed);
 	ledger_charge(&ledger, ledger.state, now_ns);
 	record->open = ledger.open;
 	bpf_seq_write(out, record, sizeof(*record));
+}
+
+static __always_inline struct span span_at_cut(const struct task_struct *task,
+					       const struct traced_thread *thread)
+{
+	struct ledger ledger;
+
+	copy_ledger(&ledger, thread);
+	return catch_up_copy(&ledger, task, thread, bpf_ktime_get_ns(), &snapshot_record.closed);
 }
 
 /* Writes what a thread that is off the CPU has not sent. User space copies its stack. */

@@ -149,7 +149,7 @@ int BPF_PROG(in_unix_send, struct socket *socket, void *message, __u64 size, int
 }
 
 /* Every kernel has the rest. Only this one sees splice(): see missed_read(). */
-BATCHED("tp_btf/tcp_rcv_space_adjust")
+ON_DEMAND("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(on_tcp_copied, struct sock *sock)
 {
 	struct tcp_view view;
@@ -300,7 +300,7 @@ static long scan_connection(void *map, const __u64 *key, struct connection *conn
 }
 
 /* Some kernels refuse iterators over maps. User space reads this one's first byte, and no more. */
-BATCHED("iter/task")
+ON_DEMAND("iter/task")
 int scan_connections(struct bpf_iter__task *ctx)
 {
 	const char done = 0;
