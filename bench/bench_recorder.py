@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchlib import BUILD, Effort, Figure, cpu_seconds, interleave, recording, running
 from servers import Postgres
-from slices import Slices, alternate, bare_hooks, switchable
+from slices import Slices, alternate, bare_ledger, switchable
 from throughput import (
     NO_FSYNC,
     PINNED,
@@ -57,7 +57,7 @@ def beside_offcputime(effort: Effort, pid: int, measure: Callable[[], float]) ->
     with (
         switchable(lambda prefix: wallprof(pid, prefix), keep_going) as ours,
         switchable(lambda prefix: offcputime(pid, prefix), lambda _: None) as theirs,
-        bare_hooks() as bare,
+        bare_ledger() as bare,
     ):
         return alternate(
             effort.slicing_seconds,
@@ -91,7 +91,7 @@ def switch_cost(
     names = {
         "traced": "added by wallprof",
         "empty": "  floor: empty programs on the same hooks",
-        "bare": "  floor: they read the clock and walk kernel stacks",
+        "bare": "  floor: a bare ledger on them",
         "control": "  control: untraced against untraced",
         "offcputime": "added by offcputime",
     }

@@ -81,9 +81,9 @@ def switchable(launch: Launch, settle: Callable[[float], object] = time.sleep) -
                 yield Switch(tracer.pid, controller)
 
 
-def bare_hooks() -> AbstractContextManager[Switch]:
-    """The programs of bare_hooks.bpf.c."""
-    command = [BUILD / "bench/bare_hooks", BUILD / "obj/bench/bare_hooks.bpf.o"]
+def bare_ledger() -> AbstractContextManager[Switch]:
+    """The programs of bare_ledger.bpf.c."""
+    command = [BUILD / "bench/bare_ledger", BUILD / "obj/bench/bare_ledger.bpf.o"]
     return switchable(lambda prefix: running([*prefix, *command], "attached"), lambda _: None)
 
 

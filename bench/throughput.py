@@ -11,7 +11,7 @@ from benchlib import Effort, Figure, peak_resident_mib, recording
 from breakdown import breakdown
 from databases import OwnPostgres
 from servers import HOST, Redis
-from slices import SETTLE_SECONDS, Slices, Switch, alternate, bare_hooks, switchable
+from slices import SETTLE_SECONDS, Slices, Switch, alternate, bare_ledger, switchable
 
 # How much work the service has done so far.
 Counter = Callable[[], int]
@@ -71,7 +71,7 @@ def throughput_lost(slices: Slices, at_most: float | None) -> Iterator[Figure]:
     yield Figure("untraced", slices.mean("untraced"), "/s")
     yield lost("throughput lost", slices, "traced", at_most)
     yield lost("  floor: empty programs on the same hooks", slices, "empty")
-    yield lost("  floor: they read the clock and walk kernel stacks", slices, "bare")
+    yield lost("  floor: a bare ledger on them", slices, "bare")
     yield lost("  control: untraced against untraced", slices, "control")
     yield Figure(f"  disturbed rounds, beside {len(slices.rounds)}", slices.disturbed, "")
 
@@ -84,7 +84,7 @@ def cost_to_service(
     peak_at_most: float | None = None,
 ) -> Iterator[Figure]:
     """`count` must answer within a millisecond or so, and rise by dozens in a slice."""
-    with switchable_recording(*arguments) as recorder, bare_hooks() as bare:
+    with switchable_recording(*arguments) as recorder, bare_ledger() as bare:
         slices = alternate(
             effort.slicing_seconds,
             lambda: rate(count, SLICE_SECONDS),

@@ -44,13 +44,13 @@ test-vm-64cpus: all $(BUILD)/workloads/agent_load
 BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(filter-out %.bpf.c,$(wildcard bench/*.c)))
 
 .PHONY: bench bench-programs
-bench-programs: all workloads $(BENCH_PROGRAMS) $(BUILD)/obj/bench/bare_hooks.bpf.o
+bench-programs: all workloads $(BENCH_PROGRAMS) $(BUILD)/obj/bench/bare_ledger.bpf.o
 
 bench: bench-programs
 	@WALLPROF_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/lib scripts/as-root \
 		/usr/bin/python3 bench/run.py $(if $(QUICK),--quick) $(ONLY)
 
-bench_libs_bare_hooks := -lbpf
+bench_libs_bare_ledger := -lbpf
 bench_libs_hook_switch := -shared -fPIC -lbpf
 
 $(BUILD)/bench/%: bench/%.c tests/workloads/workload.h

@@ -1,4 +1,4 @@
-/* bare_hooks OBJECT: attaches those of its programs whose tracepoint exists, until SIGINT. */
+/* bare_ledger OBJECT: attaches those of its programs whose tracepoint exists, until SIGINT. */
 #include <bpf/libbpf.h>
 #include <signal.h>
 
