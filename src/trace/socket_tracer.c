@@ -17,6 +17,7 @@ struct socket_tracer {
 	struct sockets_bpf *bpf;
 	struct links links;
 	struct ring turns;
+	struct request_buckets buckets;
 };
 
 static void configure(struct sockets_bpf *bpf, const struct socket_tracer_options *options)
@@ -114,6 +115,7 @@ struct error *socket_tracer_attach(struct socket_tracer *sockets)
 	TRY(take_ptr(&sockets->load_error));
 	TRY(program_batch_finish(&sockets->batch));
 	TRY(ring_init(&sockets->turns, sockets->bpf->maps.turn_ring, sizeof(struct turn_record)));
+	TRY(request_buckets_init(&sockets->buckets, sockets->bpf->maps.bucket_slots, sockets->bpf->maps.buckets));
 	return attach(sockets);
 }
 
@@ -134,6 +136,7 @@ void socket_tracer_destroy(struct socket_tracer *sockets)
 	program_batch_deinit(&sockets->batch);
 	links_deinit(&sockets->links);
 	ring_deinit(&sockets->turns);
+	request_buckets_deinit(&sockets->buckets);
 	sockets_bpf__destroy(sockets->bpf);
 	free(sockets);
 }
@@ -183,21 +186,7 @@ void socket_tracer_spill(struct socket_tracer *sockets)
 void socket_tracer_read_buckets(struct socket_tracer *sockets, uint64_t window_ns, bool last,
 				bucket_handler *handler, void *context)
 {
-	int fd = bpf_map__fd(sockets->bpf->maps.buckets);
-	_cleanup_vec_ VEC(struct bucket_key) keys = {};
-	struct bucket_key key;
-	struct bucket bucket;
-
-	for (const void *previous = NULL; !bpf_map_get_next_key(fd, previous, &key);
-	     previous = &key)
-		if (key.window_ns <= window_ns)
-			vec_push(&keys, key);
-	vec_for_each(each, &keys) {
-		if (!bpf_map_lookup_elem(fd, each, &bucket))
-			handler(context, each, &bucket);
-		if (last)
-			bpf_map_delete_elem(fd, each);
-	}
+	request_buckets_read(&sockets->buckets, window_ns, last, handler, context);
 }
 
 bool socket_tracer_next_service(const struct socket_tracer *sockets, uint64_t *id)

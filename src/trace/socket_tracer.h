@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "bpf/sockets/shared.h"
+#include "trace/request_buckets.h"
 #include "trace/tracer.h"
 
 struct socket_tracer;
@@ -32,9 +32,7 @@ void socket_tracer_read_turns(struct socket_tracer *sockets, turn_handler *handl
 /* For any thread: see ring_spill(). */
 void socket_tracer_spill(struct socket_tracer *sockets);
 
-typedef void bucket_handler(void *context, const struct bucket_key *key,
-			    const struct bucket *bucket);
-/* Gives the buckets of the window that began at window_ns. With `last`, also forgets them. */
+/* See request_buckets_read(). */
 void socket_tracer_read_buckets(struct socket_tracer *sockets, uint64_t window_ns, bool last,
 				bucket_handler *handler, void *context);
 

@@ -1,7 +1,7 @@
 /* Counts a turn that is over in its window's histogram, and sends a sample of them. */
 #pragma once
 
-#include "bpf/sockets/connection.h"
+#include "bpf/sockets/buckets.h"
 
 /* An endpoint that has no more than this share of the records has a threshold of its own. */
 #define QUIET_SHARE 16
@@ -11,19 +11,9 @@
 #define MAX_OVERLAP 64
 
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_BUCKETS);
-	__type(key, struct bucket_key);
-	__type(value, struct bucket);
-} buckets SEC(".maps");
-
-struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, SOCKET_RING_SIZE);
 } turn_ring SEC(".maps");
-
-static const struct bucket blank_bucket;
 
 /* What is counted: an outcome, and the stretch of time that it took. */
 struct verdict {
@@ -33,16 +23,9 @@ struct verdict {
 	bool provisional;
 };
 
-/*
- * As in target.h, functions that are not static are verified once for each program. Older verifiers
- * allow a chain of eight calls, with 512 bytes of stack in all.
- */
-__noinline int add_to_bucket(struct connection *connection, const struct verdict *verdict,
-			     __u64 window_ns)
+static __always_inline int add_to_bucket(struct connection *connection,
+					 const struct verdict *verdict, __u64 window_ns)
 {
-	if (!connection || !verdict)
-		return 0;
-
 	__u64 duration_ns = elapsed(verdict->start_ns, verdict->end_ns);
 	__u64 queued_ns = elapsed(verdict->start_ns, verdict->read_ns ?: verdict->end_ns);
 	__u32 outcome_bit = 1 << (verdict->outcome & 15);
@@ -54,12 +37,8 @@ __noinline int add_to_bucket(struct connection *connection, const struct verdict
 		.outcome = verdict->outcome,
 		.internal = connection->internal,
 	};
-	struct bucket *bucket = bpf_map_lookup_elem(&buckets, &key);
+	struct bucket *bucket = find_bucket(&key);
 
-	if (!bucket) {
-		bpf_map_update_elem(&buckets, &key, &blank_bucket, BPF_NOEXIST);
-		bucket = bpf_map_lookup_elem(&buckets, &key);
-	}
 	if (!bucket) {
 		count_socket_loss(SOCKET_LOSS_BUCKET, duration_ns);
 		return 0;
@@ -172,10 +151,10 @@ static __always_inline int send_turn(const struct connection *connection,
 }
 
 /* The draw comes from the key, so that both ends of a call make the same one. */
-__noinline int sample_turn(const struct connection *connection, const struct verdict *verdict,
+static __always_inline int sample_turn(const struct connection *connection, const struct verdict *verdict,
 			   __u64 window_ns)
 {
-	if (!connection || !verdict || (connection->turn.provisional && !verdict->unread))
+	if (connection->turn.provisional && !verdict->unread)
 		return 0;
 
 	__u64 key = verdict->unread ? mix(verdict->start_ns) | 1 : connection->turn.key;
@@ -184,9 +163,15 @@ __noinline int sample_turn(const struct connection *connection, const struct ver
 	return shift < 0 ? 0 : send_turn(connection, verdict, window_ns, key, shift);
 }
 
-static __always_inline int count_verdict(struct connection *connection, struct verdict *verdict,
+/*
+ * As in target.h, functions that are not static are verified once for each program. Older verifiers
+ * allow a chain of eight calls, with 512 bytes of stack in all.
+ */
+__noinline int count_verdict(struct connection *connection, struct verdict *verdict,
 					 __u64 window_ns)
 {
+	if (!connection || !verdict)
+		return 0;
 	if (verdict->start_ns <= socket_control.first_start_ns) {
 		verdict->start_ns = socket_control.first_start_ns;
 		if (verdict->outcome == TURN_ANSWERED)
@@ -242,9 +227,9 @@ __noinline int count_in_windows(struct connection *connection, struct verdict *v
 }
 
 /* Counts the connection's turn, once. What is known of its protocol overrules `outcome`. */
-__noinline int count_turn(struct connection *connection, __u32 outcome, __u64 end_ns)
+static __always_inline int count_turn(struct connection *connection, __u32 outcome, __u64 end_ns)
 {
-	if (!connection || connection->phase == PHASE_IDLE || connection->turn.counted)
+	if (connection->phase == PHASE_IDLE || connection->turn.counted)
 		return 0;
 	/* Only an answer shows that what we wrote before the recording was a call. */
 	if (connection->outbound && connection->turn.is_assumed &&

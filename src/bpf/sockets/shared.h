@@ -6,6 +6,7 @@
 #define MAX_CONNECTIONS (1 << 18)
 #define MAX_ENDPOINTS 4096
 #define MAX_BUCKETS (1 << 16)
+#define BUCKET_SLOTS 4096
 #define MAX_ROUTES 4096
 #define MAX_SERVICE_ROUTES 100
 #define SOCKET_RING_SIZE (2 << 20)
@@ -147,6 +148,13 @@ struct bucket_key {
 
 struct bucket {
 	__u64 count, total_ns, queued_ns, connections;
+};
+
+/* One cache line. The kernel side takes a slot by setting its tag, and user space frees it. */
+struct bucket_slot {
+	__u64 tag;
+	struct bucket_key key;
+	struct bucket bucket;
 };
 
 struct route {

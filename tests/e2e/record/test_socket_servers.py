@@ -173,3 +173,25 @@ def test_go_requests_name_the_task_of_their_connection(spawn, record):
 
     assert_agrees(capture, latencies)
     assert len({task for _, task in tasks if task}) == 3 == len([1 for _, task in tasks if task])
+
+
+@pytest.mark.timeout(600)
+def test_go_requests_name_each_goroutine_that_takes_over_a_connection(spawn, record):
+    port = free_port()
+    program = go_build(ROOT / "tests/workloads/go/shifts.go", DEBIAN_GO, "plain")
+    recording = record("-p", spawn(program, f"{HOST}:{port}").ready().pid)
+    with socket.create_connection((HOST, port)) as client, client.makefile() as replies:
+
+        def ask(line):
+            client.sendall(line)
+            return int(replies.readline())
+
+        told = [ask(b"last\n") for _ in range(30)]
+        told += [ask(line) for line in [b"more\n"] * 40 + [b"last\n"]]
+        time.sleep(0.02)
+        told += [ask(line) for line in [b"more\n", b"last\n"] * 3]
+        capture = recording.stop()
+
+    assert len(set(told)) == 34
+    rows = capture.sql("SELECT task, reply_task FROM socket_requests ORDER BY start_ns")
+    assert list(map(tuple, rows)) == [(task, task) for task in told]

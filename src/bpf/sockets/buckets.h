@@ -1,0 +1,53 @@
+/* The histograms of requests. User space adds up a bucket's parts. */
+#pragma once
+
+#include "bpf/sockets/connection.h"
+
+/* So many CPUs count side by side without sharing a cache line. */
+#define SLOT_LANES 8
+
+/* A lookup in a hash map costs more than all the rest of counting, so these come first. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, BUCKET_SLOTS);
+	__type(key, __u32);
+	__type(value, struct bucket_slot);
+} bucket_slots SEC(".maps");
+
+/* Those whose slot is taken. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_BUCKETS);
+	__type(key, struct bucket_key);
+	__type(value, struct bucket);
+} buckets SEC(".maps");
+
+static const struct bucket blank_bucket;
+
+/* The buckets of one histogram lie side by side. */
+static __always_inline struct bucket *bucket_in_slot(const struct bucket_key *key)
+{
+	__u64 histogram = (__u64)key->route << 32 | key->outcome << 16 | key->internal << 8 |
+			  bpf_get_smp_processor_id() % SLOT_LANES;
+	__u64 tag = (mix(mix(key->window_ns ^ key->service) ^ histogram) + key->index) | 1ULL << 63;
+	struct bucket_slot *slot = bpf_map_lookup_elem(&bucket_slots, &(__u32){ tag % BUCKET_SLOTS });
+
+	if (!slot)
+		return NULL;
+	if (!slot->tag && !__sync_val_compare_and_swap(&slot->tag, 0, tag))
+		slot->key = *key;
+	return slot->tag == tag ? &slot->bucket : NULL;
+}
+
+/* NULL if there is no room for it. */
+static __always_inline struct bucket *find_bucket(const struct bucket_key *key)
+{
+	struct bucket *bucket = bucket_in_slot(key) ?: bpf_map_lookup_elem(&buckets, key);
+
+	if (bucket)
+		return bucket;
+	bpf_map_update_elem(&buckets, key, &blank_bucket, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&buckets, key);
+}
