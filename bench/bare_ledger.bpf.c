@@ -1,7 +1,8 @@
 /*
  * What no exact recorder can leave out, on wallprof's hooks. It adds up each thread's states and
- * each request's times, and has the kernel walk its own stack after a wait of 1 ms, and the waker's.
- * It knows no windows, quotas or protocols, takes no user stack or sample, and sends nothing.
+ * each request's times, and has the kernel walk its own stack after a wait of 1 ms, and the
+ * waker's. It knows no windows, quotas or protocols, takes no user stack or sample, and sends
+ * nothing.
  *
  * The threads are those of a recorder that is switched off: only they have BPF storage.
  */
@@ -89,7 +90,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	__u64 now_ns = bpf_ktime_get_ns();
 
 	if (leaving)
-		enter(leaving, preempt || !task_state(prev) ? STATE_RUNNABLE : STATE_BLOCKED, now_ns);
+		enter(leaving, preempt || !task_state(prev) ? STATE_RUNNABLE : STATE_BLOCKED,
+		      now_ns);
 	if (!arriving)
 		return 0;
 	enter(arriving, STATE_RUNNING, now_ns);
@@ -168,6 +170,7 @@ int BPF_PROG(on_send, struct sock *sock, int result)
 
 	if (request)
 		__sync_fetch_and_add(
-			&counts[(bpf_ktime_get_ns() - request->arrival_ns) / BUCKET_NS % BUCKETS], 1);
+			&counts[(bpf_ktime_get_ns() - request->arrival_ns) / BUCKET_NS % BUCKETS],
+			1);
 	return 0;
 }

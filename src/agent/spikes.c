@@ -24,9 +24,10 @@ DEFINE_CLEANUP(DIR *, closedir)
 struct spike_names spike_names_of(const struct spike *spike)
 {
 	struct spike_names names;
-	char source[sizeof(spike->comm) + sizeof(spike->port)];
+	char source[sizeof(names.usual) - sizeof(PREFIX "-" USUAL_ENDING) - STAMP_LENGTH];
 
-	snprintf(source, sizeof(source), "%s-%s", spike->comm, spike->port);
+	snprintf(source, sizeof(source), "%s%s%s-%s", spike->replica, *spike->replica ? "-" : "",
+		 spike->comm, spike->port);
 	for (char *at = source; *at; at++)
 		if (!isascii(*at) || (!isalnum(*at) && *at != '-'))
 			*at = '_';

@@ -87,6 +87,15 @@ struct task_sink {
 	uint64_t start_ns; /* of the time that waits are wanted for */
 };
 
+/* Gives the sink a wait that is reckoned to have lasted from since_ns to end_ns, if that is any. */
+static inline void task_wait_end(const struct task_sink *sink, struct task_wait wait,
+				 uint64_t since_ns, uint64_t end_ns)
+{
+	wait.weight_ns = end_ns - since_ns;
+	if (end_ns > since_ns)
+		sink->add(sink, &wait);
+}
+
 enum look_result {
 	LOOK_PAUSED, /* the deadline came: the next call goes on from there */
 	LOOK_DONE,

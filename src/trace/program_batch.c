@@ -34,7 +34,7 @@ static struct {
 	pthread_mutex_t lock;
 	pthread_cond_t progress;
 	VEC(struct batched_program *) waiting; /* the longest last */
-	int spare_cpus;                        /* besides the one of the thread that has the batches */
+	int spare_cpus; /* besides the one of the thread that has the batches */
 } queue = { .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER };
 
 static const char *usual_section(const struct bpf_program *program)
@@ -178,7 +178,8 @@ void program_batch_register(void)
 	if (registered)
 		return;
 	registered = true;
-	queue.spare_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus) - 1;
+	queue.spare_cpus =
+		sched_getaffinity(0, sizeof(cpus), &cpus) ? CPU_SETSIZE : CPU_COUNT(&cpus) - 1;
 	for (int is_on_demand = 0; is_on_demand <= 1; is_on_demand++) {
 		LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = is_on_demand,
 			    .prog_setup_fn = set_attach_type, .prog_prepare_load_fn = take_program);
@@ -217,8 +218,7 @@ static void show_verifier_log(const struct batched_program *batched)
 	fprintf(stderr, "the verifier's log of %s:\n%s", bpf_program__name(batched->program), log);
 }
 
-static struct error *install(const struct program_batch *batch,
-			     struct batched_program *batched)
+static struct error *install(const struct program_batch *batch, struct batched_program *batched)
 {
 	_cleanup_close_ int fd = take_fd(&batched->fd);
 
@@ -261,7 +261,8 @@ struct error *program_batch_iterate(struct program_batch *batch, const struct bp
 {
 	TRY(program_batch_demand(batch, program));
 
-	_cleanup_close_ int link = bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, NULL);
+	_cleanup_close_ int link =
+		bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, NULL);
 
 	*fd = link < 0 ? link : bpf_iter_create(link);
 	return *fd < 0 ? loader_error(*fd, "start a BPF iterator") : NULL;

@@ -10,7 +10,7 @@
 #define SLOTS_SIZE (BUCKET_SLOTS * sizeof(struct bucket_slot))
 
 struct error *request_buckets_init(struct request_buckets *buckets, const struct bpf_map *slots,
-			   const struct bpf_map *others)
+				   const struct bpf_map *others)
 {
 	void *mapped =
 		mmap(NULL, SLOTS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(slots), 0);
@@ -88,8 +88,8 @@ static void add_map(struct bucket_sums *sums, int fd, uint64_t window_ns, bool l
 	}
 }
 
-void request_buckets_read(struct request_buckets *buckets, uint64_t window_ns, bool last, bucket_handler *handler,
-		  void *context)
+void request_buckets_read(struct request_buckets *buckets, uint64_t window_ns, bool last,
+			  bucket_handler *handler, void *context)
 {
 	struct bucket_sums sums = {};
 

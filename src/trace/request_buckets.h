@@ -13,11 +13,11 @@ struct request_buckets {
 };
 
 struct error *request_buckets_init(struct request_buckets *buckets, const struct bpf_map *slots,
-			   const struct bpf_map *others);
+				   const struct bpf_map *others);
 void request_buckets_deinit(struct request_buckets *buckets);
 
 typedef void bucket_handler(void *context, const struct bucket_key *key,
 			    const struct bucket *bucket);
 /* Gives each of the window that began at window_ns, once. With `last`, also forgets them. */
-void request_buckets_read(struct request_buckets *buckets, uint64_t window_ns, bool last, bucket_handler *handler,
-		  void *context);
+void request_buckets_read(struct request_buckets *buckets, uint64_t window_ns, bool last,
+			  bucket_handler *handler, void *context);

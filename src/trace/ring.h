@@ -15,6 +15,8 @@
 
 /* The size of a ring's backlog at most, in sizes of the ring. */
 #define RING_BACKLOG_FACTOR 8
+/* And of all together: the host's memory is the traced program's too. */
+#define MAX_BACKLOGS_SIZE (384UL << 20)
 
 /* A record is valid only during the call. */
 typedef void record_handler(void *context, const struct record_header *record);

@@ -82,7 +82,8 @@ static struct error *load(struct socket_tracer *sockets,
 	if (bpf_map__reuse_fd(bpf->maps.traced_threads, tracer_threads_map_fd(options->tracer)) ||
 	    bpf_map__reuse_fd(bpf->maps.recorder_bss, globals_fd))
 		return loader_error(errno, "share the recorder's maps");
-	return program_batch_start(&sockets->batch, types, bpf->skeleton, "load the socket programs");
+	return program_batch_start(&sockets->batch, types, bpf->skeleton,
+				   "load the socket programs");
 }
 
 static struct error *attach(struct socket_tracer *sockets)
@@ -98,7 +99,8 @@ static struct error *attach(struct socket_tracer *sockets)
 
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
 		if (bpf_program__autoload(hooks[i]))
-			TRY(links_add(&sockets->links, hooks[i], bpf_program__attach_trace(hooks[i])));
+			TRY(links_add(&sockets->links, hooks[i],
+				      bpf_program__attach_trace(hooks[i])));
 	return NULL;
 }
 
@@ -115,7 +117,8 @@ struct error *socket_tracer_attach(struct socket_tracer *sockets)
 	TRY(take_ptr(&sockets->load_error));
 	TRY(program_batch_finish(&sockets->batch));
 	TRY(ring_init(&sockets->turns, sockets->bpf->maps.turn_ring, sizeof(struct turn_record)));
-	TRY(request_buckets_init(&sockets->buckets, sockets->bpf->maps.bucket_slots, sockets->bpf->maps.buckets));
+	TRY(request_buckets_init(&sockets->buckets, sockets->bpf->maps.bucket_slots,
+				 sockets->bpf->maps.buckets));
 	return attach(sockets);
 }
 
@@ -148,8 +151,9 @@ volatile struct socket_control *socket_tracer_control(struct socket_tracer *sock
 
 struct error *socket_tracer_scan(struct socket_tracer *sockets, enum scan scan)
 {
-	const struct bpf_program *program = scan < SCAN_CLOSED ? sockets->bpf->progs.scan_descriptors
-							       : sockets->bpf->progs.scan_connections;
+	const struct bpf_program *program = scan < SCAN_CLOSED
+						    ? sockets->bpf->progs.scan_descriptors
+						    : sockets->bpf->progs.scan_connections;
 	_cleanup_close_ int fd = -1;
 	char nothing;
 

@@ -104,8 +104,12 @@ static void add_row(const struct series *row, const struct interval *interval,
 		if (!port_add(*port, interval, (struct id_list){ addresses.items, addresses.count },
 			      &spike))
 			continue;
-		snprintf(spike.comm, sizeof(spike.comm), "%s",
-			 interval->services.all.items[service].labels[LABEL_COMM]);
+
+		const char *const *labels = interval->services.all.items[service].labels;
+
+		snprintf(spike.comm, sizeof(spike.comm), "%s", labels[LABEL_COMM]);
+		snprintf(spike.replica, sizeof(spike.replica), "%s",
+			 labels[*labels[LABEL_POD] ? LABEL_POD : LABEL_CONTAINER]);
 		snprintf(spike.port, sizeof(spike.port), "%s", (*port)->name);
 		vec_push(found, { spike, *port });
 	}

@@ -9,7 +9,8 @@
 /* For a blocked task: SPAN_FROZEN_V1, SPAN_FROZEN_V2 or 0. */
 static __always_inline __u8 frozen_flag(const struct task_struct *task, unsigned int state)
 {
-	if (state & TASK_FROZEN || (BPF_CORE_READ(task, flags) & (PF_FROZEN | PF_KTHREAD)) == PF_FROZEN)
+	if (state & TASK_FROZEN ||
+	    (BPF_CORE_READ(task, flags) & (PF_FROZEN | PF_KTHREAD)) == PF_FROZEN)
 		return SPAN_FROZEN_V1;
 	/* A stopped task and the parent of a vfork() have the bit too, in other states. */
 	return state & TASK_INTERRUPTIBLE && BPF_CORE_READ_BITFIELD_PROBED(task, frozen)

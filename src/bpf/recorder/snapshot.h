@@ -114,7 +114,8 @@ static __always_inline void copy_ledger(struct ledger *copy, const struct traced
 }
 
 /* What catch_up() would do, on a copy. Returns the interval that the cut goes through, if any. */
-static __always_inline struct span catch_up_copy(struct ledger *copy, const struct task_struct *task,
+static __always_inline struct span catch_up_copy(struct ledger *copy,
+						 const struct task_struct *task,
 						 const struct traced_thread *thread, __u64 now_ns,
 						 struct period *closed)
 {

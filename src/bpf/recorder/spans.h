@@ -109,9 +109,9 @@ __noinline int weigh_wait(struct traced_thread *thread, __u64 task, __u32 state,
 	struct span span = {
 		.start_ns = end_ns - wait_ns,
 		.duration_ns = wait_ns,
-		.weight_ns = sampler_weigh(sampler_of(thread, state), wait_ns, settings.threshold_ns,
-					   thread->threshold_shift, thread->stretch_shift,
-					   random_bits),
+		.weight_ns =
+			sampler_weigh(sampler_of(thread, state), wait_ns, settings.threshold_ns,
+				      thread->threshold_shift, thread->stretch_shift, random_bits),
 		.state = state,
 		.flags = thread->ledger.clipped ? SPAN_CLIPPED_START : 0,
 	};

@@ -32,13 +32,22 @@ static __always_inline struct bucket *bucket_in_slot(const struct bucket_key *ke
 	__u64 histogram = (__u64)key->route << 32 | key->outcome << 16 | key->internal << 8 |
 			  bpf_get_smp_processor_id() % SLOT_LANES;
 	__u64 tag = (mix(mix(key->window_ns ^ key->service) ^ histogram) + key->index) | 1ULL << 63;
-	struct bucket_slot *slot = bpf_map_lookup_elem(&bucket_slots, &(__u32){ tag % BUCKET_SLOTS });
+	struct bucket_slot *slot =
+		bpf_map_lookup_elem(&bucket_slots, &(__u32){ tag % BUCKET_SLOTS });
 
 	if (!slot)
 		return NULL;
-	if (!slot->tag && !__sync_val_compare_and_swap(&slot->tag, 0, tag))
-		slot->key = *key;
-	return slot->tag == tag ? &slot->bucket : NULL;
+
+	__u64 found = *(volatile __u64 *)&slot->tag;
+
+	if (found)
+		return found == tag ? &slot->bucket : NULL;
+	/* Before Linux 5.18 arm64 can only add. Of two that race, one at most reads its own tag. */
+	__sync_fetch_and_add(&slot->tag, tag);
+	if (*(volatile __u64 *)&slot->tag != tag)
+		return NULL;
+	slot->key = *key;
+	return &slot->bucket;
 }
 
 /* NULL if there is no room for it. */

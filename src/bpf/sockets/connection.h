@@ -61,8 +61,8 @@ struct connection {
 	__u8 phase, tls, protocol;
 	__u8 not_requests; /* why none of its turns are, as an enum turn_outcome; or 0 */
 	__u8 overlap;      /* rises with each turn that overlaps the next, and decays */
-	bool is_new;  /* we have seen all of its bytes */
-	bool greeted; /* the server spoke first */
+	bool is_new;       /* we have seen all of its bytes */
+	bool greeted;      /* the server spoke first */
 	bool offered_http2;
 	bool sent_http2_preface;
 	struct turn turn;

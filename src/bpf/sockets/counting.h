@@ -151,8 +151,8 @@ static __always_inline int send_turn(const struct connection *connection,
 }
 
 /* The draw comes from the key, so that both ends of a call make the same one. */
-static __always_inline int sample_turn(const struct connection *connection, const struct verdict *verdict,
-			   __u64 window_ns)
+static __always_inline int sample_turn(const struct connection *connection,
+				       const struct verdict *verdict, __u64 window_ns)
 {
 	if (connection->turn.provisional && !verdict->unread)
 		return 0;
@@ -168,7 +168,7 @@ static __always_inline int sample_turn(const struct connection *connection, cons
  * allow a chain of eight calls, with 512 bytes of stack in all.
  */
 __noinline int count_verdict(struct connection *connection, struct verdict *verdict,
-					 __u64 window_ns)
+			     __u64 window_ns)
 {
 	if (!connection || !verdict)
 		return 0;

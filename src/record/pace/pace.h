@@ -1,5 +1,4 @@
-/* Decides how many waits and samples get a record. docs/architecture.md says why, under Sampling.
- */
+/* Decides how many waits and samples get a record: see Sampling in docs/architecture.md. */
 #pragma once
 
 #include "record/pace/headroom.h"

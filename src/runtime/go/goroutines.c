@@ -98,17 +98,18 @@ static struct iovec remote(uint64_t address, size_t size)
 static void end_wait(const struct task_sink *sink, struct goroutine_slot *slot, uint64_t end_ns,
 		     bool clipped)
 {
-	if (slot->since_ns && end_ns > slot->since_ns)
-		sink->add(sink, &(struct task_wait){
-					.task = slot->mark.id,
-					.place = slot->place,
-					.first_seen_ns = slot->first_seen_ns,
-					.last_seen_ns = clipped ? end_ns : slot->seen_ns,
-					.weight_ns = end_ns - slot->since_ns,
-					.runnable = !is_parked(slot->mark.status),
-					.clipped_start = slot->clipped,
-					.clipped_end = clipped,
-				});
+	const struct task_wait wait = {
+		.task = slot->mark.id,
+		.place = slot->place,
+		.first_seen_ns = slot->first_seen_ns,
+		.last_seen_ns = clipped ? end_ns : slot->seen_ns,
+		.runnable = !is_parked(slot->mark.status),
+		.clipped_start = slot->clipped,
+		.clipped_end = clipped,
+	};
+
+	if (slot->since_ns)
+		task_wait_end(sink, wait, slot->since_ns, end_ns);
 	slot->since_ns = 0;
 }
 

@@ -198,9 +198,7 @@ static enum reading read_wait(struct virtual_threads *threads, const struct task
 
 static void end_wait(const struct task_sink *sink, struct open_wait *open, uint64_t end_ns)
 {
-	open->wait.weight_ns = end_ns - open->since_ns;
-	if (end_ns > open->since_ns)
-		sink->add(sink, &open->wait);
+	task_wait_end(sink, open->wait, open->since_ns, end_ns);
 	free(open);
 }
 

@@ -189,9 +189,7 @@ static struct open_wait *find_wait(struct python_tasks *tasks, const struct task
 
 static void end_wait(const struct task_sink *sink, struct open_wait *open, uint64_t end_ns)
 {
-	open->wait.weight_ns = end_ns - open->since_ns;
-	if (end_ns > open->since_ns)
-		sink->add(sink, &open->wait);
+	task_wait_end(sink, open->wait, open->since_ns, end_ns);
 	open_wait_destroy(open);
 }
 

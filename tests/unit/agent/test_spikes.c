@@ -209,11 +209,27 @@ static void test_spikes_stay_within_half_of_the_disk_and_the_restless_go_first(v
 	assert_int_equal(entries.count, 6);
 }
 
+static void test_replicas_that_spike_together_get_files_of_their_own(void **state)
+{
+	struct spike spike = {
+		.comm = "shop", .port = "8000", .replica = "web.1", .start_unix_ns = EPOCH_NS
+	};
+
+	(void)state;
+	assert_string_equal(spike_names_of(&spike).slow,
+			    "spike-20260314T031000.000Z-web_1-shop-8000.wallprof");
+	memset(spike.replica, 'r', sizeof(spike.replica) - 1);
+	memset(spike.comm, 'c', sizeof(spike.comm) - 1);
+	memset(spike.port, 'p', sizeof(spike.port) - 1);
+	assert_non_null(strstr(spike_names_of(&spike).usual, "p.usual.wallprof"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_day_of_a_steady_a_noisy_or_a_sparse_service_has_no_spike),
 		cmocka_unit_test(test_an_incident_is_one_spike_until_it_gets_much_worse),
+		cmocka_unit_test(test_replicas_that_spike_together_get_files_of_their_own),
 		cmocka_unit_test(test_a_restless_service_gets_only_so_many_spikes),
 		cmocka_unit_test_setup_teardown(
 			test_spikes_outlast_the_other_captures_but_not_their_own_age,

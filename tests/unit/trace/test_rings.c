@@ -118,6 +118,31 @@ static void test_a_stalled_handler_loses_nothing_until_the_backlog_is_full(void 
 	assert_null(rings[0].first);
 }
 
+static void test_the_backlogs_of_large_rings_have_a_limit_in_bytes(void **state)
+{
+	const size_t size = MAX_BACKLOGS_SIZE / 3, entry_size = size / 2;
+	_cleanup_free_ uint32_t *data = calloc(1, size);
+	struct ring *ring = &rings[0];
+
+	(void)state;
+	ring->data = (const char *)data;
+	ring->size = size;
+	data[0] = data[entry_size / sizeof(*data)] =
+		(entry_size - BPF_RINGBUF_HDR_SZ) | BPF_RINGBUF_DISCARD_BIT;
+	/* Reading gives the room back. */
+	for (int round = 0; round < 2; round++) {
+		unsigned long first = fakes[0].consumed;
+
+		while (fakes[0].consumed == fakes[0].produced) {
+			fakes[0].produced += entry_size;
+			ring_spill(ring);
+		}
+		assert_in_range(fakes[0].consumed - first, MAX_BACKLOGS_SIZE - entry_size,
+				MAX_BACKLOGS_SIZE);
+		ring_read(ring, take, NULL);
+	}
+}
+
 static void test_rings_and_scratch_space_follow_the_cpus_that_are_there(void **state)
 {
 	const struct {
@@ -151,6 +176,8 @@ int main(void)
 			make_rings),
 		cmocka_unit_test_setup(
 			test_a_stalled_handler_loses_nothing_until_the_backlog_is_full, make_rings),
+		cmocka_unit_test_setup(test_the_backlogs_of_large_rings_have_a_limit_in_bytes,
+				       make_rings),
 		cmocka_unit_test(test_rings_and_scratch_space_follow_the_cpus_that_are_there),
 	};
 
