@@ -63,8 +63,10 @@ def parked_costs(threads: int, seconds: float) -> list[float]:
     with napping(threads) as workload:
         with recording("-p", workload.pid) as recorder:
             recording_cpu, _ = cost_over(recorder.pid, seconds)
+        with napping(1) as other, recording("-p", other.pid) as recorder:
+            bystander_cpu, _ = cost_over(recorder.pid, seconds)
         with Agent("-p", workload.pid, "--interval", 1) as agent:
-            return [recording_cpu, *cost_over(agent.pid, seconds)]
+            return [recording_cpu, bystander_cpu, *cost_over(agent.pid, seconds)]
 
 
 def bench_threads(effort: Effort) -> Iterator[Figure]:
@@ -72,8 +74,9 @@ def bench_threads(effort: Effort) -> Iterator[Figure]:
     few, many = (parked_costs(threads, seconds) for threads in (FEW_THREADS, MANY_THREADS))
     each = [(more - less) / (MANY_THREADS - FEW_THREADS) for less, more in zip(few, many)]
     yield Figure("a parked thread: a recording's CPU time, each second", each[0] * 1e6, "us")
-    yield Figure("  the agent's CPU time, each interval", each[1] * 1e6, "us")
-    yield Figure("  its memory", each[2] * 1024, "KiB")
+    yield Figure("  the same, if another process is recorded", each[1] * 1e6, "us")
+    yield Figure("  the agent's CPU time, each interval", each[2] * 1e6, "us")
+    yield Figure("  its memory", each[3] * 1024, "KiB")
 
 
 def bench_neighbour(effort: Effort) -> Iterator[Figure]:

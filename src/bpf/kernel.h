@@ -182,6 +182,7 @@ struct task_struct___old {
 
 struct bpf_iter_meta {
 	struct seq_file *seq;
+	__u64 session_id; /* of the pass */
 };
 
 struct bpf_iter__task {

@@ -48,9 +48,14 @@ static __always_inline __u32 target_mark(const struct task_struct *task)
 	return (__u32)task->tgid % TARGET_MARKS;
 }
 
+static __always_inline __u64 make_task_key(__u64 start_time, __u32 pid)
+{
+	return start_time << PID_BITS | pid;
+}
+
 static __always_inline __u64 task_key(const struct task_struct *task)
 {
-	return BPF_CORE_READ(task, start_time) << PID_BITS | (__u32)BPF_CORE_READ(task, pid);
+	return make_task_key(BPF_CORE_READ(task, start_time), BPF_CORE_READ(task, pid));
 }
 
 /* Its css_set, which stands for its place in every hierarchy, of v1 or v2. */

@@ -4,11 +4,12 @@ import os
 import re
 import shutil
 import signal
+import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
 import procfs
-from harness import MS
+from harness import MS, Capture
 from pytest import approx
 
 BLOCKED = 3
@@ -38,6 +39,13 @@ def ledgers_by_name(capture):
 
 def info(capture):
     return capture.sql("SELECT * FROM infos")[0]
+
+
+def committed(path, column):
+    """Of a capture that is being written."""
+    with suppress(sqlite3.DatabaseError, IndexError):
+        return path.exists() and info(Capture(path))[column]
+    return None
 
 
 def target_names(capture):

@@ -382,7 +382,7 @@ int take_snapshot(struct bpf_iter__task *ctx)
 	if (!task)
 		return 0;
 
-	enum task_role role = wanted_role(task);
+	enum task_role role = wanted_role(task, ctx->meta->session_id);
 	bool is_new = role != ROLE_UNTRACED && adopt(task, role, BY_SNAPSHOT);
 	const struct traced_thread *thread = traced(task);
 

@@ -4,6 +4,7 @@
 #include "bpf/recorder/records.h"
 
 #define MAX_COPY_TRIES 32
+#define SEEN_PROCESSES 512
 
 /* The keys of the wakers that user space has chosen to follow. */
 struct {
@@ -91,14 +92,35 @@ static __noinline struct traced_thread *adopt(struct task_struct *task, enum tas
 	return thread;
 }
 
-static __always_inline enum task_role wanted_role(const struct task_struct *task)
+/* What one pass has found of a process holds for all of its threads that are in the same cgroups.
+ */
+static struct seen_process {
+	__u64 pass, key, service;
+	bool is_target;
+} seen_processes[SEEN_PROCESSES];
+
+static __always_inline bool is_target_in_pass(const struct task_struct *task, __u64 pass)
 {
-	__u64 key = task_key(task);
+	struct seen_process *seen = &seen_processes[(__u32)task->tgid % SEEN_PROCESSES];
+	__u64 key = make_task_key(task->group_leader->start_time, task->tgid);
+	__u64 service = as_number(task->cgroups);
+
+	if (target_filter.mode == TARGET_TIDS || seen->pass != pass || seen->key != key ||
+	    seen->service != service)
+		*seen = (struct seen_process){ pass, key, service,
+					       task_is_target(as_number(task)) };
+	return seen->is_target;
+}
+
+/* It runs for every thread of the host, each second. */
+static __always_inline enum task_role wanted_role(const struct task_struct *task, __u64 pass)
+{
+	__u64 key = make_task_key(task->start_time, task->pid);
 
 	if (task->exit_state)
 		return ROLE_UNTRACED;
 	/* A command is taken on at its exec, and its descendants at their birth. */
-	if (target_filter.mode != TARGET_COMMAND && task_is_target(as_number(task)))
+	if (target_filter.mode != TARGET_COMMAND && is_target_in_pass(task, pass))
 		return ROLE_TARGET;
 	return bpf_map_lookup_elem(&followed_keys, &key) ? ROLE_FOLLOWED : ROLE_UNTRACED;
 }

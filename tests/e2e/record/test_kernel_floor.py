@@ -50,13 +50,34 @@ def test_maps_are_of_types_that_the_oldest_kernel_has():
     assert used and used <= set(known[:known.index(LAST_MAP_TYPE) + 1])
 
 
+def with_types(types, folder):
+    """The words before a command that is to find these as the kernel's."""
+    (folder / "btf").write_bytes(types)
+    script = f'mount --bind "$0" {BTF} && exec "$@"'
+    return ("unshare", "--mount", "sh", "-c", script, folder / "btf")
+
+
+def test_a_hook_that_the_verifier_refuses_gives_way_to_the_next(spawn, record, tmp_path):
+    """The tracepoint's name goes to another type, which the kernel finds out."""
+    tracepoint, other = b"\0btf_trace_sched_exit_tp\0", b"\0btf_bpf_map_lookup_elem\0"
+    types = BTF.read_bytes().replace(tracepoint, tracepoint.upper()).replace(other, tracepoint)
+    misled = with_types(types, tmp_path)
+    target = spawn(workload("timed_naps"), 1, 10, 20).ready()
+    forced = ("record", "-p", target.pid, "-o", tmp_path / "x", "--resume-hook", "sched_exit")
+    refusal = wallprof(*forced, prefix=(*misled, "env", "WALLPROF_DEBUG=1"), status=1).stderr
+    truth, capture = run_through(target, record("-p", target.pid, prefix=misled))
+
+    assert re.search(r"verifier's log of on_sched_exit:\n.*btf_bpf_map_lookup_elem", refusal)
+    assert "cannot load BPF programs" in refusal
+    assert info(capture)["resume_hook"] != "sched_exit"
+    assert 150 * MS <= time_under(capture.folded("--kind", "offcpu"), "nap") <= truth["slept_ns"]
+
+
 def test_recording_works_without_the_newer_helpers_and_hook(spawn, record, tmp_path):
     types = BTF.read_bytes()
     for name in ("btf_trace_sched_exit_tp", *(f"BPF_FUNC_{h}" for h in PROBED_HELPERS.values())):
         types = types.replace(f"\0{name}\0".encode(), f"\0{name[:-1]}X\0".encode())
-    (tmp_path / "btf").write_bytes(types)
-    script = f'mount --bind "$0" {BTF} && exec "$@"'
-    older = ("unshare", "--mount", "sh", "-c", script, tmp_path / "btf")
+    older = with_types(types, tmp_path)
     target = spawn(workload("timed_naps"), 1, 10, 20).ready()
     truth, capture = run_through(target, record("-p", target.pid, prefix=older))
 

@@ -4,7 +4,6 @@ import os
 import pty
 import re
 import signal
-import sqlite3
 import stat
 import subprocess
 from contextlib import suppress
@@ -13,7 +12,7 @@ import procfs
 import pytest
 from harness import MS, SECOND, WALLPROF, Capture, time_under, wallprof, workload
 from pytest import approx
-from recorder_checks import info, ledgers, ledgers_by_name, run_through
+from recorder_checks import committed, info, ledgers, ledgers_by_name, run_through
 
 ANOTHER_USER = {"SUDO_UID": "1234", "SUDO_GID": "5678"}
 
@@ -106,12 +105,6 @@ def test_capture_is_private_to_the_user_of_sudo(napper, record):
     status = capture.path.stat()
     assert (stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid) == (0o600, 1234, 5678)
     assert list(capture.path.parent.iterdir()) == [capture.path]
-
-
-def committed(path, column):
-    with suppress(sqlite3.DatabaseError, IndexError):
-        return path.exists() and info(Capture(path))[column]
-    return None
 
 
 def test_killed_recorder_leaves_a_readable_capture(napper, record):

@@ -6,6 +6,7 @@ from harness import workload
 from recorder_checks import (
     IN_PID_NAMESPACE,
     beside,
+    committed,
     ledgers,
     run_through,
     stop_inside,
@@ -75,6 +76,28 @@ def test_cgroup_records_its_members_and_those_below(version, cgroup, spawn, stra
 
     assert target_names(capture) == THREADS | DESCENDANTS | {"newcomer"}
     assert newcomer.pid in {thread["pid"] for thread in ledgers(capture)}
+
+
+def test_cgroup_records_only_those_threads_of_a_process_that_are_in_it(cgroup, family, record):
+    group = cgroup(version=1)
+    (group.path / "tasks").write_text(str(procfs.tid_named(family.pid, "sibling")))
+    assert target_names(record("--cgroup", group.path).stop()) == {"sibling"}
+
+
+def test_comm_records_a_process_that_takes_the_name_later(spawn, record):
+    rename = "echo ready; read _; printf renamed >/proc/self/comm; echo ready; read _"
+    namespace = spawn(*IN_PID_NAMESPACE, "sh", "-c", rename).ready()
+    recording = record("--comm", "renamed", prefix=beside(namespace))
+    namespace.go()
+    namespace.ready()
+
+    def window_ns():
+        return committed(recording.path, "window_ns") or 0
+
+    # The pass that goes with the next commit may have come before the new name.
+    for _ in range(2):
+        procfs.wait_until(lambda before=window_ns(): window_ns() > before, "another commit")
+    assert target_names(stop_inside(recording)) == {"renamed"}
 
 
 def test_comm_records_every_process_of_that_name(spawn, record):
