@@ -40,7 +40,12 @@ struct {
 	__type(value, struct request);
 } requests SEC(".maps");
 
-__u64 counts[BUCKETS];
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, BUCKETS);
+	__type(key, __u32);
+	__type(value, __u64);
+} counts SEC(".maps");
 
 /* As in wallprof, this spares the resume hook a lookup. */
 struct {
@@ -120,7 +125,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 SEC("tp_btf/sched_exit_tp")
 int on_sched_exit(void *ctx)
 {
-	bool *due = stack_due();
+	bool *due = bpf_get_current_task_btf()->bpf_storage ? stack_due() : NULL;
 
 	if (due && *due) {
 		*due = false;
@@ -129,10 +134,11 @@ int on_sched_exit(void *ctx)
 	return 0;
 }
 
-/* Only a server's sockets have a backlog. */
+/* Of TCP sockets only a server's have a backlog. A proxy before the target counts too. */
 static __always_inline struct request *request_on(const struct sock *sock, int bytes)
 {
-	if (!sock || bytes <= 0 || !sock->sk_max_ack_backlog)
+	if (!sock || bytes <= 0 || sock->__sk_common.skc_family == AF_UNIX ||
+	    !sock->sk_max_ack_backlog)
 		return NULL;
 
 	__u64 address = as_number(sock);
@@ -168,9 +174,13 @@ int BPF_PROG(on_send, struct sock *sock, int result)
 {
 	const struct request *request = request_on(sock, result);
 
-	if (request)
-		__sync_fetch_and_add(
-			&counts[(bpf_ktime_get_ns() - request->arrival_ns) / BUCKET_NS % BUCKETS],
-			1);
+	if (!request)
+		return 0;
+
+	__u32 bucket = (bpf_ktime_get_ns() - request->arrival_ns) / BUCKET_NS % BUCKETS;
+	__u64 *count = bpf_map_lookup_elem(&counts, &bucket);
+
+	if (count)
+		++*count;
 	return 0;
 }

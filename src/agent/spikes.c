@@ -21,23 +21,27 @@ enum {
 
 DEFINE_CLEANUP(DIR *, closedir)
 
+static void keep_plain(char *text, bool with_dashes)
+{
+	for (char *at = text; *at; at++)
+		if (!isascii(*at) || !(isalnum(*at) || (with_dashes && *at == '-')))
+			*at = '_';
+}
+
 struct spike_names spike_names_of(const struct spike *spike)
 {
 	struct spike_names names;
-	char source[sizeof(names.usual) - sizeof(PREFIX "-" USUAL_ENDING) - STAMP_LENGTH];
+	char replica[sizeof(spike->replica)], source[sizeof(spike->comm) + sizeof(spike->port)];
+	char stem[sizeof(names.usual) - sizeof(USUAL_ENDING)];
 
-	snprintf(source, sizeof(source), "%s%s%s-%s", spike->replica, *spike->replica ? "-" : "",
-		 spike->comm, spike->port);
-	for (char *at = source; *at; at++)
-		if (!isascii(*at) || (!isalnum(*at) && *at != '-'))
-			*at = '_';
-
-	struct folder_entry entry = folder_entry_at(spike->start_unix_ns);
-
-	snprintf(names.slow, sizeof(names.slow), PREFIX "%.*s-%s" ENDING, STAMP_LENGTH, entry.name,
-		 source);
-	snprintf(names.usual, sizeof(names.usual), PREFIX "%.*s-%s" USUAL_ENDING, STAMP_LENGTH,
-		 entry.name, source);
+	memcpy(replica, spike->replica, sizeof(replica));
+	keep_plain(replica, false);
+	snprintf(source, sizeof(source), "%s-%s", spike->comm, spike->port);
+	keep_plain(source, true);
+	snprintf(stem, sizeof(stem), PREFIX "%.*s%s%s-%s", STAMP_LENGTH,
+		 folder_entry_at(spike->start_unix_ns).name, *replica ? "@" : "", replica, source);
+	snprintf(names.slow, sizeof(names.slow), "%s" ENDING, stem);
+	snprintf(names.usual, sizeof(names.usual), "%s" USUAL_ENDING, stem);
 	return names;
 }
 
@@ -87,9 +91,10 @@ struct pair {
 
 typedef VEC(struct pair) pair_vec;
 
+/* The program and the port, whichever replica it was. */
 static const char *source_of(const struct pair *pair)
 {
-	return pair->stem + strlen(PREFIX) + STAMP_LENGTH;
+	return strchrnul(pair->stem + strlen(PREFIX) + STAMP_LENGTH, '-');
 }
 
 static bool parse_name(const char *name, struct pair *pair)

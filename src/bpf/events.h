@@ -153,6 +153,7 @@ struct span {
 	__u64 start_ns, duration_ns, weight_ns;
 	__u16 task_state;
 	__u8 state, flags;
+	__u32 padding; /* older verifiers want every byte of a function's argument written */
 };
 
 enum socket_end {

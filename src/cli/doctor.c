@@ -114,7 +114,8 @@ static struct error *try_recording(struct capture **capture)
 	_cleanup_(capture_writer_destroyp) struct capture_writer *writer = NULL;
 	_cleanup_(recorder_destroyp) struct recorder *recorder = NULL;
 
-	TRY(recorder_create(&(struct recorder_options){ .target = &nothing }, &recorder));
+	TRY(recorder_create(&(struct recorder_options){ .target = &nothing, .loads_all = true },
+			    &recorder));
 	TRY(capture_writer_create(NULL, &writer));
 	TRY(recorder_start(recorder, writer, NS_PER_MS));
 	return recorder_cut(recorder, NULL, 0, capture);

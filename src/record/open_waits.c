@@ -65,9 +65,15 @@ struct error *collect_open_waits(struct recorder *recorder)
 	TRY(dispatch_snapshot(recorder, SNAPSHOT_LEDGERS));
 	holders_init(&collection.holders, recorder->window);
 
-	struct error *error =
+	_cleanup_error_ struct error *error =
 		tracer_snapshot(recorder->tracer, SNAPSHOT_WAITS, take_open_wait, &collection);
 
+	/* The kernel sees that program only now, and all the rest is still worth having. */
+	if (error)
+		window_add_note(recorder->window,
+				"waits that were open at the end are in the totals, but lack their "
+				"stacks: %s",
+				error->message);
 	holders_deinit(&collection.holders);
 	explicit_bzero(stack, collection.most_copied);
 	for (int i = 0; i < MAX_STRAGGLER_WAITS; i++) {
@@ -78,5 +84,5 @@ struct error *collect_open_waits(struct recorder *recorder)
 	}
 	map_for_each(entry, &recorder->window->threads)
 		threads_release_held(recorder->window, entry->pointer);
-	return error;
+	return NULL;
 }

@@ -27,4 +27,5 @@ struct recorder_options {
 	bool lines_only_for_requests; /* none in a window that has no requests to explain */
 	bool continuous;              /* windows will follow the first */
 	bool unattended; /* nobody waits for a poll, so it may sleep longer while little happens */
+	bool loads_all;  /* the kernel gets every program at the start, needed or not */
 };

@@ -89,6 +89,7 @@ static struct error *create_tracer(struct recorder *recorder)
 		.resume_hook = options->resume_hook,
 		.no_waits = options->no_waits,
 		.no_wakers = options->no_wakers,
+		.loads_all = options->loads_all,
 	};
 
 	return tracer_create(&wanted, &recorder->tracer);

@@ -100,13 +100,21 @@ struct error *perf_events_check(const char *action)
 	return code ? perf_event_error(code, action) : NULL;
 }
 
+const char *usual_section(const struct bpf_program *program)
+{
+	const char *name = bpf_program__section_name(program);
+	bool has_prefix = !strncmp(name, BATCHED_PREFIX, strlen(BATCHED_PREFIX)) ||
+			  !strncmp(name, ON_DEMAND_PREFIX, strlen(ON_DEMAND_PREFIX));
+
+	return has_prefix ? strchr(name, '/') + 1 : name;
+}
+
 struct error *links_add(struct links *links, const struct bpf_program *program,
 			struct bpf_link *link)
 {
 	if (!link) {
 		int code = errno;
-		_cleanup_free_ char *action =
-			xasprintf("attach to %s", bpf_program__section_name(program));
+		_cleanup_free_ char *action = xasprintf("attach to %s", usual_section(program));
 
 		return loader_error(code, action);
 	}

@@ -21,6 +21,12 @@ struct error *perf_event_error(int code, const char *action);
 /* Fails, with the cause, if we may open no perf event at all. */
 struct error *perf_events_check(const char *action);
 
+/* The sections of trace/program_batch.h begin with one of these. */
+#define BATCHED_PREFIX "batched/"
+#define ON_DEMAND_PREFIX "on_demand/"
+/* The name of its section, without them. */
+const char *usual_section(const struct bpf_program *program);
+
 /* Attachments that end together. Zero-initialise it. */
 struct links {
 	VEC(struct bpf_link *) all;

@@ -12,8 +12,6 @@
 #include "host/signals.h"
 #include "trace/loader.h"
 
-#define BATCHED "batched/"
-#define ON_DEMAND "on_demand/"
 #define LICENSE "Dual MIT/GPL"
 
 struct batched_program {
@@ -36,11 +34,6 @@ static struct {
 	VEC(struct batched_program *) waiting; /* the longest last */
 	int spare_cpus; /* besides the one of the thread that has the batches */
 } queue = { .lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER };
-
-static const char *usual_section(const struct bpf_program *program)
-{
-	return strchr(bpf_program__section_name(program), '/') + 1;
-}
 
 static int set_attach_type(struct bpf_program *program, long cookie)
 {
@@ -80,8 +73,6 @@ static bool load_next(void)
 
 	struct batched_program *batched = queue.waiting.items[--queue.waiting.count];
 
-	if (!queue.waiting.count)
-		vec_deinit(&queue.waiting);
 	pthread_mutex_unlock(&queue.lock);
 	batched->fd = load(batched, batched->options);
 	pthread_mutex_lock(&queue.lock);
@@ -119,6 +110,20 @@ static void enqueue(struct batched_program *batched)
 		pthread_detach(thread);
 		queue.spare_cpus--;
 	}
+	pthread_mutex_unlock(&queue.lock);
+}
+
+/* Takes it out of the queue, unless a thread has it already. */
+static void withdraw(struct batched_program *batched)
+{
+	size_t kept = 0;
+
+	pthread_mutex_lock(&queue.lock);
+	vec_for_each(each, &queue.waiting)
+		if (*each != batched)
+			queue.waiting.items[kept++] = *each;
+	batched->queued &= kept == queue.waiting.count;
+	queue.waiting.count = kept;
 	pthread_mutex_unlock(&queue.lock);
 }
 
@@ -162,7 +167,7 @@ static int take_program(struct bpf_program *program, struct bpf_prog_load_opts *
 	batched->options.sz = sizeof(batched->options);
 	batched->options.attach_btf_id = type_id;
 	vec_push(&starting->programs, batched);
-	if (!is_on_demand)
+	if (!is_on_demand || starting->loads_all)
 		enqueue(batched);
 
 	*options = (struct bpf_prog_load_opts){ .sz = options->sz };
@@ -184,7 +189,7 @@ void program_batch_register(void)
 		LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = is_on_demand,
 			    .prog_setup_fn = set_attach_type, .prog_prepare_load_fn = take_program);
 
-		libbpf_register_prog_handler(is_on_demand ? ON_DEMAND : BATCHED,
+		libbpf_register_prog_handler(is_on_demand ? ON_DEMAND_PREFIX : BATCHED_PREFIX,
 					     BPF_PROG_TYPE_SOCKET_FILTER, 0, &handler);
 	}
 }
@@ -200,7 +205,10 @@ struct error *program_batch_start(struct program_batch *batch, struct kernel_typ
 	int code = bpf_object__load_skeleton(skeleton);
 
 	starting = NULL;
-	return code ? loader_error(code, action) : NULL;
+	if (!code)
+		return NULL;
+	program_batch_deinit(batch);
+	return loader_error(code, action);
 }
 
 static void show_verifier_log(const struct batched_program *batched)
@@ -270,6 +278,8 @@ struct error *program_batch_iterate(struct program_batch *batch, const struct bp
 
 void program_batch_deinit(struct program_batch *batch)
 {
+	vec_for_each(each, &batch->programs)
+		withdraw(*each);
 	vec_for_each(each, &batch->programs) {
 		wait_for(*each);
 		closep(&(*each)->fd);

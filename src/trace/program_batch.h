@@ -20,6 +20,7 @@ struct program_batch {
 	VEC(struct batched_program *) programs;
 	const struct kernel_types *types;
 	const char *action;
+	bool loads_all; /* ON_DEMAND() programs are like the others. Set it before the start */
 };
 
 /* Before any such object is opened. */

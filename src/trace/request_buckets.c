@@ -57,9 +57,9 @@ static void add_slots(struct bucket_sums *sums, struct bucket_slot *slots, uint6
 		      bool last)
 {
 	for (struct bucket_slot *slot = slots; slot < slots + BUCKET_SLOTS; slot++) {
-		/* The key is written before the first count. */
-		if (!__atomic_load_n(&slot->bucket.count, __ATOMIC_ACQUIRE) ||
-		    !slot->key.window_ns || slot->key.window_ns > window_ns)
+		uint64_t own_window_ns = __atomic_load_n(&slot->key.window_ns, __ATOMIC_ACQUIRE);
+
+		if (!own_window_ns || own_window_ns > window_ns || !slot->bucket.count)
 			continue;
 		add_part(sums, &slot->key, &slot->bucket);
 		if (!last)

@@ -22,7 +22,13 @@ struct ring_batch {
 	char data[];
 };
 
-static size_t all_backlogs_size;
+/* Adds `change` to the size of the backlogs that share this ring's limit, and returns that. */
+static size_t count_backlog(const struct ring *ring, ssize_t change)
+{
+	return ring->backlogs_size
+		       ? __atomic_add_fetch(ring->backlogs_size, change, __ATOMIC_RELAXED)
+		       : 0;
+}
 
 struct error *ring_init(struct ring *ring, const struct bpf_map *map, size_t max_record_size)
 {
@@ -56,7 +62,7 @@ static void drop_first_batch(struct ring *ring)
 	struct ring_batch *batch = ring->first;
 
 	ring->first = batch->later;
-	__atomic_fetch_sub(&all_backlogs_size, batch->mapped_size, __ATOMIC_RELAXED);
+	count_backlog(ring, -(ssize_t)batch->mapped_size);
 	munmap(batch, batch->mapped_size);
 }
 
@@ -185,8 +191,7 @@ void ring_spill(struct ring *ring)
 
 	if (end - start < ring->size / SPILL_ABOVE_PART ||
 	    end - (ring->first ? ring->first->start : start) > RING_BACKLOG_FACTOR * ring->size ||
-	    __atomic_load_n(&all_backlogs_size, __ATOMIC_RELAXED) + mapped_size >
-		    MAX_BACKLOGS_SIZE ||
+	    count_backlog(ring, 0) + mapped_size > MAX_BACKLOGS_SIZE ||
 	    entry_word(entry_at(ring, start)) & BPF_RINGBUF_BUSY_BIT)
 		return;
 
@@ -195,7 +200,7 @@ void ring_spill(struct ring *ring)
 
 	if (batch == MAP_FAILED)
 		return;
-	__atomic_fetch_add(&all_backlogs_size, mapped_size, __ATOMIC_RELAXED);
+	count_backlog(ring, (ssize_t)mapped_size);
 	*batch = (struct ring_batch){ .start = start, .end = start, .mapped_size = mapped_size };
 	while (batch->end < end) {
 		const char *entry = entry_at(ring, batch->end);

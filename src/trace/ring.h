@@ -15,7 +15,7 @@
 
 /* The size of a ring's backlog at most, in sizes of the ring. */
 #define RING_BACKLOG_FACTOR 8
-/* And of all together: the host's memory is the traced program's too. */
+/* And of those that share `backlogs_size`: the host's memory is the traced program's too. */
 #define MAX_BACKLOGS_SIZE (384UL << 20)
 
 /* A record is valid only during the call. */
@@ -27,6 +27,7 @@ struct ring {
 	const unsigned long *produced; /* the data begins a page above it */
 	const char *data;
 	size_t size, mapped_size;
+	size_t *backlogs_size; /* may be NULL */
 
 	pthread_mutex_t lock;            /* for *consumed and the next two */
 	unsigned long position;          /* of the reader: the backlog reaches up to *consumed */

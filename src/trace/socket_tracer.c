@@ -108,6 +108,7 @@ struct socket_tracer *socket_tracer_create(const struct socket_tracer_options *o
 {
 	struct socket_tracer *sockets = xcalloc(1, sizeof(*sockets));
 
+	sockets->batch.loads_all = options->loads_all;
 	sockets->load_error = load(sockets, options);
 	return sockets;
 }

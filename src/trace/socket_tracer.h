@@ -12,6 +12,7 @@ struct socket_tracer_options {
 	const struct target *target;
 	uint32_t burst;
 	bool routes;
+	bool loads_all; /* as in struct tracer_options */
 };
 
 /* Begins to load the programs. It comes before tracer_attach(). */

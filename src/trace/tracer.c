@@ -26,6 +26,7 @@ struct tracer {
 	struct program_batch batch;
 	struct ring stacks[MAX_STACK_RINGS], ledgers;
 	struct ring_layout layout;
+	size_t backlogs_size; /* of the stacks alone, so that they leave the ledgers room */
 	/* These three only while loading. */
 	struct tracer_options options;
 	struct target_filter filter;
@@ -251,6 +252,7 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 	tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	tracer->threads_fd = tracer->globals_fd = -1;
 	tracer->options = *options;
+	tracer->batch.loads_all = options->loads_all;
 	tracer->layout = ring_layout_for(options->ring_size, options->stack_size,
 					 host_present_cpu_limit(), host_cpu_limit());
 	program_batch_register();
@@ -274,8 +276,10 @@ struct error *tracer_attach(struct tracer *tracer)
 		TRY(start_from_hook(tracer, tracer->resume_hook + 1, error));
 	}
 	kernel_types_deinit(&tracer->types);
-	for (uint32_t i = 0; i < tracer->layout.ring_count; i++)
+	for (uint32_t i = 0; i < tracer->layout.ring_count; i++) {
+		tracer->stacks[i].backlogs_size = &tracer->backlogs_size;
 		TRY(open_ring(tracer, &tracer->stacks[i], stack_ring(tracer, i)));
+	}
 	return open_ring(tracer, &tracer->ledgers, tracer->bpf->maps.ledger_ring);
 }
 

@@ -14,6 +14,7 @@ struct tracer_options {
 	uint32_t ring_size; /* of all the stacks' rings: a power of two, and whole pages */
 	uint32_t max_rate;
 	bool no_waits, no_wakers;
+	bool loads_all;          /* also the programs that are not needed yet */
 	const char *resume_hook; /* by name; NULL for the best that works */
 };
 

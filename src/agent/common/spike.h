@@ -6,7 +6,7 @@
 
 struct spike {
 	char comm[64], port[128]; /* as their labels */
-	char replica[64];         /* the pod, or else the container; or "" */
+	char replica[128];        /* the namespace and pod, or else the container; or "" */
 	uint64_t p99_ns, usual_p99_ns;
 	uint64_t start_unix_ns; /* of that interval */
 	/* The intervals to keep: an instant of the first, and the start of the last. */

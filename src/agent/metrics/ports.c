@@ -108,7 +108,8 @@ static void add_row(const struct series *row, const struct interval *interval,
 		const char *const *labels = interval->services.all.items[service].labels;
 
 		snprintf(spike.comm, sizeof(spike.comm), "%s", labels[LABEL_COMM]);
-		snprintf(spike.replica, sizeof(spike.replica), "%s",
+		snprintf(spike.replica, sizeof(spike.replica), "%s%s%s", labels[LABEL_NAMESPACE],
+			 *labels[LABEL_NAMESPACE] ? "/" : "",
 			 labels[*labels[LABEL_POD] ? LABEL_POD : LABEL_CONTAINER]);
 		snprintf(spike.port, sizeof(spike.port), "%s", (*port)->name);
 		vec_push(found, { spike, *port });

@@ -46,7 +46,11 @@ static __always_inline struct bucket *bucket_in_slot(const struct bucket_key *ke
 	__sync_fetch_and_add(&slot->tag, tag);
 	if (*(volatile __u64 *)&slot->tag != tag)
 		return NULL;
-	slot->key = *key;
+	/* User space takes the key to be whole once it has its window. */
+	slot->key = (struct bucket_key){ 0,          key->service, key->route,
+					 key->index, key->outcome, key->internal };
+	barrier();
+	slot->key.window_ns = key->window_ns;
 	return &slot->bucket;
 }
 

@@ -78,8 +78,9 @@ struct transfer {
 	__u64 key;                                       /* for a turn that this begins */
 	__u32 bytes;
 	__u32 write_seq;
-	bool drained; /* a read left nothing unread */
-	bool full;    /* a write left bytes that could not be sent yet */
+	bool drained;     /* a read left nothing unread */
+	bool full;        /* a write left bytes that could not be sent yet */
+	__u16 padding[3]; /* as in struct span */
 };
 
 const volatile struct socket_settings socket_settings;

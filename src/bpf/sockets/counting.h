@@ -21,6 +21,7 @@ struct verdict {
 	__u32 outcome;
 	bool unread; /* it is not the connection's turn, but the bytes that wait behind that */
 	bool provisional;
+	__u16 padding; /* as in struct span */
 };
 
 static __always_inline int add_to_bucket(struct connection *connection,

@@ -24,6 +24,7 @@ struct ending {
 	__u64 time_ns;
 	bool reset;       /* by the peer */
 	bool undelivered; /* some of what we wrote never reached the peer */
+	__u16 padding[3]; /* as in struct span */
 };
 
 static __always_inline bool is_goodbye(const struct connection *connection)

@@ -10,6 +10,7 @@ struct tcp_view {
 	__u32 ports;
 	__u32 rcv_nxt, copied_seq, write_seq, retransmits;
 	bool got_fin, sent_fin, has_unsent;
+	__u8 padding; /* as in struct span */
 };
 
 static __always_inline bool view_tcp(struct tcp_view *view, struct sock *sock)

@@ -70,6 +70,7 @@ static struct error *create(struct recorder *recorder, void **state)
 		.target = recorder->options.target,
 		.burst = burst_of(recorder),
 		.routes = recorder->options.routes,
+		.loads_all = recorder->options.loads_all,
 	});
 	source->names = (struct socket_names){ .recorder = recorder, .sockets = source->sockets };
 	return NULL;

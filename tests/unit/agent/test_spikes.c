@@ -139,6 +139,9 @@ static struct spike_names run_agent(const struct agent_options *options, uint64_
 			       .start_unix_ns = EPOCH_NS + (first + 3) * INTERVAL_NS };
 
 	snprintf(spike.comm, sizeof(spike.comm), "%s", comm ?: "");
+	/* Its pod is replaced at each spike. */
+	if (!strcmp(spike.comm, "restless"))
+		snprintf(spike.replica, sizeof(spike.replica), "pod-%d", (int)first);
 	assert_null(flight_create(options, &self_metrics, &flight));
 	for (uint64_t i = first; i < first + 4; i++)
 		add_interval(flight, i);
@@ -212,12 +215,12 @@ static void test_spikes_stay_within_half_of_the_disk_and_the_restless_go_first(v
 static void test_replicas_that_spike_together_get_files_of_their_own(void **state)
 {
 	struct spike spike = {
-		.comm = "shop", .port = "8000", .replica = "web.1", .start_unix_ns = EPOCH_NS
+		.comm = "shop", .port = "8000", .replica = "web-1", .start_unix_ns = EPOCH_NS
 	};
 
 	(void)state;
 	assert_string_equal(spike_names_of(&spike).slow,
-			    "spike-20260314T031000.000Z-web_1-shop-8000.wallprof");
+			    "spike-20260314T031000.000Z@web_1-shop-8000.wallprof");
 	memset(spike.replica, 'r', sizeof(spike.replica) - 1);
 	memset(spike.comm, 'c', sizeof(spike.comm) - 1);
 	memset(spike.port, 'p', sizeof(spike.port) - 1);

@@ -93,6 +93,15 @@ static struct sampler fresh_sampler(uint64_t base_ns)
 	return sampler;
 }
 
+/* As the hooks do it. */
+static uint64_t weigh(struct sampler *sampler, uint64_t wait_ns, uint64_t base_ns, uint32_t shift,
+		      uint32_t stretch_shift)
+{
+	if (sampler_skip(sampler, wait_ns, base_ns, shift, stretch_shift))
+		return 0;
+	return sampler_weigh(sampler, wait_ns, base_ns, shift, stretch_shift, random_bits);
+}
+
 static void test_a_wait_at_the_threshold_is_always_recorded_with_its_own_length(void **state)
 {
 	(void)state;
@@ -103,9 +112,7 @@ static void test_a_wait_at_the_threshold_is_always_recorded_with_its_own_length(
 		uint32_t shift = number % (SAMPLER_MAX_SHIFT + 1);
 		uint64_t wait_ns = (NS_PER_MS << shift) + (number % 2) * (next_random() >> 20);
 
-		assert_int_equal(
-			sampler_weigh(&sampler, wait_ns, NS_PER_MS, shift, number % 5, random_bits),
-			wait_ns);
+		assert_int_equal(weigh(&sampler, wait_ns, NS_PER_MS, shift, number % 5), wait_ns);
 	}
 }
 
@@ -126,8 +133,7 @@ static void test_short_waits_total_to_within_one_stretch(void **state)
 			uint64_t wait_ns = next_random() % threshold_ns >> next_random() % 8;
 
 			waited += wait_ns;
-			weighed += sampler_weigh(&sampler, wait_ns, base_ns, shift, stretch_shift,
-						 random_bits);
+			weighed += weigh(&sampler, wait_ns, base_ns, shift, stretch_shift);
 			assert_in_range(weighed + stretch_ns, waited, waited + 2 * stretch_ns);
 		}
 	}
@@ -147,8 +153,7 @@ static void test_waits_in_step_with_the_threshold_each_get_their_share(void **st
 
 	for (uint64_t round = 0; round < rounds; round++)
 		for (size_t i = 0; i < ARRAY_SIZE(pattern_us); i++)
-			weighed[i] += sampler_weigh(&sampler, pattern_us[i] * NS_PER_US, NS_PER_MS,
-						    0, 0, random_bits);
+			weighed[i] += weigh(&sampler, pattern_us[i] * NS_PER_US, NS_PER_MS, 0, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(pattern_us); i++)
 		assert_in_range(weighed[i], rounds * pattern_us[i] * 970,
 				rounds * pattern_us[i] * 1030);
@@ -165,8 +170,8 @@ static void test_totals_stay_unbiased_when_the_threshold_rises(void **state)
 	for (uint64_t i = 0; i < threads; i++) {
 		struct sampler sampler = fresh_sampler(NS_PER_MS);
 
-		weighed += sampler_weigh(&sampler, wait_ns, NS_PER_MS, 0, 0, random_bits);
-		weighed += sampler_weigh(&sampler, wait_ns, NS_PER_MS, 6, 0, random_bits);
+		weighed += weigh(&sampler, wait_ns, NS_PER_MS, 0, 0);
+		weighed += weigh(&sampler, wait_ns, NS_PER_MS, 6, 0);
 	}
 	assert_in_range(weighed, 2 * threads * wait_ns / 100 * 97,
 			2 * threads * wait_ns / 100 * 103);

@@ -123,8 +123,10 @@ static void test_the_backlogs_of_large_rings_have_a_limit_in_bytes(void **state)
 	const size_t size = MAX_BACKLOGS_SIZE / 3, entry_size = size / 2;
 	_cleanup_free_ uint32_t *data = calloc(1, size);
 	struct ring *ring = &rings[0];
+	size_t backlogs_size = 0;
 
 	(void)state;
+	ring->backlogs_size = &backlogs_size;
 	ring->data = (const char *)data;
 	ring->size = size;
 	data[0] = data[entry_size / sizeof(*data)] =
