@@ -8,6 +8,7 @@
 
 #include "model/classify.h"
 #include "model/deadlock.h"
+#include "model/timeouts.h"
 
 #define LOCK_STANDS_ALONE 0.67
 #define FUNCTION_STANDS_ALONE 0.1
@@ -144,8 +145,7 @@ static struct member place(struct grouper *grouper, uint32_t id)
 	} else if (class->kind == KIND_LOCK) {
 		place_lock(grouper, id, &member);
 	} else if (resource->flags & RESOURCE_OUTBOUND ||
-		   (class->kind == KIND_NETWORK && !event->resource &&
-		    event->wake_source == WAKE_TIMER)) {
+		   (class->kind == KIND_NETWORK && !event->resource && may_have_timed_out(event))) {
 		member.family.resource = class->resource;
 		if (judged->reason == REASON_HARMFUL)
 			member.family.program = member.family.function = NULL;

@@ -22,6 +22,13 @@ size_t last_wait_before(const struct model *model, uint32_t thread, uint64_t tim
 	return own.count;
 }
 
+bool may_have_timed_out(const struct capture_event *wait)
+{
+	return wait->wake_source == WAKE_TIMER ||
+	       (wait->wake_source == WAKE_UNKNOWN &&
+		!(wait->flags & (EVENT_CLIPPED_END | EVENT_TASK)));
+}
+
 uint32_t timed_out_before(const struct model *model, struct id_list own, size_t index)
 {
 	const struct capture_event *events = model->capture->events.items;
@@ -32,7 +39,7 @@ uint32_t timed_out_before(const struct model *model, struct id_list own, size_t 
 		const struct capture_event *before = &events[own.ids[index]];
 
 		if (before->state == STATE_BLOCKED)
-			return before->wake_source == WAKE_TIMER && before->call == wait->call &&
+			return may_have_timed_out(before) && before->call == wait->call &&
 					       event_end_ns(before) + allowed_ns >=
 						       wait->start_ns &&
 					       model->user[before->user_stack].site ==

@@ -6,6 +6,8 @@
 
 /* The index in its timeline of the thread's last wait to start by then, or its number of events. */
 size_t last_wait_before(const struct model *model, uint32_t thread, uint64_t time_ns);
+/* Also if a thread's wait ended unseen: some kernels skip the hook of a wake-up now and then. */
+bool may_have_timed_out(const struct capture_event *wait);
 /* The wait that timed out just before `own.ids[index]`, in the same place; or 0. */
 uint32_t timed_out_before(const struct model *model, struct id_list own, size_t index);
 

@@ -1,7 +1,9 @@
 """What holds up `-- COMMAND`, and how long it would take without that."""
 
 import socket
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from harness import MS, SECOND, Capture, wallprof
@@ -77,6 +79,12 @@ def test_a_slow_download_in_a_build_is_one_wait_for_that_address_in_that_step(ru
     assert "Without that: about" in lines[3]
     assert b"hunter2" not in capture.path.read_bytes()
     assert address + "/" not in capture.report("--exclude", "^curl$")
+
+    # curl's poll times out each second, and a kernel may skip the hook of such a wake-up.
+    with closing(sqlite3.connect(capture.path)) as db, db:
+        unseen = "UPDATE events SET wake_source = 0 WHERE wake_source = 2 AND duration_ns > ?"
+        assert db.execute(unseen, [900 * MS]).rowcount
+    assert path_of(capture, took_ns)[0]["critical_ns"] == first["critical_ns"]
 
 
 SLOW_STAGE = """
