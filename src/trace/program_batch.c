@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <sched.h>
 
+#include "base/lock.h"
 #include "host/signals.h"
 #include "trace/loader.h"
 
@@ -18,9 +19,9 @@ struct batched_program {
 	const struct bpf_program *program;
 	enum bpf_prog_type type;
 	struct bpf_prog_load_opts options;
-	struct bpf_insn *instructions;
+	struct bpf_insn *instructions; /* NULL once it is installed */
 	size_t count;
-	bool queued, done, installed;
+	bool queued, done;
 	int fd; /* until it is installed; or a negative errno */
 };
 
@@ -83,11 +84,10 @@ static bool load_next(void)
 
 static void *load_all(void *unused)
 {
-	pthread_mutex_lock(&queue.lock);
+	HOLD(&queue.lock);
 	while (load_next())
 		continue;
 	queue.spare_cpus++;
-	pthread_mutex_unlock(&queue.lock);
 	return unused;
 }
 
@@ -103,14 +103,13 @@ static void enqueue(struct batched_program *batched)
 	pthread_t thread;
 
 	batched->queued = true;
-	pthread_mutex_lock(&queue.lock);
+	HOLD(&queue.lock);
 	vec_push(&queue.waiting, batched);
 	vec_sort(&queue.waiting, compare_lengths);
 	if (queue.spare_cpus && !start_quiet_thread(&thread, load_all, NULL)) {
 		pthread_detach(thread);
 		queue.spare_cpus--;
 	}
-	pthread_mutex_unlock(&queue.lock);
 }
 
 /* Takes it out of the queue, unless a thread has it already. */
@@ -118,22 +117,20 @@ static void withdraw(struct batched_program *batched)
 {
 	size_t kept = 0;
 
-	pthread_mutex_lock(&queue.lock);
+	HOLD(&queue.lock);
 	vec_for_each(each, &queue.waiting)
 		if (*each != batched)
 			queue.waiting.items[kept++] = *each;
 	batched->queued &= kept == queue.waiting.count;
 	queue.waiting.count = kept;
-	pthread_mutex_unlock(&queue.lock);
 }
 
 static void wait_for(const struct batched_program *batched)
 {
-	pthread_mutex_lock(&queue.lock);
+	HOLD(&queue.lock);
 	while (batched->queued && !batched->done)
 		if (!load_next())
 			pthread_cond_wait(&queue.progress, &queue.lock);
-	pthread_mutex_unlock(&queue.lock);
 }
 
 static int take_program(struct bpf_program *program, struct bpf_prog_load_opts *options,
@@ -236,7 +233,6 @@ static struct error *install(const struct program_batch *batch, struct batched_p
 		return loader_error(fd, batch->action);
 	if (dup3(fd, bpf_program__fd(batched->program), O_CLOEXEC) < 0)
 		return loader_error(errno, batch->action);
-	batched->installed = true;
 	free(take_ptr(&batched->instructions));
 	return NULL;
 }
@@ -256,7 +252,7 @@ struct error *program_batch_demand(struct program_batch *batch, const struct bpf
 	vec_for_each(each, &batch->programs) {
 		struct batched_program *batched = *each;
 
-		if (batched->program != program || batched->installed)
+		if (batched->program != program || !batched->instructions)
 			continue;
 		batched->fd = load(batched, batched->options);
 		TRY(install(batch, batched));
